@@ -1,0 +1,1 @@
+//! AEGIS-128X and AEGIS-256X (RFC 10032).

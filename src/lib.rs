@@ -1,0 +1,4 @@
+//! File encryption with AEGIS-128X and AEGIS-256X.
+
+mod cipher;
+mod sampler;

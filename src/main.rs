@@ -1,0 +1,3 @@
+//! The `aegisx` command.
+
+fn main() {}

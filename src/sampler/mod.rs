@@ -1,0 +1,1 @@
+//! The discrete Gaussian sampler behind padding.
