@@ -1,1 +1,42 @@
 //! AEGIS-128X and AEGIS-256X (RFC 10032).
+//!
+//! From the bottom up:
+//!
+//! - `vector`: what AEGIS asks of a CPU. `x86`, `arm` and `soft` provide it.
+//! - `state`: the state machines of the two families, over any vector.
+//! - `mode`: walks a message through them.
+//! - `backend`, `self_test` and `engine`: find the CPU's code, check it, and offer it safely.
+//!
+//! Nothing here depends on the rest of the crate, so that the benchmarks and the constant-time
+//! check can compile this folder as it is.
+
+#[cfg(target_arch = "aarch64")]
+mod arm;
+mod backend;
+mod engine;
+mod mode;
+mod self_test;
+mod soft;
+mod state;
+mod variant;
+mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub(crate) use backend::{Backend, cpu_features};
+pub(crate) use engine::{BackendError, Engine, Forged};
+pub use variant::Cipher;
+pub(crate) use variant::Family;
+
+use subtle::{Choice, ConstantTimeEq};
+
+/// Compares two tags in constant time.
+pub(crate) fn tags_match<const TAG: usize>(a: &[u8; TAG], b: &[u8; TAG]) -> Choice {
+    const { assert!(TAG == 16 || TAG == 32, "a tag has 16 or 32 bytes") };
+    let (a, b) = (a.as_chunks().0, b.as_chunks().0);
+    let mut equal = Choice::from(1);
+    for (a, b) in a.iter().zip(b) {
+        equal &= u64::from_ne_bytes(*a).ct_eq(&u64::from_ne_bytes(*b));
+    }
+    equal
+}

@@ -1,0 +1,124 @@
+//! The backends, and which of them this CPU can run.
+
+use std::fmt;
+
+#[cfg(target_arch = "aarch64")]
+use super::arm as native;
+use super::mode::Job;
+use super::soft;
+#[cfg(target_arch = "x86_64")]
+use super::x86 as native;
+
+/// A way to compute AES rounds. Every backend runs every cipher, with the same results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Backend {
+    Vaes512,
+    Vaes256,
+    Aesni,
+    Neon,
+    Soft,
+}
+
+impl Backend {
+    /// Best first.
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Vaes512,
+        Self::Vaes256,
+        Self::Aesni,
+        Self::Neon,
+        Self::Soft,
+    ];
+
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Vaes512 => "vaes512",
+            Self::Vaes256 => "vaes256",
+            Self::Aesni => "aesni",
+            Self::Neon => "neon",
+            Self::Soft => "soft",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The features of this CPU that decide which backends it can run.
+pub(crate) fn cpu_features() -> Vec<&'static str> {
+    native::cpu_features()
+}
+
+/// Code that this CPU can run. `aesni` and `neon` each have two flavours, with and without an
+/// optional extension.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Flavour {
+    Hardware(native::Hardware),
+    Soft,
+}
+
+impl Flavour {
+    /// Best first.
+    pub(super) fn detect() -> impl Iterator<Item = Self> {
+        let hardware = native::Hardware::detect();
+        hardware.map(Self::Hardware).chain([Self::Soft])
+    }
+
+    pub(super) fn backend(self) -> Backend {
+        match self {
+            Self::Hardware(hardware) => hardware.backend(),
+            Self::Soft => Backend::Soft,
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Hardware(hardware) => hardware.name(),
+            Self::Soft => "soft",
+        }
+    }
+
+    pub(super) fn run(self, job: Job<'_>) {
+        assert_eq!(job.key.len(), job.cipher.key_len(), "key length");
+        assert_eq!(job.nonce.len(), job.cipher.key_len(), "nonce length");
+        match self {
+            Self::Hardware(hardware) => hardware.run(job),
+            Self::Soft => soft::run(job),
+        }
+    }
+}
+
+/// Other architectures have only `soft`.
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod native {
+    use super::{Backend, Job};
+
+    pub fn cpu_features() -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    #[derive(Clone, Copy, Debug)]
+    pub enum Hardware {}
+
+    impl Hardware {
+        pub fn detect() -> impl Iterator<Item = Self> {
+            std::iter::empty()
+        }
+
+        pub(super) fn backend(self) -> Backend {
+            match self {}
+        }
+
+        #[cfg(test)]
+        pub fn name(self) -> &'static str {
+            match self {}
+        }
+
+        pub(super) fn run(self, _: Job<'_>) {
+            match self {}
+        }
+    }
+}

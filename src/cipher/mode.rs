@@ -1,0 +1,204 @@
+//! Walks one message through AEGIS: associated data, then the data, then the tag.
+//!
+//! Where ν is wider than a vector, the lanes are split into groups, which take turns over each
+//! tile of the data. One group's state then stays in registers, and the tile in the L1 cache.
+
+use zeroize::optimization_barrier;
+
+use super::Cipher;
+use super::state::{Cpu, State};
+use super::vector::{BLOCK, MAX_LANES, Rate, Vector};
+
+/// The bytes that one group of lanes works through before the next takes its turn.
+pub(super) const TILE: usize = 4096;
+
+/// The bytes in a step of the widest cipher.
+pub(super) const MAX_STEP: usize = 2 * MAX_LANES * BLOCK;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Encrypt,
+    Decrypt,
+}
+
+/// One message to encrypt or decrypt in place.
+pub(super) struct Job<'a> {
+    pub cipher: Cipher,
+    pub direction: Direction,
+    pub key: &'a [u8],
+    pub nonce: &'a [u8],
+    pub ad: &'a [u8],
+    pub data: &'a mut [u8],
+    /// Receives the tag, of 16 or 32 bytes, in either direction.
+    pub tag: &'a mut [u8],
+}
+
+/// Runs `job` on `GROUPS` states of type `S`, which must add up to its cipher.
+#[inline(always)]
+pub(super) fn run<S: State, const GROUPS: usize>(cpu: Cpu<S>, job: Job<'_>) {
+    debug_assert_eq!(Lanes::<S, GROUPS>::NU, job.cipher.nu().into());
+    let mut lanes = Lanes::<S, GROUPS>::new(cpu, job.key, job.nonce);
+    lanes.absorb(job.ad);
+
+    let whole = job.data.len() - job.data.len() % Lanes::<S, GROUPS>::STEP;
+    let (steps, rest) = job.data.split_at_mut(whole);
+    match job.direction {
+        Direction::Encrypt => lanes.crypt_steps(Direction::Encrypt, steps),
+        Direction::Decrypt => lanes.crypt_steps(Direction::Decrypt, steps),
+    }
+    if !rest.is_empty() {
+        lanes.crypt_partial_step(job.direction, rest);
+    }
+
+    lanes.finalize(job.ad.len(), job.data.len(), job.tag);
+    lanes.wipe();
+}
+
+/// All ν lanes of a cipher.
+struct Lanes<S: State, const GROUPS: usize> {
+    cpu: Cpu<S>,
+    groups: [S; GROUPS],
+}
+
+impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
+    const NU: usize = GROUPS * S::Vector::LANES;
+    /// The bytes in one group's vector.
+    const WIDTH: usize = S::Vector::LANES * BLOCK;
+    /// The bytes from a lane's first block in a step to its second.
+    const STRIDE: usize = Self::NU * BLOCK;
+    /// The bytes that one update of every lane takes.
+    const STEP: usize = S::Rate::VECTORS * Self::STRIDE;
+
+    /// For each lane, a block that holds its index and ν - 1.
+    const CONTEXTS: [[u8; BLOCK]; MAX_LANES] = {
+        let mut contexts = [[0; BLOCK]; MAX_LANES];
+        let mut lane = 0;
+        while lane < Self::NU {
+            contexts[lane][0] = lane as u8;
+            contexts[lane][1] = Self::NU as u8 - 1;
+            lane += 1;
+        }
+        contexts
+    };
+
+    #[inline(always)]
+    fn blank(cpu: Cpu<S>) -> [S; GROUPS] {
+        [S::filled(S::Vector::splat(cpu, &[0; BLOCK])); GROUPS]
+    }
+
+    #[inline(always)]
+    fn new(cpu: Cpu<S>, key: &[u8], nonce: &[u8]) -> Self {
+        let mut groups = Self::blank(cpu);
+        for (index, state) in groups.iter_mut().enumerate() {
+            let context = &Self::CONTEXTS.as_flattened()[index * Self::WIDTH..];
+            *state = S::new(cpu, key, nonce, S::Vector::load(cpu, context));
+        }
+        Self { cpu, groups }
+    }
+
+    /// Absorbs `bytes`, padded with zeros to whole steps.
+    #[inline(always)]
+    fn absorb(&mut self, bytes: &[u8]) {
+        let mut padded = [0; MAX_STEP];
+        for mut step in bytes.chunks(Self::STEP) {
+            if step.len() < Self::STEP {
+                padded[..step.len()].copy_from_slice(step);
+                step = &padded[..Self::STEP];
+            }
+            for (index, state) in self.groups.iter_mut().enumerate() {
+                let blocks = &step[index * Self::WIDTH..];
+                state.update(S::Rate::load(self.cpu, blocks, Self::STRIDE));
+            }
+        }
+        wipe(&mut padded);
+    }
+
+    /// Encrypts or decrypts a whole number of steps.
+    #[inline(always)]
+    fn crypt_steps(&mut self, direction: Direction, steps: &mut [u8]) {
+        let tile_len = if GROUPS == 1 { usize::MAX } else { TILE };
+        for tile in steps.chunks_mut(tile_len) {
+            for index in 0..GROUPS {
+                let mut state = self.groups[index];
+                for step in tile.chunks_exact_mut(Self::STEP) {
+                    let blocks = &mut step[index * Self::WIDTH..];
+                    let input = S::Rate::load(self.cpu, blocks, Self::STRIDE);
+                    let output = input.xor(state.keystream());
+                    output.store(blocks, Self::STRIDE);
+                    state.update(match direction {
+                        Direction::Encrypt => input,
+                        Direction::Decrypt => output,
+                    });
+                }
+                self.groups[index] = state;
+            }
+        }
+    }
+
+    /// Encrypts or decrypts less than a step. The state absorbs the plaintext padded with zeros,
+    /// never the unused keystream.
+    #[inline(always)]
+    fn crypt_partial_step(&mut self, direction: Direction, data: &mut [u8]) {
+        let mut keystream = [0; MAX_STEP];
+        for (index, state) in self.groups.iter().enumerate() {
+            let blocks = &mut keystream[index * Self::WIDTH..];
+            state.keystream().store(blocks, Self::STRIDE);
+        }
+        if direction == Direction::Decrypt {
+            xor_into(data, &keystream);
+        }
+        self.absorb(data);
+        if direction == Direction::Encrypt {
+            xor_into(data, &keystream);
+        }
+        wipe(&mut keystream);
+    }
+
+    /// Writes the XOR of the lanes' tags.
+    #[inline(always)]
+    fn finalize(&mut self, ad_len: usize, data_len: usize, tag: &mut [u8]) {
+        let bits = [8 * ad_len as u64, 8 * data_len as u64].map(u64::to_le_bytes);
+        let lengths = S::Vector::splat(self.cpu, &bits.as_flattened().as_chunks().0[0]);
+
+        let mut sum = [S::Vector::splat(self.cpu, &[0; BLOCK]); 2];
+        for state in &mut self.groups {
+            state.finalize(lengths);
+            match tag.len() {
+                BLOCK => sum[0] = sum[0] ^ state.short_tag(),
+                _ => sum = sum.xor(state.long_tag()),
+            }
+        }
+
+        let mut lanes = [[0; BLOCK]; MAX_LANES];
+        for (half, vector) in tag.as_chunks_mut::<BLOCK>().0.iter_mut().zip(sum) {
+            vector.store(lanes.as_flattened_mut());
+            *half = [0; BLOCK];
+            for lane in &lanes[..S::Vector::LANES] {
+                xor_into(half, lane);
+            }
+        }
+        wipe(lanes.as_flattened_mut());
+    }
+
+    /// Overwrites the state, from which the key could be worked out. Copies that the compiler
+    /// left in registers or spilled are out of reach.
+    #[inline(always)]
+    fn wipe(&mut self) {
+        self.groups = Self::blank(self.cpu);
+        optimization_barrier(&self.groups);
+    }
+}
+
+#[inline(always)]
+fn xor_into(bytes: &mut [u8], mask: &[u8]) {
+    for (byte, mask) in bytes.iter_mut().zip(mask) {
+        *byte ^= mask;
+    }
+}
+
+/// Like `Zeroize`, but with whole-vector stores in place of a volatile write for each byte.
+#[inline(always)]
+pub(super) fn wipe(bytes: &mut [u8]) {
+    bytes.fill(0);
+    optimization_barrier(bytes);
+}

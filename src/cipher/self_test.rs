@@ -1,0 +1,73 @@
+//! The known-answer check that a backend passes before it touches a user's data.
+//!
+//! It guards against a faulty CPU, emulator or compiler. QEMU 7.2, for one, gets the upper lane
+//! of 256-bit VAES wrong: files written there would open nowhere else.
+
+use std::array;
+
+use super::Cipher;
+use super::mode::{Direction, Job, MAX_STEP, TILE};
+
+/// For every cipher, this crosses into a second tile and ends in a partial step.
+const DATA_LEN: usize = TILE + MAX_STEP + 125;
+const AD_LEN: usize = MAX_STEP + 3;
+
+/// The short tag, then the halves of the long tag, for each of `Cipher::ALL`. The tests derive
+/// them again with the reference implementation.
+const TAGS: [[u128; 3]; 6] = [
+    [
+        0xc13ade71d3874bc97be7219ebefbd0f8,
+        0xf5f238310e87e4ada8a73186645d8dc9,
+        0x73240f69f71183fb8d800c42cd0bb861,
+    ],
+    [
+        0x6ae8135627794c65c64ec4763d12e58b,
+        0xa06e36be001455dc9b257acde0f038dc,
+        0xbddf1eeacc8562e7b9a1ecccd48b08f9,
+    ],
+    [
+        0x29d186dc420496df5b0a4a675156ed27,
+        0x67604f1202750ca3b113d878c460c23a,
+        0xa94f7a4b0178d059e432692235b5a621,
+    ],
+    [
+        0x4c653c9beeef12e2fb5b924ed52c9c48,
+        0x2be5526fd2b23214d2676a356ef9eeb2,
+        0x67806ef43c5d20f6293cf87bbbd572fa,
+    ],
+    [
+        0xee0b7daea813c77ca4f775faeee54098,
+        0x8a8d4ea919e34e6ce1909cae8bc326b5,
+        0x64863307b1f089104567e9546526662d,
+    ],
+    [
+        0x1b5df40f85bf14149b24027bb4e82fae,
+        0xfc25dcbfb656b7b9a6c8b20956c8e80c,
+        0xe77828b033e9a3ad3decb072e220c7a2,
+    ],
+];
+
+/// Whether `run` computes every cipher correctly, in both directions and with both tag sizes.
+///
+/// A tag covers the plaintext, so on encryption it says nothing about the keystream. The check
+/// therefore starts by decrypting a fixed ciphertext, where it does, and then encrypts it back.
+pub(super) fn passes(run: &dyn Fn(Job<'_>)) -> bool {
+    let pattern: [u8; DATA_LEN] = array::from_fn(|i| (i ^ (i >> 8)) as u8);
+    let mut data = pattern;
+    Cipher::ALL.into_iter().zip(TAGS).all(|(cipher, expected)| {
+        let mut tags = [[0; 16]; 3];
+        let (short, long) = tags.as_flattened_mut().split_at_mut(16);
+        for (direction, tag) in [(Direction::Decrypt, long), (Direction::Encrypt, short)] {
+            run(Job {
+                cipher,
+                direction,
+                key: &pattern[..cipher.key_len()],
+                nonce: &pattern[32..][..cipher.key_len()],
+                ad: &pattern[64..][..AD_LEN],
+                data: &mut data,
+                tag,
+            });
+        }
+        tags == expected.map(u128::to_be_bytes) && data == pattern
+    })
+}
