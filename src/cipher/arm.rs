@@ -10,7 +10,7 @@ use std::ops::{BitAnd, BitXor};
 
 use super::mode::{self, Job};
 use super::state::{State, State128, State256};
-use super::vector::{BLOCK, Vector};
+use super::vector::{AesVector, BLOCK, Vector};
 use super::{Backend, Cipher};
 
 pub(super) fn cpu_features() -> Vec<&'static str> {
@@ -76,12 +76,12 @@ impl Hardware {
     /// A register holds one lane, so each lane is a group.
     pub(super) fn run(self, job: Job<'_>) {
         match job.cipher {
-            Cipher::Aegis128L => self.enter::<State128<Neon>, 1>(job),
-            Cipher::Aegis128X2 => self.enter::<State128<Neon>, 2>(job),
-            Cipher::Aegis128X4 => self.enter::<State128<Neon>, 4>(job),
-            Cipher::Aegis256 => self.enter::<State256<Neon>, 1>(job),
-            Cipher::Aegis256X2 => self.enter::<State256<Neon>, 2>(job),
-            Cipher::Aegis256X4 => self.enter::<State256<Neon>, 4>(job),
+            Cipher::Aegis128L => self.enter::<State128<[Neon; 8]>, 1>(job),
+            Cipher::Aegis128X2 => self.enter::<State128<[Neon; 8]>, 2>(job),
+            Cipher::Aegis128X4 => self.enter::<State128<[Neon; 8]>, 4>(job),
+            Cipher::Aegis256 => self.enter::<State256<[Neon; 6]>, 1>(job),
+            Cipher::Aegis256X2 => self.enter::<State256<[Neon; 6]>, 2>(job),
+            Cipher::Aegis256X4 => self.enter::<State256<[Neon; 6]>, 4>(job),
         }
     }
 
@@ -130,17 +130,15 @@ impl Vector for Neon {
         // SAFETY: `self` proves the instruction, which writes `bytes` at any alignment.
         unsafe { vst1q_u8(bytes.as_mut_ptr(), self.0) }
     }
+}
 
+impl AesVector for Neon {
+    /// `aese` adds its key before the round, not after, so it gets zero. It overwrites its first
+    /// operand, and a zero is cheaper to make again than a block is to copy.
     #[inline(always)]
-    fn aes_rounds<const N: usize>(mut blocks: [Self; N], keys: [Self; N]) -> [Self; N] {
-        for i in 0..N {
-            // `aese` adds its key before the round, not after, so it gets zero. It overwrites its
-            // first operand, and a zero is cheaper to make again than a block is to copy.
-            // SAFETY: the operand proves the instructions.
-            let mixed = unsafe { vaesmcq_u8(vaeseq_u8(vdupq_n_u8(0), blocks[i].0)) };
-            blocks[i] = Self(mixed) ^ keys[i];
-        }
-        blocks
+    fn aes_round(self, key: Self) -> Self {
+        // SAFETY: the operands prove the instructions.
+        Self(unsafe { vaesmcq_u8(vaeseq_u8(vdupq_n_u8(0), self.0)) }) ^ key
     }
 }
 

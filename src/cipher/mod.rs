@@ -3,7 +3,7 @@
 //! From the bottom up:
 //!
 //! - `vector`: what AEGIS asks of a CPU. `x86`, `arm` and `soft` provide it.
-//! - `state`: the state machines of the two families, over any vector.
+//! - `ring` and `state`: the update function and the two families, over any vector.
 //! - `mode`: walks a message through them.
 //! - `backend`, `self_test` and `engine`: find the CPU's code, check it, and offer it safely.
 //!
@@ -15,6 +15,9 @@ mod arm;
 mod backend;
 mod engine;
 mod mode;
+#[cfg(target_arch = "x86_64")]
+mod pair;
+mod ring;
 mod self_test;
 mod soft;
 mod state;

@@ -6,11 +6,15 @@
 use zeroize::optimization_barrier;
 
 use super::Cipher;
+use super::ring::Arrival;
 use super::state::{Cpu, State};
 use super::vector::{BLOCK, MAX_LANES, Rate, Vector};
 
 /// The bytes that one group of lanes works through before the next takes its turn.
 pub(super) const TILE: usize = 4096;
+
+/// The steps in one turn of an unrolled loop.
+pub(super) const UNROLL: usize = 4;
 
 /// The bytes in a step of the widest cipher.
 pub(super) const MAX_STEP: usize = 2 * MAX_LANES * BLOCK;
@@ -82,13 +86,8 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
     };
 
     #[inline(always)]
-    fn blank(cpu: Cpu<S>) -> [S; GROUPS] {
-        [S::filled(S::Vector::splat(cpu, &[0; BLOCK])); GROUPS]
-    }
-
-    #[inline(always)]
     fn new(cpu: Cpu<S>, key: &[u8], nonce: &[u8]) -> Self {
-        let mut groups = Self::blank(cpu);
+        let mut groups = [S::blank(cpu); GROUPS];
         for (index, state) in groups.iter_mut().enumerate() {
             let context = &Self::CONTEXTS.as_flattened()[index * Self::WIDTH..];
             *state = S::new(cpu, key, nonce, S::Vector::load(cpu, context));
@@ -107,7 +106,8 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
             }
             for (index, state) in self.groups.iter_mut().enumerate() {
                 let blocks = &step[index * Self::WIDTH..];
-                state.update(S::Rate::load(self.cpu, blocks, Self::STRIDE));
+                let message = S::Rate::load(self.cpu, blocks, Self::STRIDE);
+                state.update(message, Arrival::Early);
             }
         }
         wipe(&mut padded);
@@ -120,18 +120,35 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
         for tile in steps.chunks_mut(tile_len) {
             for index in 0..GROUPS {
                 let mut state = self.groups[index];
-                for step in tile.chunks_exact_mut(Self::STEP) {
+                let mut rest = &mut *tile;
+                if S::UNROLL {
+                    let mut turns = rest.chunks_exact_mut(UNROLL * Self::STEP);
+                    for turn in &mut turns {
+                        for i in 0..UNROLL {
+                            let blocks = &mut turn[i * Self::STEP + index * Self::WIDTH..];
+                            Self::crypt_step(self.cpu, &mut state, direction, blocks);
+                        }
+                    }
+                    rest = turns.into_remainder();
+                }
+                for step in rest.chunks_exact_mut(Self::STEP) {
                     let blocks = &mut step[index * Self::WIDTH..];
-                    let input = S::Rate::load(self.cpu, blocks, Self::STRIDE);
-                    let output = input.xor(state.keystream());
-                    output.store(blocks, Self::STRIDE);
-                    state.update(match direction {
-                        Direction::Encrypt => input,
-                        Direction::Decrypt => output,
-                    });
+                    Self::crypt_step(self.cpu, &mut state, direction, blocks);
                 }
                 self.groups[index] = state;
             }
+        }
+    }
+
+    /// Encrypts or decrypts one group's share of a step, which starts at `blocks`.
+    #[inline(always)]
+    fn crypt_step(cpu: Cpu<S>, state: &mut S, direction: Direction, blocks: &mut [u8]) {
+        let input = S::Rate::load(cpu, blocks, Self::STRIDE);
+        let output = input.xor(state.keystream());
+        output.store(blocks, Self::STRIDE);
+        match direction {
+            Direction::Encrypt => state.update(input, Arrival::Early),
+            Direction::Decrypt => state.update(output, Arrival::Late),
         }
     }
 
@@ -184,7 +201,7 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
     /// left in registers or spilled are out of reach.
     #[inline(always)]
     fn wipe(&mut self) {
-        self.groups = Self::blank(self.cpu);
+        self.groups = [S::blank(self.cpu); GROUPS];
         optimization_barrier(&self.groups);
     }
 }

@@ -1,175 +1,111 @@
 //! The `soft` backend: bitsliced AES rounds in portable Rust, with no table and no branch.
 //!
-//! Two blocks become eight 32-bit words, the planes. Plane `b` holds bit `b` of all 32 bytes,
-//! each at position `8 * row + 2 * column + lane`. The state stays in this form from the first
-//! update to the tag; only message and output blocks are converted.
+//! The state stays sliced from the first update to the tag. Only the data is converted.
 
+mod round;
 mod sbox;
+mod sliced;
 
-use std::ops::{BitAnd, BitXor};
+use std::array;
 
 use super::Cipher;
 use super::mode::{self, Job};
+use super::ring::{Arrival, Ring};
 use super::state::{State128, State256};
 use super::vector::{BLOCK, Vector};
-
-type Planes = [u32; 8];
+use round::keyless_round;
+use sliced::Sliced;
 
 pub(super) fn run(job: Job<'_>) {
-    match job.cipher {
-        Cipher::Aegis128L => mode::run::<State128<Sliced<1, 1>>, 1>((), job),
-        Cipher::Aegis128X2 => mode::run::<State128<Sliced<2, 1>>, 1>((), job),
-        Cipher::Aegis128X4 => mode::run::<State128<Sliced<4, 2>>, 1>((), job),
-        Cipher::Aegis256 => mode::run::<State256<Sliced<1, 1>>, 1>((), job),
-        Cipher::Aegis256X2 => mode::run::<State256<Sliced<2, 1>>, 1>((), job),
-        Cipher::Aegis256X4 => mode::run::<State256<Sliced<4, 2>>, 1>((), job),
-    }
+    let run: fn((), Job<'_>) = match job.cipher {
+        Cipher::Aegis128L => mode::run::<State128<SlicedRing<1, 2>>, 1>,
+        Cipher::Aegis128X2 => mode::run::<State128<SlicedRing<2, 4>>, 1>,
+        Cipher::Aegis128X4 => mode::run::<State128<SlicedRing<4, 8>>, 1>,
+        Cipher::Aegis256 => mode::run::<State256<SlicedRing<1, 2>>, 1>,
+        Cipher::Aegis256X2 => mode::run::<State256<SlicedRing<2, 3>>, 1>,
+        Cipher::Aegis256X4 => mode::run::<State256<SlicedRing<4, 6>>, 1>,
+    };
+    run((), job);
 }
 
-/// `LANES` blocks, as the planes of `PAIRS` pairs. A single lane leaves half of its pair idle.
+/// A ring as `[bit][word]`. With the words of a plane side by side, the compiler can run the
+/// round on several at once wherever the target has SIMD.
+///
+/// A word has room for four lanes, so with fewer, several blocks share it: block `j` is in word
+/// `j % WORDS`, moved up by `j / WORDS * LANES` lanes.
 #[derive(Clone, Copy)]
-struct Sliced<const LANES: usize, const PAIRS: usize>([Planes; PAIRS]);
+struct SlicedRing<const LANES: usize, const WORDS: usize>([[u64; WORDS]; 8]);
 
-impl<const LANES: usize, const PAIRS: usize> Vector for Sliced<LANES, PAIRS> {
-    type Cpu = ();
-    const LANES: usize = LANES;
+/// The bits of a word that belong to its first `count` lanes.
+const fn first_lanes(count: usize) -> u64 {
+    0x1111_1111_1111_1111 * ((1 << count) - 1)
+}
 
-    fn splat((): (), block: &[u8; BLOCK]) -> Self {
-        Self::load((), [*block; LANES].as_flattened())
-    }
-
+impl<const LANES: usize, const WORDS: usize> SlicedRing<LANES, WORDS> {
     #[inline(always)]
-    fn load((): (), bytes: &[u8]) -> Self {
-        let columns = bytes[..LANES * BLOCK].as_chunks().0;
-        let mut pairs = [[0; 8]; PAIRS];
-        for (i, column) in columns.iter().enumerate() {
-            pairs[i / 8][word_of_column(i)] = u32::from_le_bytes(*column);
-        }
-        pairs.iter_mut().for_each(transpose);
-        Self(pairs)
-    }
-
-    #[inline(always)]
-    fn store(mut self, bytes: &mut [u8]) {
-        self.0.iter_mut().for_each(transpose);
-        let columns = bytes[..LANES * BLOCK].as_chunks_mut().0;
-        for (i, column) in columns.iter_mut().enumerate() {
-            *column = self.0[i / 8][word_of_column(i)].to_le_bytes();
+    fn xor_block(&mut self, index: usize, value: &Sliced<LANES>) {
+        for (plane, bits) in self.0.iter_mut().zip(&value.0) {
+            plane[index % WORDS] ^= bits << (index / WORDS * LANES);
         }
     }
 
-    #[inline(always)]
-    fn aes_rounds<const N: usize>(blocks: [Self; N], mut keys: [Self; N]) -> [Self; N] {
-        let mut batches = [[[0; 4]; 8]; 4];
-        for i in 0..N * PAIRS {
-            for bit in 0..8 {
-                batches[i / 4][bit][i % 4] = blocks[i / PAIRS].0[i % PAIRS][bit];
+    /// Adds the keyless round of each of the `N` blocks to the next.
+    #[inline(never)]
+    fn turn<const N: usize>(&mut self) {
+        const { assert!(N.is_multiple_of(WORDS) && N / WORDS * LANES <= 4) };
+        let mut rounds = [[0; WORDS]; 8];
+        for word in 0..WORDS {
+            let round = keyless_round(array::from_fn(|bit| self.0[bit][word]));
+            for (plane, bits) in rounds.iter_mut().zip(round) {
+                plane[word] = bits;
             }
         }
-        for batch in &mut batches[..(N * PAIRS).div_ceil(4)] {
-            keyless_rounds(batch);
-        }
-        for i in 0..N * PAIRS {
-            for bit in 0..8 {
-                keys[i / PAIRS].0[i % PAIRS][bit] ^= batches[i / 4][bit][i % 4];
-            }
-        }
-        keys
-    }
-}
-
-impl<const LANES: usize, const PAIRS: usize> BitXor for Sliced<LANES, PAIRS> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn bitxor(mut self, other: Self) -> Self {
-        for i in 0..8 * PAIRS {
-            self.0.as_flattened_mut()[i] ^= other.0.as_flattened()[i];
-        }
-        self
-    }
-}
-
-impl<const LANES: usize, const PAIRS: usize> BitAnd for Sliced<LANES, PAIRS> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn bitand(mut self, other: Self) -> Self {
-        for i in 0..8 * PAIRS {
-            self.0.as_flattened_mut()[i] &= other.0.as_flattened()[i];
-        }
-        self
-    }
-}
-
-/// Where the `i`th column in memory goes among its pair's words: `2 * column + lane`.
-const fn word_of_column(i: usize) -> usize {
-    2 * (i % 4) + i / 4 % 2
-}
-
-/// Swaps bit `b` of each byte of word `w` with bit `w` of that byte of word `b`. This turns
-/// columns into planes, and back.
-#[inline(always)]
-fn transpose(words: &mut Planes) {
-    for (distance, mask) in [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f)] {
-        for low in 0..8 {
-            if low & distance == 0 {
-                let difference = ((words[low] >> distance) ^ words[low + distance]) & mask;
-                words[low] ^= difference << distance;
-                words[low + distance] ^= difference;
+        // After the last word comes the first again: one block up, or back to block 0.
+        let last_block = (N / WORDS - 1) * LANES;
+        for (plane, round) in self.0.iter_mut().zip(&rounds) {
+            let last = round[WORDS - 1];
+            plane[0] ^= (last & first_lanes(last_block)) << LANES;
+            plane[0] ^= (last >> last_block) & first_lanes(LANES);
+            for word in 1..WORDS {
+                plane[word] ^= round[word - 1];
             }
         }
     }
 }
 
-#[inline(never)]
-fn keyless_rounds(batch: &mut [[u32; 4]; 8]) {
-    for i in 0..4 {
-        let mut planes = [0; 8];
-        for bit in 0..8 {
-            planes[bit] = batch[bit][i];
+impl<const N: usize, const LANES: usize, const WORDS: usize> Ring<N> for SlicedRing<LANES, WORDS> {
+    type Vector = Sliced<LANES>;
+    const UNROLL: bool = false;
+
+    fn new(blocks: [Sliced<LANES>; N]) -> Self {
+        let mut ring = Self([[0; WORDS]; 8]);
+        for (index, block) in blocks.iter().enumerate() {
+            ring.xor_block(index, block);
         }
-        planes = sbox::sub_bytes(planes);
-        for bit in 0..8 {
-            planes[bit] = shift_rows(planes[bit]);
+        ring
+    }
+
+    #[inline(always)]
+    fn blocks(&self) -> [Sliced<LANES>; N] {
+        let mut blocks = [Sliced([0; 8]); N];
+        for (index, block) in blocks.iter_mut().enumerate() {
+            for (bits, plane) in block.0.iter_mut().zip(&self.0) {
+                *bits = (plane[index % WORDS] >> (index / WORDS * LANES)) & first_lanes(LANES);
+            }
         }
-        planes = mix_columns(planes);
-        for bit in 0..8 {
-            batch[bit][i] = planes[bit];
+        blocks
+    }
+
+    #[inline(always)]
+    fn xor_block(&mut self, index: usize, value: Sliced<LANES>) {
+        Self::xor_block(self, index, &value);
+    }
+
+    #[inline(always)]
+    fn update<const M: usize>(&mut self, message: [Sliced<LANES>; M], _: Arrival) {
+        self.turn::<N>();
+        for (i, block) in message.iter().enumerate() {
+            Self::xor_block(self, 4 * i, block);
         }
     }
-}
-
-/// Rotates row `r`, which is byte `r` of the plane, by `r` columns of two bits each.
-#[inline(always)]
-fn shift_rows(plane: u32) -> u32 {
-    // In row 1, `abcd` becomes `cbad` and then `bcda`.
-    let plane = swap_bits(plane, 4, 0x0c0f_0300);
-    swap_bits(plane, 2, 0x3300_3300)
-}
-
-/// Swaps the bits in `mask` with those `distance` places above them.
-#[inline(always)]
-fn swap_bits(word: u32, distance: u32, mask: u32) -> u32 {
-    let difference = (word ^ (word >> distance)) & mask;
-    word ^ difference ^ (difference << distance)
-}
-
-/// Row `r` becomes `2·(a[r] + a[r+1]) + a[r+1] + (a[r+2] + a[r+3])` in GF(2⁸).
-#[inline(always)]
-fn mix_columns(planes: Planes) -> Planes {
-    let mut sums = [0; 8];
-    let mut mixed = [0; 8];
-    for bit in 0..8 {
-        let next_row = planes[bit].rotate_right(8);
-        sums[bit] = planes[bit] ^ next_row;
-        mixed[bit] = next_row ^ sums[bit].rotate_right(16);
-    }
-    // Doubling moves each plane up, and reduces the top one by x⁸ = x⁴ + x³ + x + 1.
-    let [s0, s1, s2, s3, s4, s5, s6, s7] = sums;
-    let doubled = [s7, s0 ^ s7, s1, s2 ^ s7, s3 ^ s7, s4, s5, s6];
-    for bit in 0..8 {
-        mixed[bit] ^= doubled[bit];
-    }
-    mixed
 }

@@ -1,5 +1,6 @@
 //! The state machines of AEGIS-128L and AEGIS-256, for as many lanes as a vector holds.
 
+use super::ring::{Arrival, Ring};
 use super::vector::{BLOCK, Rate, Vector};
 
 const C0: [u8; BLOCK] = 0x000101020305080d1522375990e97962_u128.to_be_bytes();
@@ -12,106 +13,96 @@ pub(super) trait State: Copy {
     type Vector: Vector;
     type Rate: Rate<Self::Vector>;
 
-    /// Every block set to `vector`.
-    fn filled(vector: Self::Vector) -> Self;
+    /// See [`Ring::UNROLL`].
+    const UNROLL: bool;
+
+    /// All zeros.
+    fn blank(cpu: Cpu<Self>) -> Self;
 
     /// The state after initialization. `context` is what tells the lanes apart.
     fn new(cpu: Cpu<Self>, key: &[u8], nonce: &[u8], context: Self::Vector) -> Self;
 
     fn keystream(&self) -> Self::Rate;
 
-    /// The specification's `Update`, which has `S'j = AESRound(Sj-1, Sj ^ m)` where a message
-    /// block enters. This computes `AESRound(Sj-1, m) ^ Sj`: the same value, but `Sj` waits for
-    /// one XOR a step, not for an XOR and a round, which would be the slowest loop in the cipher.
-    fn update(&mut self, message: Self::Rate);
+    fn update(&mut self, message: Self::Rate, arrival: Arrival);
 
     /// Mixes in the encoded lengths, which ends the message.
     fn finalize(&mut self, lengths: Self::Vector);
 
     fn short_tag(&self) -> Self::Vector;
+
     fn long_tag(&self) -> [Self::Vector; 2];
 }
 
-/// Block `index` of a key or nonce, in every lane.
-#[inline(always)]
-fn splat_block<V: Vector>(cpu: V::Cpu, bytes: &[u8], index: usize) -> V {
-    V::splat(cpu, &bytes.as_chunks().0[index])
-}
-
 #[derive(Clone, Copy)]
-pub(super) struct State128<V>([V; 8]);
+pub(super) struct State128<R>(R);
 
-impl<V: Vector> State for State128<V> {
+impl<V: Vector, R: Ring<8, Vector = V>> State for State128<R> {
     type Vector = V;
     type Rate = [V; 2];
+    const UNROLL: bool = R::UNROLL;
 
     #[inline(always)]
-    fn filled(vector: V) -> Self {
-        Self([vector; 8])
+    fn blank(cpu: V::Cpu) -> Self {
+        Self(R::new([V::splat(cpu, &[0; BLOCK]); 8]))
     }
 
     #[inline(always)]
     fn new(cpu: V::Cpu, key: &[u8], nonce: &[u8], context: V) -> Self {
         let (c0, c1) = (V::splat(cpu, &C0), V::splat(cpu, &C1));
-        let k: V = splat_block(cpu, key, 0);
-        let n: V = splat_block(cpu, nonce, 0);
-        let mut state = Self([k ^ n, c1, c0, c1, k ^ n, k ^ c0, k ^ c1, k ^ c0]);
+        let (k, n): (V, V) = (splat_block(cpu, key, 0), splat_block(cpu, nonce, 0));
+        let mut ring = R::new([k ^ n, c1, c0, c1, k ^ n, k ^ c0, k ^ c1, k ^ c0]);
         for _ in 0..10 {
-            state.0[3] = state.0[3] ^ context;
-            state.0[7] = state.0[7] ^ context;
-            state.update([n, k]);
+            ring.xor_block(3, context);
+            ring.xor_block(7, context);
+            ring.update([n, k], Arrival::Early);
         }
-        state
+        Self(ring)
     }
 
     #[inline(always)]
     fn keystream(&self) -> [V; 2] {
-        let [_, s1, s2, s3, _, s5, s6, s7] = self.0;
+        let [_, s1, s2, s3, _, s5, s6, s7] = self.0.blocks();
         [s6 ^ s1 ^ (s2 & s3), s2 ^ s5 ^ (s6 & s7)]
     }
 
     #[inline(always)]
-    fn update(&mut self, [m0, m1]: [V; 2]) {
-        let [s0, s1, s2, s3, s4, s5, s6, s7] = self.0;
-        self.0 = V::aes_rounds(
-            [s7, s0, s1, s2, s3, s4, s5, s6],
-            [m0, s1, s2, s3, m1, s5, s6, s7],
-        );
-        self.0[0] = self.0[0] ^ s0;
-        self.0[4] = self.0[4] ^ s4;
+    fn update(&mut self, message: [V; 2], arrival: Arrival) {
+        self.0.update(message, arrival);
     }
 
     #[inline(always)]
     fn finalize(&mut self, lengths: V) {
-        let t = self.0[2] ^ lengths;
+        let t = self.0.blocks()[2] ^ lengths;
         for _ in 0..7 {
-            self.update([t, t]);
+            self.0.update([t, t], Arrival::Early);
         }
     }
 
     #[inline(always)]
     fn short_tag(&self) -> V {
-        let [s0, s1, s2, s3, s4, s5, s6, _] = self.0;
+        let [s0, s1, s2, s3, s4, s5, s6, _] = self.0.blocks();
         s0 ^ s1 ^ s2 ^ s3 ^ s4 ^ s5 ^ s6
     }
 
     #[inline(always)]
     fn long_tag(&self) -> [V; 2] {
-        let [s0, s1, s2, s3, s4, s5, s6, s7] = self.0;
+        let [s0, s1, s2, s3, s4, s5, s6, s7] = self.0.blocks();
         [s0 ^ s1 ^ s2 ^ s3, s4 ^ s5 ^ s6 ^ s7]
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct State256<V>([V; 6]);
+pub(super) struct State256<R>(R);
 
-impl<V: Vector> State for State256<V> {
+impl<V: Vector, R: Ring<6, Vector = V>> State for State256<R> {
     type Vector = V;
     type Rate = [V; 1];
+    const UNROLL: bool = R::UNROLL;
 
     #[inline(always)]
-    fn filled(vector: V) -> Self {
-        Self([vector; 6])
+    fn blank(cpu: V::Cpu) -> Self {
+        Self(R::new([V::splat(cpu, &[0; BLOCK]); 6]))
     }
 
     #[inline(always)]
@@ -119,35 +110,33 @@ impl<V: Vector> State for State256<V> {
         let (c0, c1) = (V::splat(cpu, &C0), V::splat(cpu, &C1));
         let (k0, k1): (V, V) = (splat_block(cpu, key, 0), splat_block(cpu, key, 1));
         let (n0, n1): (V, V) = (splat_block(cpu, nonce, 0), splat_block(cpu, nonce, 1));
-        let mut state = Self([k0 ^ n0, k1 ^ n1, c1, c0, k0 ^ c0, k1 ^ c1]);
+        let mut ring = R::new([k0 ^ n0, k1 ^ n1, c1, c0, k0 ^ c0, k1 ^ c1]);
         for _ in 0..4 {
             for message in [k0, k1, k0 ^ n0, k1 ^ n1] {
-                state.0[3] = state.0[3] ^ context;
-                state.0[5] = state.0[5] ^ context;
-                state.update([message]);
+                ring.xor_block(3, context);
+                ring.xor_block(5, context);
+                ring.update([message], Arrival::Early);
             }
         }
-        state
+        Self(ring)
     }
 
     #[inline(always)]
     fn keystream(&self) -> [V; 1] {
-        let [_, s1, s2, s3, s4, s5] = self.0;
+        let [_, s1, s2, s3, s4, s5] = self.0.blocks();
         [s1 ^ s4 ^ s5 ^ (s2 & s3)]
     }
 
     #[inline(always)]
-    fn update(&mut self, [m]: [V; 1]) {
-        let [s0, s1, s2, s3, s4, s5] = self.0;
-        self.0 = V::aes_rounds([s5, s0, s1, s2, s3, s4], [m, s1, s2, s3, s4, s5]);
-        self.0[0] = self.0[0] ^ s0;
+    fn update(&mut self, message: [V; 1], arrival: Arrival) {
+        self.0.update(message, arrival);
     }
 
     #[inline(always)]
     fn finalize(&mut self, lengths: V) {
-        let t = self.0[3] ^ lengths;
+        let t = self.0.blocks()[3] ^ lengths;
         for _ in 0..7 {
-            self.update([t]);
+            self.0.update([t], Arrival::Early);
         }
     }
 
@@ -159,7 +148,13 @@ impl<V: Vector> State for State256<V> {
 
     #[inline(always)]
     fn long_tag(&self) -> [V; 2] {
-        let [s0, s1, s2, s3, s4, s5] = self.0;
+        let [s0, s1, s2, s3, s4, s5] = self.0.blocks();
         [s0 ^ s1 ^ s2, s3 ^ s4 ^ s5]
     }
+}
+
+/// Block `index` of a key or nonce, in every lane.
+#[inline(always)]
+fn splat_block<V: Vector>(cpu: V::Cpu, bytes: &[u8], index: usize) -> V {
+    V::splat(cpu, &bytes.as_chunks().0[index])
 }

@@ -28,11 +28,24 @@ pub(super) trait Vector: Copy + BitXor<Output = Self> + BitAnd<Output = Self> {
 
     /// Overwrites the first `LANES` blocks of `bytes`.
     fn store(self, bytes: &mut [u8]);
+}
 
-    /// `MixColumns(ShiftRows(SubBytes(blocks[i]))) ^ keys[i]` for each `i`.
-    ///
-    /// The rounds come as a batch because bitslicing is fast only on many blocks at once.
-    fn aes_rounds<const N: usize>(blocks: [Self; N], keys: [Self; N]) -> [Self; N];
+/// A vector with an instruction for the AES round.
+pub(super) trait AesVector: Vector {
+    /// Whether `a ^ b ^ c` is a single instruction.
+    const TERNARY_LOGIC: bool = false;
+
+    /// `MixColumns(ShiftRows(SubBytes(self))) ^ key`.
+    fn aes_round(self, key: Self) -> Self;
+
+    #[inline(always)]
+    #[allow(
+        clippy::eq_op,
+        reason = "this needs no `Cpu`, and compiles to a constant"
+    )]
+    fn zeroed(self) -> Self {
+        self ^ self
+    }
 }
 
 /// The vectors that one update absorbs or one keystream covers. In memory they lie `stride`

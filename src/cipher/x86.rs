@@ -8,8 +8,9 @@ use std::arch::x86_64::*;
 use std::ops::{BitAnd, BitXor};
 
 use super::mode::{self, Job};
+use super::pair::Pair;
 use super::state::{Cpu, State, State128, State256};
-use super::vector::{BLOCK, Vector};
+use super::vector::{AesVector, BLOCK, Vector};
 use super::{Backend, Cipher};
 
 pub(super) fn cpu_features() -> Vec<&'static str> {
@@ -113,35 +114,35 @@ impl Hardware {
         use Cipher::*;
         match self {
             Self::Vaes512(cpu) => match job.cipher {
-                Aegis128L => cpu.run::<State128<Xmm>, 1>(cpu.base.base.base, job),
-                Aegis128X2 => cpu.run::<State128<Ymm>, 1>(cpu.base, job),
-                Aegis128X4 => cpu.run::<State128<Zmm>, 1>(cpu, job),
-                Aegis256 => cpu.run::<State256<Xmm>, 1>(cpu.base.base.base, job),
-                Aegis256X2 => cpu.run::<State256<Ymm>, 1>(cpu.base, job),
-                Aegis256X4 => cpu.run::<State256<Zmm>, 1>(cpu, job),
+                Aegis128L => cpu.run::<State128<[Xmm<true>; 8]>, 1>(cpu.base.base.base, job),
+                Aegis128X2 => cpu.run::<State128<[Ymm<true>; 8]>, 1>(cpu.base, job),
+                Aegis128X4 => cpu.run::<State128<[Zmm<true>; 8]>, 1>(cpu, job),
+                Aegis256 => cpu.run::<State256<[Xmm<true>; 6]>, 1>(cpu.base.base.base, job),
+                Aegis256X2 => cpu.run::<State256<[Ymm<true>; 6]>, 1>(cpu.base, job),
+                Aegis256X4 => cpu.run::<State256<[Zmm<true>; 6]>, 1>(cpu, job),
             },
             Self::Vaes256(cpu) => match job.cipher {
                 Aegis128L | Aegis256 => Self::AesniAvx(cpu.base).run(job),
-                Aegis128X2 => cpu.run::<State128<Ymm>, 1>(cpu, job),
-                Aegis128X4 => cpu.run::<State128<Ymm>, 2>(cpu, job),
-                Aegis256X2 => cpu.run::<State256<Ymm>, 1>(cpu, job),
-                Aegis256X4 => cpu.run::<State256<Ymm>, 2>(cpu, job),
+                Aegis128X2 => cpu.run::<State128<[Ymm; 8]>, 1>(cpu, job),
+                Aegis128X4 => cpu.run::<State128<[Ymm; 8]>, 2>(cpu, job),
+                Aegis256X2 => cpu.run::<State256<[Ymm; 6]>, 1>(cpu, job),
+                Aegis256X4 => cpu.run::<State256<[Pair<Ymm>; 6]>, 1>(cpu, job),
             },
             Self::AesniAvx(cpu) => match job.cipher {
-                Aegis128L => cpu.run::<State128<Xmm>, 1>(cpu.base, job),
-                Aegis128X2 => cpu.run::<State128<Xmm>, 2>(cpu.base, job),
-                Aegis128X4 => cpu.run::<State128<Xmm>, 4>(cpu.base, job),
-                Aegis256 => cpu.run::<State256<Xmm>, 1>(cpu.base, job),
-                Aegis256X2 => cpu.run::<State256<Xmm>, 2>(cpu.base, job),
-                Aegis256X4 => cpu.run::<State256<Xmm>, 4>(cpu.base, job),
+                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu.base, job),
+                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu.base, job),
+                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu.base, job),
+                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu.base, job),
+                Aegis256X2 => cpu.run::<State256<[Pair<Xmm>; 6]>, 1>(cpu.base, job),
+                Aegis256X4 => cpu.run::<State256<[Pair<Xmm>; 6]>, 2>(cpu.base, job),
             },
             Self::Aesni(cpu) => match job.cipher {
-                Aegis128L => cpu.run::<State128<Xmm>, 1>(cpu, job),
-                Aegis128X2 => cpu.run::<State128<Xmm>, 2>(cpu, job),
-                Aegis128X4 => cpu.run::<State128<Xmm>, 4>(cpu, job),
-                Aegis256 => cpu.run::<State256<Xmm>, 1>(cpu, job),
-                Aegis256X2 => cpu.run::<State256<Xmm>, 2>(cpu, job),
-                Aegis256X4 => cpu.run::<State256<Xmm>, 4>(cpu, job),
+                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu, job),
+                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu, job),
+                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu, job),
+                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu, job),
+                Aegis256X2 => cpu.run::<State256<[Pair<Xmm>; 6]>, 1>(cpu, job),
+                Aegis256X4 => cpu.run::<State256<[Pair<Xmm>; 6]>, 2>(cpu, job),
             },
         }
     }
@@ -154,9 +155,9 @@ macro_rules! vector {
         $broadcast:path, $load:ident, $store:ident, $xor:ident, $and:ident, $aesenc:ident
     ) => {
         #[derive(Clone, Copy)]
-        struct $name($register);
+        struct $name<const AVX512: bool = false>($register);
 
-        impl Vector for $name {
+        impl<const AVX512: bool> Vector for $name<AVX512> {
             type Cpu = $cpu;
             const LANES: usize = size_of::<$register>() / BLOCK;
 
@@ -179,18 +180,19 @@ macro_rules! vector {
                 // SAFETY: `self` proves the instruction, which writes `bytes` at any alignment.
                 unsafe { $store(bytes.as_mut_ptr().cast(), self.0) }
             }
+        }
+
+        impl<const AVX512: bool> AesVector for $name<AVX512> {
+            const TERNARY_LOGIC: bool = AVX512;
 
             #[inline(always)]
-            fn aes_rounds<const N: usize>(mut blocks: [Self; N], keys: [Self; N]) -> [Self; N] {
-                for i in 0..N {
-                    // SAFETY: the operands prove the instruction.
-                    blocks[i].0 = unsafe { $aesenc(blocks[i].0, keys[i].0) };
-                }
-                blocks
+            fn aes_round(self, key: Self) -> Self {
+                // SAFETY: the operands prove the instruction.
+                Self(unsafe { $aesenc(self.0, key.0) })
             }
         }
 
-        impl BitXor for $name {
+        impl<const AVX512: bool> BitXor for $name<AVX512> {
             type Output = Self;
 
             #[inline(always)]
@@ -200,7 +202,7 @@ macro_rules! vector {
             }
         }
 
-        impl BitAnd for $name {
+        impl<const AVX512: bool> BitAnd for $name<AVX512> {
             type Output = Self;
 
             #[inline(always)]

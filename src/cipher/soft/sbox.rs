@@ -4,7 +4,7 @@
 //! Circuit Minimization Team (`SLP_AES_113.txt`). The wires keep their published names: `u0` is
 //! the most significant input bit, and `s0` the most significant output bit.
 
-use super::Planes;
+use super::sliced::Planes;
 
 #[inline(always)]
 pub(super) fn sub_bytes([u7, u6, u5, u4, u3, u2, u1, u0]: Planes) -> Planes {
