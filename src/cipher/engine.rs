@@ -65,9 +65,12 @@ impl Engine {
     }
 
     /// The member of `family` to use when the user names none.
+    ///
+    /// Four lanes, on every backend. They are the fastest on `vaes512` and `soft`, and tiling
+    /// keeps them within a few percent of the fastest elsewhere, so such a file travels best.
     pub(crate) fn preferred(self, family: Family) -> Cipher {
         match family {
-            Family::Aegis128X => Cipher::Aegis128X2,
+            Family::Aegis128X => Cipher::Aegis128X4,
             Family::Aegis256X => Cipher::Aegis256X4,
         }
     }

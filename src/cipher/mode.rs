@@ -6,15 +6,11 @@
 use zeroize::optimization_barrier;
 
 use super::Cipher;
-use super::ring::Arrival;
 use super::state::{Cpu, State};
 use super::vector::{BLOCK, MAX_LANES, Rate, Vector};
 
 /// The bytes that one group of lanes works through before the next takes its turn.
 pub(super) const TILE: usize = 4096;
-
-/// The steps in one turn of an unrolled loop.
-pub(super) const UNROLL: usize = 4;
 
 /// The bytes in a step of the widest cipher.
 pub(super) const MAX_STEP: usize = 2 * MAX_LANES * BLOCK;
@@ -107,7 +103,7 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
             for (index, state) in self.groups.iter_mut().enumerate() {
                 let blocks = &step[index * Self::WIDTH..];
                 let message = S::Rate::load(self.cpu, blocks, Self::STRIDE);
-                state.update(message, Arrival::Early);
+                state.update(message);
             }
         }
         wipe(&mut padded);
@@ -119,36 +115,50 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
         let tile_len = if GROUPS == 1 { usize::MAX } else { TILE };
         for tile in steps.chunks_mut(tile_len) {
             for index in 0..GROUPS {
-                let mut state = self.groups[index];
-                let mut rest = &mut *tile;
-                if S::UNROLL {
-                    let mut turns = rest.chunks_exact_mut(UNROLL * Self::STEP);
-                    for turn in &mut turns {
-                        for i in 0..UNROLL {
-                            let blocks = &mut turn[i * Self::STEP + index * Self::WIDTH..];
-                            Self::crypt_step(self.cpu, &mut state, direction, blocks);
-                        }
-                    }
-                    rest = turns.into_remainder();
-                }
-                for step in rest.chunks_exact_mut(Self::STEP) {
-                    let blocks = &mut step[index * Self::WIDTH..];
-                    Self::crypt_step(self.cpu, &mut state, direction, blocks);
-                }
-                self.groups[index] = state;
+                self.crypt_tile(index, direction, tile);
             }
         }
+    }
+
+    /// Encrypts or decrypts one group's share of `steps`.
+    #[inline(always)]
+    fn crypt_tile(&mut self, index: usize, direction: Direction, mut steps: &mut [u8]) {
+        let (mut state, offset) = (self.groups[index], index * Self::WIDTH);
+        if S::SCHEDULE.unroll > 1 {
+            let mut passes = steps.chunks_exact_mut(S::SCHEDULE.unroll * Self::STEP);
+            for pass in &mut passes {
+                for i in 0..S::SCHEDULE.unroll {
+                    let blocks = &mut pass[i * Self::STEP + offset..];
+                    Self::crypt_step(self.cpu, &mut state, direction, blocks);
+                }
+            }
+            steps = passes.into_remainder();
+        }
+        for step in steps.chunks_exact_mut(Self::STEP) {
+            Self::crypt_step(self.cpu, &mut state, direction, &mut step[offset..]);
+        }
+        self.groups[index] = state;
     }
 
     /// Encrypts or decrypts one group's share of a step, which starts at `blocks`.
     #[inline(always)]
     fn crypt_step(cpu: Cpu<S>, state: &mut S, direction: Direction, blocks: &mut [u8]) {
         let input = S::Rate::load(cpu, blocks, Self::STRIDE);
-        let output = input.xor(state.keystream());
+        let earlier = *state;
+        if S::SCHEDULE.rounds_first {
+            state.turn();
+        }
+        let output = input.xor(earlier.keystream());
         output.store(blocks, Self::STRIDE);
-        match direction {
-            Direction::Encrypt => state.update(input, Arrival::Early),
-            Direction::Decrypt => state.update(output, Arrival::Late),
+        match (S::SCHEDULE.rounds_first, direction) {
+            (true, Direction::Encrypt) => state.inject(input),
+            (true, Direction::Decrypt) => state.inject(output),
+            (false, Direction::Encrypt) => state.update(input),
+            // The plaintext comes too late for `update` to use it as a round key.
+            (false, Direction::Decrypt) => {
+                state.turn();
+                state.inject(output);
+            }
         }
     }
 
@@ -189,10 +199,9 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
         let mut lanes = [[0; BLOCK]; MAX_LANES];
         for (half, vector) in tag.as_chunks_mut::<BLOCK>().0.iter_mut().zip(sum) {
             vector.store(lanes.as_flattened_mut());
-            *half = [0; BLOCK];
-            for lane in &lanes[..S::Vector::LANES] {
-                xor_into(half, lane);
-            }
+            let tags = lanes[..S::Vector::LANES].iter();
+            let sum = tags.fold(0, |sum, tag| sum ^ u128::from_ne_bytes(*tag));
+            *half = sum.to_ne_bytes();
         }
         wipe(lanes.as_flattened_mut());
     }
@@ -206,7 +215,7 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
     }
 }
 
-#[inline(always)]
+#[inline(never)]
 fn xor_into(bytes: &mut [u8], mask: &[u8]) {
     for (byte, mask) in bytes.iter_mut().zip(mask) {
         *byte ^= mask;

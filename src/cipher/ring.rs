@@ -2,12 +2,14 @@
 
 use super::vector::{AesVector, Vector};
 
-/// When a message is known, compared with the state that absorbs it. It affects only speed.
-#[derive(Clone, Copy)]
-pub(super) enum Arrival {
-    Early,
-    /// The message was decrypted with this very state.
-    Late,
+/// How to lay out the main loop. It affects only speed.
+pub(super) struct Schedule {
+    /// The steps in each pass through the loop.
+    pub unroll: usize,
+    /// Whether a step starts its rounds before it makes its keystream. A CPU favours its oldest
+    /// instructions, so this keeps the XORs from delaying the AES units, but it takes enough
+    /// registers for two states.
+    pub rounds_first: bool,
 }
 
 /// The blocks `S0` to `S(N-1)`, for as many lanes as a vector holds.
@@ -17,8 +19,7 @@ pub(super) enum Arrival {
 pub(super) trait Ring<const N: usize>: Copy {
     type Vector: Vector;
 
-    /// Whether the main loop gains by taking several steps in each turn.
-    const UNROLL: bool;
+    const SCHEDULE: Schedule;
 
     fn new(blocks: [Self::Vector; N]) -> Self;
 
@@ -26,16 +27,40 @@ pub(super) trait Ring<const N: usize>: Copy {
 
     fn xor_block(&mut self, index: usize, value: Self::Vector);
 
-    /// `S'j = AESRound(S(j-1 mod N), Sj)` for every `j`, then `S'(4i) ^= message[i]`.
-    fn update<const M: usize>(&mut self, message: [Self::Vector; M], arrival: Arrival);
+    /// `S'j = AESRound(S(j-1 mod N), Sj)` for every `j`.
+    fn turn(&mut self);
+
+    /// `S(4i) ^= message[i]` for every `i`.
+    #[inline(always)]
+    fn inject<const M: usize>(&mut self, message: [Self::Vector; M]) {
+        for i in 0..M {
+            self.xor_block(4 * i, message[i]);
+        }
+    }
+
+    /// The specification's `Update`.
+    #[inline(always)]
+    fn update<const M: usize>(&mut self, message: [Self::Vector; M]) {
+        self.turn();
+        self.inject(message);
+    }
 }
 
 /// With AES instructions, each block has a register.
+///
+/// Taken literally, `Update` makes `S0` wait for a round and then an XOR in every step, and that
+/// chain is the slowest in the cipher. But a round ends by adding its key, so the key and the
+/// message can trade places: in `AESRound(S(N-1), m) ^ S0`, `S0` waits only for the XOR.
 impl<V: AesVector, const N: usize> Ring<N> for [V; N] {
     type Vector = V;
-
-    /// Six blocks are bound by latency, and 512-bit steps are long enough as they are.
-    const UNROLL: bool = N == 8 && V::LANES < 4;
+    const SCHEDULE: Schedule = Schedule {
+        unroll: match (N, V::AVX512) {
+            (8, _) => 4,
+            (_, true) => 2,
+            (_, false) => 1,
+        },
+        rounds_first: V::AVX512,
+    };
 
     #[inline(always)]
     fn new(blocks: Self) -> Self {
@@ -52,30 +77,29 @@ impl<V: AesVector, const N: usize> Ring<N> for [V; N] {
         self[index] = self[index] ^ value;
     }
 
+    /// A message that is not known yet can't be a key, but zero can. That takes one more XOR,
+    /// which pays only if ternary logic fuses it with the one in `inject`.
     #[inline(always)]
-    fn update<const M: usize>(&mut self, message: [V; M], arrival: Arrival) {
+    fn turn(&mut self) {
+        let zero = self[0].zeroed();
+        match (V::AVX512, N) {
+            (true, 8) => self.update([zero; 2]),
+            (true, _) => self.update([zero; 1]),
+            (false, _) => self.update([]),
+        }
+    }
+
+    #[inline(always)]
+    fn update<const M: usize>(&mut self, message: [V; M]) {
         let old = *self;
         // Last block first, so that each result can take the register of its key.
         for j in (0..N).rev() {
             let previous = old[(j + N - 1) % N];
             self[j] = if j % 4 == 0 && j / 4 < M {
-                absorbing_round(previous, old[j], message[j / 4], arrival)
+                previous.aes_round(message[j / 4]) ^ old[j]
             } else {
                 previous.aes_round(old[j])
             };
         }
-    }
-}
-
-/// `AESRound(previous, block) ^ message`.
-///
-/// A round ends by adding its key, so `block` and `message` can each be added there or after it.
-/// What is added after it need not wait for the round, and these waits set the cipher's speed.
-#[inline(always)]
-fn absorbing_round<V: AesVector>(previous: V, block: V, message: V, arrival: Arrival) -> V {
-    match arrival {
-        _ if V::TERNARY_LOGIC => previous.aes_round(previous.zeroed()) ^ (block ^ message),
-        Arrival::Early => previous.aes_round(message) ^ block,
-        Arrival::Late => previous.aes_round(block) ^ message,
     }
 }

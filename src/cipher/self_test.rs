@@ -8,7 +8,8 @@ use std::array;
 use super::Cipher;
 use super::mode::{Direction, Job, MAX_STEP, TILE};
 
-/// For every cipher, this crosses into a second tile and ends in a partial step.
+/// For every cipher, this reaches a second tile, leaves the unrolled loop an odd step, and ends
+/// in a partial one.
 const DATA_LEN: usize = TILE + MAX_STEP + 125;
 const AD_LEN: usize = MAX_STEP + 3;
 

@@ -10,7 +10,7 @@ use std::array;
 
 use super::Cipher;
 use super::mode::{self, Job};
-use super::ring::{Arrival, Ring};
+use super::ring::{Ring, Schedule};
 use super::state::{State128, State256};
 use super::vector::{BLOCK, Vector};
 use round::keyless_round;
@@ -41,46 +41,17 @@ const fn first_lanes(count: usize) -> u64 {
     0x1111_1111_1111_1111 * ((1 << count) - 1)
 }
 
-impl<const LANES: usize, const WORDS: usize> SlicedRing<LANES, WORDS> {
-    #[inline(always)]
-    fn xor_block(&mut self, index: usize, value: &Sliced<LANES>) {
-        for (plane, bits) in self.0.iter_mut().zip(&value.0) {
-            plane[index % WORDS] ^= bits << (index / WORDS * LANES);
-        }
-    }
-
-    /// Adds the keyless round of each of the `N` blocks to the next.
-    #[inline(never)]
-    fn turn<const N: usize>(&mut self) {
-        const { assert!(N.is_multiple_of(WORDS) && N / WORDS * LANES <= 4) };
-        let mut rounds = [[0; WORDS]; 8];
-        for word in 0..WORDS {
-            let round = keyless_round(array::from_fn(|bit| self.0[bit][word]));
-            for (plane, bits) in rounds.iter_mut().zip(round) {
-                plane[word] = bits;
-            }
-        }
-        // After the last word comes the first again: one block up, or back to block 0.
-        let last_block = (N / WORDS - 1) * LANES;
-        for (plane, round) in self.0.iter_mut().zip(&rounds) {
-            let last = round[WORDS - 1];
-            plane[0] ^= (last & first_lanes(last_block)) << LANES;
-            plane[0] ^= (last >> last_block) & first_lanes(LANES);
-            for word in 1..WORDS {
-                plane[word] ^= round[word - 1];
-            }
-        }
-    }
-}
-
 impl<const N: usize, const LANES: usize, const WORDS: usize> Ring<N> for SlicedRing<LANES, WORDS> {
     type Vector = Sliced<LANES>;
-    const UNROLL: bool = false;
+    const SCHEDULE: Schedule = Schedule {
+        unroll: 1,
+        rounds_first: false,
+    };
 
     fn new(blocks: [Sliced<LANES>; N]) -> Self {
         let mut ring = Self([[0; WORDS]; 8]);
         for (index, block) in blocks.iter().enumerate() {
-            ring.xor_block(index, block);
+            Ring::<N>::xor_block(&mut ring, index, *block);
         }
         ring
     }
@@ -98,14 +69,30 @@ impl<const N: usize, const LANES: usize, const WORDS: usize> Ring<N> for SlicedR
 
     #[inline(always)]
     fn xor_block(&mut self, index: usize, value: Sliced<LANES>) {
-        Self::xor_block(self, index, &value);
+        for (plane, bits) in self.0.iter_mut().zip(&value.0) {
+            plane[index % WORDS] ^= bits << (index / WORDS * LANES);
+        }
     }
 
-    #[inline(always)]
-    fn update<const M: usize>(&mut self, message: [Sliced<LANES>; M], _: Arrival) {
-        self.turn::<N>();
-        for (i, block) in message.iter().enumerate() {
-            Self::xor_block(self, 4 * i, block);
+    #[inline(never)]
+    fn turn(&mut self) {
+        const { assert!(N.is_multiple_of(WORDS) && N / WORDS * LANES <= 4) };
+        let mut rounds = [[0; WORDS]; 8];
+        for word in 0..WORDS {
+            let round = keyless_round(array::from_fn(|bit| self.0[bit][word]));
+            for (plane, bits) in rounds.iter_mut().zip(round) {
+                plane[word] = bits;
+            }
+        }
+        // After the last word comes the first again: one block up, or back to block 0.
+        let last_block = (N / WORDS - 1) * LANES;
+        for (plane, round) in self.0.iter_mut().zip(&rounds) {
+            let last = round[WORDS - 1];
+            plane[0] ^= (last & first_lanes(last_block)) << LANES;
+            plane[0] ^= (last >> last_block) & first_lanes(LANES);
+            for word in 1..WORDS {
+                plane[word] ^= round[word - 1];
+            }
         }
     }
 }

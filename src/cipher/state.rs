@@ -1,6 +1,6 @@
 //! The state machines of AEGIS-128L and AEGIS-256, for as many lanes as a vector holds.
 
-use super::ring::{Arrival, Ring};
+use super::ring::{Ring, Schedule};
 use super::vector::{BLOCK, Rate, Vector};
 
 const C0: [u8; BLOCK] = 0x000101020305080d1522375990e97962_u128.to_be_bytes();
@@ -13,8 +13,7 @@ pub(super) trait State: Copy {
     type Vector: Vector;
     type Rate: Rate<Self::Vector>;
 
-    /// See [`Ring::UNROLL`].
-    const UNROLL: bool;
+    const SCHEDULE: Schedule;
 
     /// All zeros.
     fn blank(cpu: Cpu<Self>) -> Self;
@@ -24,7 +23,13 @@ pub(super) trait State: Copy {
 
     fn keystream(&self) -> Self::Rate;
 
-    fn update(&mut self, message: Self::Rate, arrival: Arrival);
+    fn update(&mut self, message: Self::Rate);
+
+    /// The part of `update` that can start before the message is known.
+    fn turn(&mut self);
+
+    /// The rest of `update`.
+    fn inject(&mut self, message: Self::Rate);
 
     /// Mixes in the encoded lengths, which ends the message.
     fn finalize(&mut self, lengths: Self::Vector);
@@ -40,7 +45,7 @@ pub(super) struct State128<R>(R);
 impl<V: Vector, R: Ring<8, Vector = V>> State for State128<R> {
     type Vector = V;
     type Rate = [V; 2];
-    const UNROLL: bool = R::UNROLL;
+    const SCHEDULE: Schedule = R::SCHEDULE;
 
     #[inline(always)]
     fn blank(cpu: V::Cpu) -> Self {
@@ -55,7 +60,7 @@ impl<V: Vector, R: Ring<8, Vector = V>> State for State128<R> {
         for _ in 0..10 {
             ring.xor_block(3, context);
             ring.xor_block(7, context);
-            ring.update([n, k], Arrival::Early);
+            ring.update([n, k]);
         }
         Self(ring)
     }
@@ -67,15 +72,25 @@ impl<V: Vector, R: Ring<8, Vector = V>> State for State128<R> {
     }
 
     #[inline(always)]
-    fn update(&mut self, message: [V; 2], arrival: Arrival) {
-        self.0.update(message, arrival);
+    fn update(&mut self, message: [V; 2]) {
+        self.0.update(message);
+    }
+
+    #[inline(always)]
+    fn turn(&mut self) {
+        self.0.turn();
+    }
+
+    #[inline(always)]
+    fn inject(&mut self, message: [V; 2]) {
+        self.0.inject(message);
     }
 
     #[inline(always)]
     fn finalize(&mut self, lengths: V) {
         let t = self.0.blocks()[2] ^ lengths;
         for _ in 0..7 {
-            self.0.update([t, t], Arrival::Early);
+            self.0.update([t, t]);
         }
     }
 
@@ -98,7 +113,7 @@ pub(super) struct State256<R>(R);
 impl<V: Vector, R: Ring<6, Vector = V>> State for State256<R> {
     type Vector = V;
     type Rate = [V; 1];
-    const UNROLL: bool = R::UNROLL;
+    const SCHEDULE: Schedule = R::SCHEDULE;
 
     #[inline(always)]
     fn blank(cpu: V::Cpu) -> Self {
@@ -115,7 +130,7 @@ impl<V: Vector, R: Ring<6, Vector = V>> State for State256<R> {
             for message in [k0, k1, k0 ^ n0, k1 ^ n1] {
                 ring.xor_block(3, context);
                 ring.xor_block(5, context);
-                ring.update([message], Arrival::Early);
+                ring.update([message]);
             }
         }
         Self(ring)
@@ -128,15 +143,25 @@ impl<V: Vector, R: Ring<6, Vector = V>> State for State256<R> {
     }
 
     #[inline(always)]
-    fn update(&mut self, message: [V; 1], arrival: Arrival) {
-        self.0.update(message, arrival);
+    fn update(&mut self, message: [V; 1]) {
+        self.0.update(message);
+    }
+
+    #[inline(always)]
+    fn turn(&mut self) {
+        self.0.turn();
+    }
+
+    #[inline(always)]
+    fn inject(&mut self, message: [V; 1]) {
+        self.0.inject(message);
     }
 
     #[inline(always)]
     fn finalize(&mut self, lengths: V) {
         let t = self.0.blocks()[3] ^ lengths;
         for _ in 0..7 {
-            self.0.update([t], Arrival::Early);
+            self.0.update([t]);
         }
     }
 

@@ -32,8 +32,8 @@ pub(super) trait Vector: Copy + BitXor<Output = Self> + BitAnd<Output = Self> {
 
 /// A vector with an instruction for the AES round.
 pub(super) trait AesVector: Vector {
-    /// Whether `a ^ b ^ c` is a single instruction.
-    const TERNARY_LOGIC: bool = false;
+    /// Whether there are 32 registers, and any three-input logic is a single instruction.
+    const AVX512: bool = false;
 
     /// `MixColumns(ShiftRows(SubBytes(self))) ^ key`.
     fn aes_round(self, key: Self) -> Self;

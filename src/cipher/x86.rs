@@ -183,7 +183,7 @@ macro_rules! vector {
         }
 
         impl<const AVX512: bool> AesVector for $name<AVX512> {
-            const TERNARY_LOGIC: bool = AVX512;
+            const AVX512: bool = AVX512;
 
             #[inline(always)]
             fn aes_round(self, key: Self) -> Self {
