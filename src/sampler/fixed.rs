@@ -2,7 +2,7 @@
 
 use core::array;
 
-use subtle::{Choice, ConditionallySelectable, ConstantTimeEq, ConstantTimeGreater};
+use subtle::{Choice, ConditionallySelectable};
 
 /// An unsigned number with 64 whole bits and 192 fraction bits, low limb first.
 #[derive(Clone, Copy)]
@@ -11,7 +11,7 @@ pub(crate) struct Fixed(pub(super) [u64; 4]);
 impl Fixed {
     pub(super) const FRACTION_BYTES: usize = 24;
     pub(crate) const ZERO: Self = Self([0; 4]);
-    pub(super) const ONE: Self = Self([0, 0, 0, 1]);
+    pub(super) const ALMOST_ONE: Self = Self([u64::MAX, u64::MAX, u64::MAX, 0]);
 
     pub(super) fn from_fraction([low, middle, high]: [u64; 3]) -> Self {
         Self([low, middle, high, 0])
@@ -30,6 +30,11 @@ impl Fixed {
 
     pub(super) fn whole(self) -> u64 {
         self.0[3]
+    }
+
+    pub(super) fn fraction(self) -> Self {
+        let [low, middle, high, _] = self.0;
+        Self([low, middle, high, 0])
     }
 
     pub(crate) fn plus(mut self, other: Self) -> Self {
@@ -91,11 +96,9 @@ impl Fixed {
         }))
     }
 
+    /// The sign bit of the difference decides, so both numbers must be below 2⁶³.
     pub(crate) fn exceeds(self, other: Self) -> Choice {
-        let limbs_upwards = self.0.iter().zip(&other.0);
-        limbs_upwards.fold(Choice::from(0), |exceeds_below, (a, b)| {
-            a.ct_gt(b) | (a.ct_eq(b) & exceeds_below)
-        })
+        Choice::from((other.minus(self).whole() >> 63) as u8)
     }
 }
 

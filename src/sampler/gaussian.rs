@@ -28,5 +28,9 @@ fn two_to_minus_fraction(f: Fixed) -> Fixed {
             .plus(Fixed::from_fraction(c_even))
             .fraction_product(f_squared);
     }
-    Fixed::ONE.plus(even).minus(odd.fraction_product(f))
+    // Staying below 1 leaves no whole bit, which the compiler would treat as a condition.
+    Fixed::ALMOST_ONE
+        .plus(even)
+        .minus(odd.fraction_product(f))
+        .fraction()
 }
