@@ -17,11 +17,6 @@ impl Fixed {
         Self([low, middle, high, 0])
     }
 
-    /// `numerator` / 2¹²⁸.
-    pub(super) fn from_fraction_u128(numerator: u128) -> Self {
-        Self([0, numerator as u64, (numerator >> 64) as u64, 0])
-    }
-
     /// Uniform bytes give a uniform number in [0, 1).
     pub(super) fn from_fraction_bytes(bytes: &[u8; Self::FRACTION_BYTES]) -> Self {
         let (limbs, _) = bytes.as_chunks();

@@ -69,9 +69,10 @@ fn stack(area: u64) -> Vec<(u32, Real)> {
 fn rectangles_follow_from_sigma() {
     assert!(stack(AREA - 1).len() > RECTANGLES);
     let (widths, floors): (Vec<_>, Vec<_>) = stack(AREA).into_iter().unzip();
-    let nearest = |floor: Real| u128::try_from((floor << 128).round().to_int().value()).unwrap();
     assert_eq!(widths, WIDTHS);
-    assert_eq!(floors.into_iter().map(nearest).collect::<Vec<_>>(), FLOORS);
+    for (exact, [low, high]) in floors.iter().zip(FLOORS) {
+        assert!(within(&from_limbs(&[0, low, high]), exact, &two_to(-129)));
+    }
 }
 
 #[test]
@@ -117,9 +118,9 @@ fn fraction_bytes(fraction: Real) -> Vec<u8> {
 fn outcome(rectangle: usize, negative: bool, across: &Real, up: &Real) -> (i32, bool) {
     let selector = vec![rectangle as u8 | u8::from(negative) << 7];
     let random = [
-        selector,
         fraction_bytes(across.clone()),
         fraction_bytes(up.clone()),
+        selector,
     ]
     .concat();
     let (candidate, accepted) = attempt(&random.try_into().unwrap());

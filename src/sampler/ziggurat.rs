@@ -6,21 +6,20 @@ use super::fixed::Fixed;
 use super::gaussian::gaussian;
 use super::tables::{AREA, FLOORS, RECTANGLES, WIDTHS};
 
-/// A byte for the rectangle and the sign, then a fraction for each coordinate.
-pub(crate) const ATTEMPT_BYTES: usize = 1 + 2 * Fixed::FRACTION_BYTES;
+/// A fraction for each coordinate, then a byte for the rectangle and the sign.
+pub(crate) const ATTEMPT_BYTES: usize = 2 * Fixed::FRACTION_BYTES + 1;
 
 /// Turns uniform bytes into a candidate, and whether to accept it.
 ///
 /// The bytes pick a point in the stack of rectangles. As the areas are equal, the point is uniform,
 /// so it falls under the curve at x with a probability proportional to ρ(x).
 pub(crate) fn attempt(random: &[u8; ATTEMPT_BYTES]) -> (i32, Choice) {
-    let [selector, coordinates @ ..] = random;
+    let [coordinates @ .., selector] = random;
     let (coordinates, _) = coordinates.as_chunks();
     let across = Fixed::from_fraction_bytes(&coordinates[0]);
     let up = Fixed::from_fraction_bytes(&coordinates[1]);
     let negative = Choice::from(selector >> 7);
-    let width = u64::from(look_up(&WIDTHS, *selector));
-    let floor = Fixed::from_fraction_u128(look_up(&FLOORS, *selector));
+    let (width, floor) = rectangle(*selector);
 
     // With 192 bits and a width below 2¹⁸, each x gets its share to within a factor 1 ± 2⁻¹⁷⁴.
     let x = across.times(width).whole() as u32;
@@ -38,17 +37,23 @@ pub(crate) fn attempt(random: &[u8; ATTEMPT_BYTES]) -> (i32, Choice) {
     (candidate, under_curve & !negative_zero)
 }
 
-/// `table[index % RECTANGLES]`. Every entry is read, so the cache can't tell which was wanted.
-///
-/// Each bit of the index, from the top, selects one half of the entries that remain.
-fn look_up<T: ConditionallySelectable>(table: &[T; RECTANGLES], index: u8) -> T {
-    let mut entries = *table;
+/// The width and floor of rectangle `index % RECTANGLES`. Every entry is read, so the cache can't
+/// tell which was wanted: each bit of the index, from the top, keeps half of those that remain.
+fn rectangle(index: u8) -> (u64, Fixed) {
+    let (mut widths, mut floors) = (WIDTHS, FLOORS);
     for bit in (0..RECTANGLES.ilog2()).rev() {
-        let upper_wanted = Choice::from(index >> bit & 1);
-        let (lower, upper) = entries.split_at_mut(1 << bit);
-        for (kept, other) in lower.iter_mut().zip(upper) {
-            kept.conditional_assign(other, upper_wanted);
-        }
+        let upper = Choice::from(index >> bit & 1);
+        keep_half(&mut widths[..2 << bit], upper);
+        keep_half(floors[..2 << bit].as_flattened_mut(), upper);
     }
-    entries[0]
+    let [low, high] = floors[0];
+    (u64::from(widths[0]), Fixed::from_fraction([0, low, high]))
+}
+
+/// Leaves the chosen half of `entries` at the front.
+fn keep_half<T: ConditionallySelectable>(entries: &mut [T], upper: Choice) {
+    let (front, back) = entries.split_at_mut(entries.len() / 2);
+    for (kept, other) in front.iter_mut().zip(back) {
+        kept.conditional_assign(other, upper);
+    }
 }
