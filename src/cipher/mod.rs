@@ -21,6 +21,8 @@ mod ring;
 mod self_test;
 mod soft;
 mod state;
+#[cfg(test)]
+mod tests;
 mod variant;
 mod vector;
 #[cfg(target_arch = "x86_64")]

@@ -36,7 +36,7 @@ pub(super) struct Job<'a> {
 /// Runs `job` on `GROUPS` states of type `S`, which must add up to its cipher.
 #[inline(always)]
 pub(super) fn run<S: State, const GROUPS: usize>(cpu: Cpu<S>, job: Job<'_>) {
-    debug_assert_eq!(Lanes::<S, GROUPS>::NU, job.cipher.nu().into());
+    debug_assert_eq!(Lanes::<S, GROUPS>::NU, usize::from(job.cipher.nu()));
     let mut lanes = Lanes::<S, GROUPS>::new(cpu, job.key, job.nonce);
     lanes.absorb(job.ad);
 

@@ -13,8 +13,7 @@ use super::mode::{Direction, Job, MAX_STEP, TILE};
 const DATA_LEN: usize = TILE + MAX_STEP + 125;
 const AD_LEN: usize = MAX_STEP + 3;
 
-/// The short tag, then the halves of the long tag, for each of `Cipher::ALL`. The tests derive
-/// them again with the reference implementation.
+/// The short tag, then the halves of the long tag, for each of `Cipher::ALL`.
 const TAGS: [[u128; 3]; 6] = [
     [
         0xc13ade71d3874bc97be7219ebefbd0f8,
