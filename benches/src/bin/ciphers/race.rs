@@ -1,0 +1,129 @@
+//! Times the contenders in turns, so that a noisy moment costs each of them alike.
+
+use std::fmt::{self, Display};
+use std::hint::black_box;
+use std::ops::Div;
+use std::time::Instant;
+
+pub const ROUNDS: usize = 301;
+const MESSAGE: usize = 64 * 1024;
+/// Calls between two readings of the clock.
+const BURST: usize = 16;
+
+/// Room for the longest tag.
+pub type Tag = [u8; 32];
+pub type Seal = Box<dyn Fn(&mut [u8]) -> Tag>;
+/// Returns whether the tag was accepted.
+pub type Open = Box<dyn Fn(&mut [u8], &Tag) -> bool>;
+
+pub struct Contender {
+    pub library: String,
+    pub cipher: String,
+    pub seal: Seal,
+    pub open: Open,
+}
+
+/// MiB/s, or a ratio of them.
+#[derive(Clone, Copy)]
+pub struct Rates {
+    pub encrypt: f64,
+    pub decrypt: f64,
+}
+
+impl Rates {
+    /// Reduces each direction on its own.
+    fn summarize(all: &[Self], summary: impl Fn(Vec<f64>) -> f64) -> Self {
+        Self {
+            encrypt: summary(all.iter().map(|rates| rates.encrypt).collect()),
+            decrypt: summary(all.iter().map(|rates| rates.decrypt).collect()),
+        }
+    }
+
+    fn median(all: &[Self]) -> Self {
+        Self::summarize(all, |mut values| {
+            values.sort_by(f64::total_cmp);
+            values[values.len() / 2]
+        })
+    }
+
+    pub fn geometric_mean(all: &[Self]) -> Self {
+        Self::summarize(all, |values| {
+            values
+                .iter()
+                .product::<f64>()
+                .powf(1.0 / values.len() as f64)
+        })
+    }
+}
+
+impl Div for Rates {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        Self {
+            encrypt: self.encrypt / other.encrypt,
+            decrypt: self.decrypt / other.decrypt,
+        }
+    }
+}
+
+impl Display for Rates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.encrypt.fmt(f)?;
+        f.write_str(" / ")?;
+        self.decrypt.fmt(f)
+    }
+}
+
+pub struct Results(Vec<(Contender, Rates)>);
+
+impl Results {
+    pub fn get(&self, library: &str, cipher: impl Display) -> Rates {
+        let found = self.all_of(cipher).find(|&(name, _)| name == library);
+        found.expect("it was in the race").1
+    }
+
+    /// Every library that ran `cipher`.
+    pub fn all_of(&self, cipher: impl Display) -> impl Iterator<Item = (&str, Rates)> {
+        let cipher = cipher.to_string();
+        let matching = self.0.iter().filter(move |(c, _)| c.cipher == cipher);
+        matching.map(|(contender, rates)| (contender.library.as_str(), *rates))
+    }
+}
+
+#[repr(align(64))]
+struct Message([u8; MESSAGE]);
+
+pub fn run(contenders: Vec<Contender>) -> Results {
+    let mut message = Box::new(Message([0; MESSAGE]));
+    let mut samples = vec![Vec::new(); contenders.len()];
+    for _ in 0..ROUNDS {
+        for (contender, samples) in contenders.iter().zip(&mut samples) {
+            // The first burst wakes the vector units and fills the caches.
+            time_burst(contender, &mut message.0);
+            samples.push(time_burst(contender, &mut message.0));
+        }
+    }
+    let medians = samples.iter().map(|samples| Rates::median(samples));
+    Results(contenders.into_iter().zip(medians).collect())
+}
+
+/// Seals the message in layers and then opens them, so that every tag is a real one.
+fn time_burst(contender: &Contender, message: &mut [u8]) -> Rates {
+    let mut tags = [Tag::default(); BURST];
+    let start = Instant::now();
+    for tag in &mut tags {
+        *tag = (contender.seal)(black_box(message));
+    }
+    let sealed = Instant::now();
+    for tag in tags.iter().rev() {
+        assert!((contender.open)(black_box(message), tag));
+    }
+    let opened = Instant::now();
+
+    let mebibytes = (BURST * MESSAGE) as f64 / f64::from(1 << 20);
+    Rates {
+        encrypt: mebibytes / (sealed - start).as_secs_f64(),
+        decrypt: mebibytes / (opened - sealed).as_secs_f64(),
+    }
+}
