@@ -1,0 +1,139 @@
+//! The library's one error type.
+
+use std::io;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. No message ever holds a secret.
+///
+/// [`Reader`](crate::Reader) and [`Writer`](crate::Writer) must return [`io::Error`], so they wrap
+/// this type in one; [`io::Error::downcast`] gives it back.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input could not be read.
+    #[error("read failed")]
+    Read(#[source] io::Error),
+
+    /// The output could not be written.
+    #[error("write failed")]
+    Write(#[source] io::Error),
+
+    /// The input got shorter while it was being read.
+    #[error("the file shrank while it was being read")]
+    InputShrank,
+
+    /// No credential that was given opens the file.
+    #[error("{0}")]
+    WrongKey(String),
+
+    /// The input is something else. The text says what, if that is known.
+    #[error("not an aegisx file{}", .0.map(|what| format!(": {what}")).unwrap_or_default())]
+    NotAegisx(Option<&'static str>),
+
+    /// The header is damaged or forged.
+    #[error("damaged header: {0}")]
+    DamagedHeader(&'static str),
+
+    /// A segment is damaged, forged or out of place.
+    #[error("damaged segment {index} at offset {offset} of the encrypted file")]
+    #[non_exhaustive]
+    DamagedSegment {
+        /// The segment's number, from 0.
+        index: u64,
+        /// Where the segment starts in the encrypted file.
+        offset: u64,
+    },
+
+    /// Every segment is authentic, but the spare header or the end mark is not.
+    #[error("damaged {0}, after the last segment")]
+    DamagedTrailer(&'static str),
+
+    /// The padding is authentic but malformed, so its writer was at fault.
+    #[error("damaged padding: it does not match its stated length")]
+    DamagedPadding,
+
+    /// The text form of the file cannot be decoded.
+    #[error("damaged armor: {0}")]
+    DamagedArmor(&'static str),
+
+    /// The file stops before its end.
+    #[error("truncated: {0}")]
+    Truncated(String),
+
+    /// The file is whole, but something follows it.
+    #[error("trailing bytes follow the end of the encrypted data")]
+    TrailingBytes,
+
+    /// The file uses something that only a later release knows.
+    #[error("needs a newer aegisx: {0}")]
+    Unsupported(String),
+
+    /// An Argon2 cost is over the limit that the caller set.
+    #[error("over the key derivation limit: {0}")]
+    KdfLimit(String),
+
+    /// Something is over one of the fixed limits.
+    #[error("over a limit: {0}")]
+    OverLimit(&'static str),
+
+    /// A key or a recipient cannot be used.
+    #[error("{0}")]
+    InvalidKey(String),
+
+    /// A passphrase breaks the rule of [`Passphrase::new`](crate::Passphrase::new).
+    #[error("the passphrase {0}")]
+    InvalidPassphrase(&'static str),
+
+    /// The settings make no sense, alone or together.
+    #[error("{0}")]
+    InvalidSettings(&'static str),
+
+    /// The system denied something: memory, a thread, random bytes or a working cipher.
+    #[error("{0}")]
+    Unavailable(String),
+
+    /// An earlier error left this reader or writer unusable.
+    #[error("the stream cannot be used after an error")]
+    Poisoned,
+}
+
+impl Error {
+    /// Whether the file's bytes are at fault, rather than the key, the system or the caller.
+    pub fn is_damage(&self) -> bool {
+        matches!(
+            self,
+            Self::NotAegisx(_)
+                | Self::DamagedHeader(_)
+                | Self::DamagedSegment { .. }
+                | Self::DamagedTrailer(_)
+                | Self::DamagedPadding
+                | Self::DamagedArmor(_)
+                | Self::Truncated(_)
+                | Self::TrailingBytes
+        )
+    }
+
+    /// A read error, or the error of ours that an adapter had to pass off as one.
+    pub(crate) fn reading(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Read)
+    }
+
+    pub(crate) fn out_of_memory(bytes: usize) -> Self {
+        Self::Unavailable(format!("out of memory: cannot allocate {bytes} bytes"))
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        use io::ErrorKind::{InvalidData, Other, UnexpectedEof};
+        let kind = match &error {
+            Error::Read(cause) | Error::Write(cause) => cause.kind(),
+            Error::Truncated(_) => UnexpectedEof,
+            other if other.is_damage() => InvalidData,
+            _ => Other,
+        };
+        Self::new(kind, error)
+    }
+}

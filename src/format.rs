@@ -1,0 +1,202 @@
+//! Format version 1, as pure functions of bytes. `docs/format.md` is the specification.
+
+use sha2::{Digest, Sha256};
+
+use crate::cipher::{Cipher, Family};
+use crate::error::{Error, Result};
+
+mod layout;
+mod lookalike;
+mod slot;
+
+pub(crate) use layout::{END_MARK_LEN, END_SIGNATURE, EndMark, Layout, SegmentSize, TAG_LEN};
+pub(crate) use lookalike::lookalike;
+pub(crate) use slot::{Argon2Cost, Argon2Params, Slot, SlotType};
+
+pub(crate) const MAGIC: &[u8; 11] = b"\x89AEGISX\r\n\x1a\n";
+pub(crate) const VERSION: u8 = 1;
+pub(crate) const FIXED_LEN: usize = 32;
+/// The fixed part and H: what the two header copies always share.
+pub(crate) const PREFIX_LEN: usize = FIXED_LEN + 4;
+pub(crate) const MAC_LEN: usize = 32;
+pub(crate) const CHECKSUM_LEN: usize = 16;
+pub(crate) const MIN_HEADER_LEN: usize = 167;
+pub(crate) const MAX_HEADER_LEN: usize = 1 << 20;
+pub(crate) const MAX_SLOTS: usize = 256;
+/// Files from this size up get room, so that `rekey` need not rewrite them.
+pub(crate) const LARGE_FILE: u64 = 16 << 20;
+
+const MIN_ROOM: usize = 1280;
+const ROOMY_HEADER_ALIGN: usize = 4096;
+const FLAG_PADDED: u8 = 1;
+
+/// The first 32 bytes of a header. Every key of the file is bound to them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Fixed {
+    pub cipher: Cipher,
+    pub segment_size: SegmentSize,
+    pub padded: bool,
+    pub file_id: [u8; 16],
+}
+
+impl Fixed {
+    pub fn to_bytes(self) -> [u8; FIXED_LEN] {
+        let family = match self.cipher.family() {
+            Family::Aegis128X => 1,
+            Family::Aegis256X => 2,
+        };
+        let flags = if self.padded { FLAG_PADDED } else { 0 };
+        let mut bytes = [0; FIXED_LEN];
+        bytes[..11].copy_from_slice(MAGIC);
+        bytes[11..16].copy_from_slice(&[
+            VERSION,
+            family,
+            self.cipher.nu(),
+            self.segment_size.log2(),
+            flags,
+        ]);
+        bytes[16..].copy_from_slice(&self.file_id);
+        bytes
+    }
+
+    fn parse(bytes: [u8; FIXED_LEN]) -> Result<Self> {
+        let [version, family, nu, log2, flags] = field(&bytes, MAGIC.len());
+        let unsupported = |what: &str, value: u8| Error::Unsupported(format!("{what} {value}"));
+        if version != VERSION {
+            return Err(unsupported("format version", version));
+        }
+        let family = match family {
+            1 => Family::Aegis128X,
+            2 => Family::Aegis256X,
+            other => return Err(unsupported("cipher family", other)),
+        };
+        let cipher =
+            Cipher::new(family, nu).ok_or_else(|| unsupported("parallelism degree", nu))?;
+        let segment_size = SegmentSize::from_log2(log2)
+            .ok_or_else(|| unsupported("segment size exponent", log2))?;
+        if flags & !FLAG_PADDED != 0 {
+            return Err(unsupported("feature flags", flags));
+        }
+        Ok(Self { cipher, segment_size, padded: flags == FLAG_PADDED, file_id: field(&bytes, 16) })
+    }
+}
+
+/// A header whose checksum and syntax hold. Only its mac can show that it is authentic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Header {
+    pub fixed: Fixed,
+    pub slots: Vec<Slot>,
+    bytes: Vec<u8>,
+}
+
+impl Header {
+    /// Reads H from the start of a header, and checks it before anyone allocates that much.
+    pub fn declared_len(start: &[u8]) -> Result<usize> {
+        if start.is_empty() || !start.iter().zip(MAGIC).all(|(found, magic)| found == magic) {
+            return Err(Error::NotAegisx(lookalike(start)));
+        }
+        if start.len() < PREFIX_LEN {
+            return Err(Error::Truncated("the file ends inside its header".into()));
+        }
+        let len = u32::from_le_bytes(field(start, FIXED_LEN)) as usize;
+        if !(MIN_HEADER_LEN..=MAX_HEADER_LEN).contains(&len) {
+            return Err(Error::DamagedHeader("its length is out of range"));
+        }
+        Ok(len)
+    }
+
+    /// Parses the header that `bytes` starts with.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let len = Self::declared_len(bytes)?;
+        let Some(bytes) = bytes.get(..len) else {
+            // Whether H or the file's end is wrong, only an end mark can tell.
+            return Err(if bytes.ends_with(END_SIGNATURE) {
+                Error::DamagedHeader("it claims to be longer than the file")
+            } else {
+                Error::Truncated("the file ends inside its header".into())
+            });
+        };
+        let (summed, sum) = bytes.split_at(len - CHECKSUM_LEN);
+        if checksum(summed) != sum {
+            return Err(Error::DamagedHeader("its checksum is wrong"));
+        }
+        Ok(Self {
+            fixed: Fixed::parse(field(bytes, 0))?,
+            slots: slot::parse_list(&summed[PREFIX_LEN..summed.len() - MAC_LEN])?,
+            bytes: bytes.to_vec(),
+        })
+    }
+
+    /// The length of a header for `slots`, with or without room to add more.
+    pub fn len_for(slots: &[Slot], room: bool) -> Result<usize> {
+        if slots.len() > MAX_SLOTS {
+            return Err(Error::OverLimit("a file holds at most 256 slots"));
+        }
+        let mut len =
+            PREFIX_LEN + slots.iter().map(Slot::len).sum::<usize>() + MAC_LEN + CHECKSUM_LEN;
+        if room {
+            len = (len + MIN_ROOM).next_multiple_of(ROOMY_HEADER_ALIGN);
+        }
+        if len > MAX_HEADER_LEN {
+            return Err(Error::OverLimit("a header holds at most 1 MiB"));
+        }
+        Ok(len)
+    }
+
+    /// Lays out a header of `len` bytes, which is at least what [`Self::len_for`] gives.
+    pub fn build(
+        fixed: Fixed,
+        slots: &[Slot],
+        len: usize,
+        mac: impl FnOnce(&[u8]) -> [u8; MAC_LEN],
+    ) -> Result<Self> {
+        let mut bytes = Vec::with_capacity(len);
+        bytes.extend(fixed.to_bytes());
+        bytes.extend((len as u32).to_le_bytes());
+        for slot in slots {
+            slot.append_to(&mut bytes);
+        }
+        bytes.resize(len - MAC_LEN - CHECKSUM_LEN, 0);
+        bytes.extend(mac(&bytes));
+        bytes.extend(checksum(&bytes));
+        // Nothing is ever written that a reader would refuse.
+        Self::parse(&bytes)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn prefix(&self) -> &[u8] {
+        &self.bytes[..PREFIX_LEN]
+    }
+
+    /// The bytes that the mac covers, and the mac.
+    pub fn split_mac(&self) -> (&[u8], &[u8]) {
+        let end = self.len() - CHECKSUM_LEN;
+        self.bytes[..end].split_at(end - MAC_LEN)
+    }
+
+    pub fn layout(&self) -> Layout {
+        Layout { header_len: self.len(), segment_size: self.fixed.segment_size }
+    }
+
+    /// The spare header and the end mark, for a payload of `payload_len` bytes.
+    pub fn trailer(&self, payload_len: u64) -> Vec<u8> {
+        let mark = EndMark { payload_len, header_len: self.len() };
+        [self.bytes(), &mark.to_bytes()].concat()
+    }
+}
+
+pub(crate) fn checksum(bytes: &[u8]) -> [u8; CHECKSUM_LEN] {
+    field(&Sha256::digest(bytes), 0)
+}
+
+/// The `N` bytes at `offset`. The caller has checked the length.
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+    std::array::from_fn(|i| bytes[offset + i])
+}
