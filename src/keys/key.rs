@@ -1,0 +1,144 @@
+//! Secret keys and recipients.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use super::hpke::Scheme;
+use super::{Secret, encoding};
+use crate::error::Result;
+use crate::format::{Slot, SlotType};
+
+/// The kinds of secret key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum KeyType {
+    /// One key both encrypts and decrypts.
+    Symmetric,
+    /// An X25519 key pair, as `age-keygen` makes.
+    X25519,
+    /// An MLKEM768-X25519 key pair, as `age-keygen -pq` makes.
+    PostQuantum,
+}
+
+impl KeyType {
+    pub(super) fn secret_prefix(self) -> &'static str {
+        match self {
+            Self::Symmetric => "AEGISX-KEY-1",
+            Self::X25519 => "AGE-SECRET-KEY-1",
+            Self::PostQuantum => "AGE-SECRET-KEY-PQ-1",
+        }
+    }
+
+    pub(super) fn scheme(self) -> Option<Scheme> {
+        match self {
+            Self::Symmetric => None,
+            Self::X25519 => Some(Scheme::X25519),
+            Self::PostQuantum => Some(Scheme::PostQuantum),
+        }
+    }
+
+    pub(crate) fn slot_type(self) -> SlotType {
+        self.scheme().map_or(SlotType::Symmetric, Scheme::slot_type)
+    }
+}
+
+impl Scheme {
+    pub(super) fn public_prefix(self) -> &'static str {
+        match self {
+            Self::X25519 => "age1",
+            Self::PostQuantum => "age1pq1",
+        }
+    }
+
+    pub(super) fn public_key_len(self) -> usize {
+        match self {
+            Self::X25519 => 32,
+            Self::PostQuantum => 1216,
+        }
+    }
+
+    pub(super) fn slot_type(self) -> SlotType {
+        match self {
+            Self::X25519 => SlotType::X25519,
+            Self::PostQuantum => SlotType::PostQuantum,
+        }
+    }
+}
+
+/// A symmetric key, or the secret half of a key pair. It is wiped when dropped.
+///
+/// [`str::parse`] reads one key, and [`SecretKey::parse_file`] a key file.
+#[derive(Clone)]
+pub struct SecretKey {
+    pub(super) kind: KeyType,
+    pub(super) secret: Secret,
+}
+
+impl SecretKey {
+    /// Draws a new key from the system's random source.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unavailable`](crate::Error::Unavailable) if that source fails.
+    pub fn generate(kind: KeyType) -> Result<Self> {
+        Ok(Self { kind, secret: Secret::random()? })
+    }
+
+    /// What kind of key this is.
+    pub fn key_type(&self) -> KeyType {
+        self.kind
+    }
+
+    /// The public half, which a symmetric key lacks.
+    pub fn recipient(&self) -> Option<Recipient> {
+        let scheme = self.kind.scheme()?;
+        Some(Recipient { scheme, public_key: scheme.public_key(&self.secret)? })
+    }
+
+    /// Writes the key as one line of a key file.
+    ///
+    /// # Errors
+    ///
+    /// Those of `output`.
+    pub fn write_to(&self, mut output: impl Write) -> io::Result<()> {
+        let mut line = encoding::encode(self.kind.secret_prefix(), self.secret.bytes());
+        line.push('\n');
+        output.write_all(line.as_bytes())
+    }
+
+    /// The secret that would open `slot`, if it was made for this key.
+    pub(super) fn slot_secret(&self, slot: &Slot) -> Option<Secret> {
+        if slot.known_type() != Some(self.kind.slot_type()) {
+            return None;
+        }
+        match self.kind.scheme() {
+            Some(scheme) => scheme.decapsulate(&self.secret, &slot.params),
+            None => Some(self.secret.clone()),
+        }
+    }
+}
+
+impl fmt::Debug for SecretKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecretKey").field("type", &self.kind).finish_non_exhaustive()
+    }
+}
+
+/// A public key to encrypt to. It parses from, and displays as, age's `age1…` or `age1pq1…`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Recipient {
+    pub(super) scheme: Scheme,
+    pub(super) public_key: Vec<u8>,
+}
+
+impl fmt::Display for Recipient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&encoding::encode(self.scheme.public_prefix(), &self.public_key))
+    }
+}
+
+impl fmt::Debug for Recipient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Recipient({self})")
+    }
+}

@@ -1,0 +1,208 @@
+//! Reads keys and recipients from text. No error ever repeats the text, which may be secret.
+
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use zeroize::Zeroizing;
+
+use super::hpke::Scheme;
+use super::{KeyType, Recipient, Secret, SecretKey, encoding, text};
+use crate::error::{Error, Result};
+use crate::format::{MAGIC, lookalike};
+
+pub(crate) const MAX_KEY_FILE_LEN: usize = 1 << 20;
+
+const KEY_TYPES: [KeyType; 3] = [KeyType::Symmetric, KeyType::X25519, KeyType::PostQuantum];
+
+impl SecretKey {
+    /// Reads a key file: one key a line, with `#` comments, in UTF-8 or UTF-16. A symmetric key
+    /// may also be 64 hex digits, 44 characters of base64, or a file of 32 bytes that aren't text.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidKey`], with the cause and the line, or [`Error::OverLimit`] past 1 MiB.
+    pub fn parse_file(contents: &[u8]) -> Result<Vec<Self>> {
+        match Secret::from_slice(contents) {
+            Some(secret) if !is_text(contents) => {
+                Ok(vec![Self { kind: KeyType::Symmetric, secret }])
+            }
+            _ => parse_lines(contents),
+        }
+    }
+}
+
+impl Recipient {
+    /// Reads a recipients file: one public key a line, with `#` comments, in UTF-8 or UTF-16.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidKey`], with the cause and the line, or [`Error::OverLimit`] past 1 MiB.
+    pub fn parse_file(contents: &[u8]) -> Result<Vec<Self>> {
+        parse_lines(contents)
+    }
+}
+
+impl FromStr for SecretKey {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = trim(text);
+        if let Some(kind) = secret_type(text) {
+            let bytes = encoding::decode(kind.secret_prefix(), 32, text).map_err(mistyped)?;
+            let secret =
+                Secret::from_slice(&bytes).ok_or_else(|| mistyped("it is not 32 bytes"))?;
+            return Ok(Self { kind, secret });
+        }
+        if let Some(secret) = bare_key(text) {
+            return Ok(Self { kind: KeyType::Symmetric, secret });
+        }
+        Err(invalid(foreign(text).unwrap_or(if public_scheme(text).is_some() {
+            "this is a public key (a recipient), where a secret key is needed"
+        } else {
+            "not a key: expected AEGISX-KEY-1…, AGE-SECRET-KEY-…, 64 hex digits or 44 characters of base64"
+        })))
+    }
+}
+
+impl FromStr for Recipient {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = trim(text);
+        if let Some(what) = foreign(text) {
+            return Err(invalid(what));
+        }
+        if looks_secret(text) {
+            return Err(invalid(
+                "this is a secret key, where a public key (a recipient) is needed",
+            ));
+        }
+        let scheme = public_scheme(text)
+            .ok_or_else(|| invalid("not a recipient: expected age1… or age1pq1…"))?;
+        let public_key = encoding::decode(scheme.public_prefix(), scheme.public_key_len(), text)
+            .map_err(mistyped)?;
+        // A point of small order, or an ML-KEM key out of range, fails here and not at each file.
+        if scheme.encapsulate(&public_key).is_none() {
+            return Err(invalid("not a valid public key"));
+        }
+        Ok(Self { scheme, public_key: public_key.to_vec() })
+    }
+}
+
+/// Whether `text` could be a secret key in any form, even a mistyped one.
+pub(crate) fn looks_secret(text: &str) -> bool {
+    looks_like_key_text(text) || bare_key(text).is_some()
+}
+
+/// The same, less hex and base64, which are also the names of many files.
+pub(crate) fn looks_like_key_text(text: &str) -> bool {
+    let upper = Zeroizing::new(text.to_ascii_uppercase());
+    let continues_as_key = |prefix: &str| {
+        upper
+            .split(prefix)
+            .skip(1)
+            .any(|rest| rest.bytes().take_while(u8::is_ascii_alphanumeric).count() >= 20)
+    };
+    KEY_TYPES.iter().any(|kind| continues_as_key(kind.secret_prefix()))
+}
+
+fn parse_lines<K: FromStr<Err = Error>>(contents: &[u8]) -> Result<Vec<K>> {
+    if contents.len() > MAX_KEY_FILE_LEN {
+        return Err(Error::OverLimit("a key or recipients file holds at most 1 MiB"));
+    }
+    if contents.starts_with(MAGIC) || contents.starts_with(b"-----BEGIN AEGISX") {
+        return Err(invalid("this is an encrypted file, not a key file"));
+    }
+    if let Some(what) = lookalike(contents) {
+        return Err(invalid(&format!("not a key file: {what}")));
+    }
+    let text = text::decode(contents)
+        .ok_or_else(|| invalid("not a key file: it is neither text nor 32 raw bytes"))?;
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    let mut keys = Vec::new();
+    for (number, line) in (1..).zip(text.split(line_end)) {
+        let line = trim(line.split_once('#').map_or(line, |(key, _comment)| key));
+        if !line.is_empty() {
+            keys.push(line.parse().map_err(|cause| invalid(&format!("line {number}: {cause}")))?);
+        }
+    }
+    if keys.is_empty() {
+        return Err(invalid("the file holds no key"));
+    }
+    Ok(keys)
+}
+
+/// A byte order mark turns up inside a file that was joined from others.
+fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+/// 32 bytes of text are a passphrase or half a hex key, and would make a weak key.
+fn is_text(bytes: &[u8]) -> bool {
+    // Nearly any bytes pass for UTF-16, so a random key that starts like its mark needs more doubt.
+    let utf16 = bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]);
+    let plausible = |c: char| (c.is_whitespace() || !c.is_control()) && !(utf16 && c >= '\u{800}');
+    text::decode(bytes).is_some_and(|text| text.chars().all(plausible))
+}
+
+fn has_prefix(text: &str, prefix: &str) -> bool {
+    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+fn secret_type(text: &str) -> Option<KeyType> {
+    KEY_TYPES.into_iter().find(|kind| has_prefix(text, kind.secret_prefix()))
+}
+
+fn public_scheme(text: &str) -> Option<Scheme> {
+    [Scheme::PostQuantum, Scheme::X25519]
+        .into_iter()
+        .find(|scheme| has_prefix(text, scheme.public_prefix()))
+}
+
+/// A symmetric key as `openssl rand -hex 32` or `-base64 32` prints it.
+fn bare_key(text: &str) -> Option<Secret> {
+    let mut secret = Secret::zeroed();
+    match text.len() {
+        64 => {
+            let digit = |byte: u8| char::from(byte).to_digit(16);
+            for (byte, &[high, low]) in
+                secret.bytes_mut().iter_mut().zip(text.as_bytes().as_chunks().0)
+            {
+                *byte = (digit(high)? << 4 | digit(low)?) as u8;
+            }
+            Some(secret)
+        }
+        44 => {
+            let alphabet = if text.contains(['-', '_']) { URL_SAFE } else { STANDARD };
+            (alphabet.decode_slice(text, secret.bytes_mut()).ok()? == 32).then_some(secret)
+        }
+        _ => None,
+    }
+}
+
+/// Names the keys that age takes and aegisx doesn't.
+fn foreign(text: &str) -> Option<&'static str> {
+    let ssh =
+        ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-", "-----BEGIN OPENSSH ", "-----BEGIN RSA "];
+    // `1` is not in the Bech32 alphabet, so a second one, after a name, marks a plugin.
+    let plugin_name = text.get(4..).and_then(|rest| rest.split_once('1')).map(|(name, _)| name);
+    let plugin_recipient = public_scheme(text) == Some(Scheme::X25519)
+        && text.len() != 62
+        && plugin_name.is_some_and(|name| (1..=16).contains(&name.len()));
+    if ssh.iter().any(|prefix| has_prefix(text, prefix)) {
+        Some("this is an SSH key, which aegisx does not support")
+    } else if has_prefix(text, "AGE-PLUGIN-") || plugin_recipient {
+        Some("this is an age plugin key, which aegisx does not support")
+    } else {
+        None
+    }
+}
+
+fn invalid(why: &str) -> Error {
+    Error::InvalidKey(why.to_owned())
+}
+
+fn mistyped(why: &str) -> Error {
+    invalid(&format!("mistyped key: {why}"))
+}

@@ -1,0 +1,66 @@
+//! Credentials, their text forms, and how they guard a file's key.
+
+mod encoding;
+mod hpke;
+mod key;
+mod key_file;
+mod locks;
+mod passphrase;
+mod schedule;
+mod search;
+mod stretch;
+mod text;
+
+use zeroize::Zeroizing;
+
+use crate::error::{Error, Result};
+
+pub use key::{KeyType, Recipient, SecretKey};
+pub(crate) use key_file::{MAX_KEY_FILE_LEN, looks_like_key_text, looks_secret};
+pub(crate) use locks::Locks;
+pub(crate) use passphrase::MAX_PASSPHRASE_SOURCE_LEN;
+pub use passphrase::Passphrase;
+pub(crate) use schedule::{FileKey, PayloadKey};
+pub(crate) use search::{Search, Unlocked};
+pub(crate) use stretch::Stretcher;
+
+/// 32 secret bytes. They are boxed, so that moving them leaves no copy to escape the wipe.
+#[derive(Clone)]
+pub(crate) struct Secret(Box<Zeroizing<[u8; 32]>>);
+
+impl Secret {
+    fn zeroed() -> Self {
+        Self(Box::default())
+    }
+
+    fn random() -> Result<Self> {
+        let mut secret = Self::zeroed();
+        fill_random(secret.bytes_mut())?;
+        Ok(secret)
+    }
+
+    fn from_slice(bytes: &[u8]) -> Option<Self> {
+        let mut secret = Self::zeroed();
+        *secret.bytes_mut() = bytes.try_into().ok()?;
+        Some(secret)
+    }
+
+    fn bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8; 32] {
+        &mut self.0
+    }
+}
+
+pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
+    getrandom::fill(bytes)
+        .map_err(|cause| Error::Unavailable(format!("the system gives no random bytes: {cause}")))
+}
+
+pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    fill_random(&mut bytes)?;
+    Ok(bytes)
+}

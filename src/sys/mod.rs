@@ -1,0 +1,33 @@
+//! Every system call that the standard library lacks, with a portable fallback for each.
+
+use std::sync::LazyLock;
+
+#[cfg(not(target_os = "linux"))]
+mod not_linux;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) use not_linux::*;
+#[cfg(unix)]
+pub(crate) use unix::*;
+#[cfg(windows)]
+pub(crate) use windows::*;
+
+/// The cores that this process may use.
+pub(crate) fn available_cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// Who may read a new file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Mode 0600.
+    Owner,
+    /// Whatever the umask allows.
+    Default,
+}
