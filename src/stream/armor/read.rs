@@ -1,0 +1,167 @@
+//! Reads armor, and forgives what mail and editors do to it.
+
+use std::io::{self, Read};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use memchr::memmem;
+
+use super::narrow::Narrow;
+use super::{BEGIN, END};
+use crate::error::{Error, Result};
+use crate::format::lookalike;
+
+/// The most other text before the armor, and again after it.
+const MAX_OTHER_TEXT: usize = 64 << 10;
+
+pub(crate) struct ArmorReader<R> {
+    input: Narrow<R>,
+    /// Text that has been read and not yet looked at.
+    text: Vec<u8>,
+    /// Base64 that is short of a group of four.
+    symbols: Vec<u8>,
+    saw_padding: bool,
+    decoded: io::Cursor<Vec<u8>>,
+    ended: bool,
+    has_other_text: bool,
+    forgiving: bool,
+}
+
+impl<R: Read> ArmorReader<R> {
+    /// Finds the first line. `start` has been read from `input` already.
+    pub fn new(start: Vec<u8>, input: R) -> Result<Self> {
+        let mut input = Narrow::new(&start, input);
+        let mut text = Vec::new();
+        let limit = MAX_OTHER_TEXT + BEGIN.len();
+        let begin = loop {
+            let searched = text.len().saturating_sub(BEGIN.len());
+            if text.len() >= limit || !input.append_to(&mut text)? {
+                return Err(Error::NotAegisx(lookalike(&start)));
+            }
+            if let Some(offset) = memmem::find(&text[searched..text.len().min(limit)], BEGIN) {
+                break searched + offset;
+            }
+        };
+        let has_other_text = !is_blank(&text[..begin]);
+        text.drain(..begin + BEGIN.len());
+        Ok(Self {
+            input,
+            text,
+            symbols: Vec::new(),
+            saw_padding: false,
+            decoded: io::Cursor::default(),
+            ended: false,
+            has_other_text,
+            forgiving: false,
+        })
+    }
+
+    /// For salvage: a character that is not base64 then spoils one segment, not all that follow.
+    pub fn forgiving(self) -> Self {
+        Self { forgiving: true, ..self }
+    }
+
+    /// Whether anything but the armor has been seen so far.
+    pub fn has_other_text(&self) -> bool {
+        self.has_other_text
+    }
+
+    /// The input, if the next read has to wait for it.
+    pub fn starved_input(&mut self) -> Option<&mut R> {
+        let drained = self.decoded.position() == self.decoded.get_ref().len() as u64;
+        (drained && self.text.is_empty() && !self.ended).then_some(&mut self.input.input)
+    }
+
+    /// Decodes some more, which may come to no bytes.
+    fn decode(&mut self) -> Result<()> {
+        if self.text.is_empty() && !self.input.append_to(&mut self.text)? {
+            return Err(no_end_line());
+        }
+        let body_len = memchr::memchr(b'-', &self.text).unwrap_or(self.text.len());
+        if body_len == 0 && !self.text.is_empty() {
+            return self.end();
+        }
+        let mut line_start = 0;
+        for line_end in memchr::memchr_iter(b'\n', &self.text[..body_len]).chain([body_len]) {
+            let line = self.text[line_start..line_end].trim_ascii();
+            if line.iter().fold(false, |any, &byte| any | is_filler(byte)) {
+                self.symbols.extend(line.iter().filter(|&&byte| !is_filler(byte)));
+            } else {
+                self.symbols.extend_from_slice(line);
+            }
+            line_start = line_end;
+        }
+        self.text.drain(..body_len);
+
+        if self.forgiving {
+            let is_base64 = |symbol: &u8| symbol.is_ascii_alphanumeric() || b"+/=".contains(symbol);
+            self.symbols
+                .iter_mut()
+                .filter(|symbol| !is_base64(symbol))
+                .for_each(|symbol| *symbol = b'A');
+        }
+        let groups = &self.symbols[..self.symbols.len() / 4 * 4];
+        if self.saw_padding && !self.symbols.is_empty() {
+            return Err(Error::DamagedArmor("it goes on after the base64 padding"));
+        }
+        self.saw_padding |= groups.ends_with(b"=");
+        self.decoded.set_position(0);
+        self.decoded.get_mut().clear();
+        let decoded = STANDARD.decode_vec(groups, self.decoded.get_mut());
+        self.symbols.drain(..groups.len());
+        decoded.map_err(|_| {
+            self.decoded.get_mut().clear();
+            Error::DamagedArmor("it holds something that is not base64")
+        })
+    }
+
+    /// Checks the last line and what follows it.
+    fn end(&mut self) -> Result<()> {
+        let limit = END.len() + "\r\n".len() + MAX_OTHER_TEXT;
+        while self.text.len() <= limit && self.input.append_to(&mut self.text)? {}
+        let Some(after) = self.text.strip_prefix(END) else {
+            return Err(if END.starts_with(self.text.trim_ascii_end()) {
+                no_end_line()
+            } else {
+                Error::DamagedArmor("it holds a dash that does not start its END line")
+            });
+        };
+        if !self.symbols.is_empty() {
+            return Err(Error::DamagedArmor("characters are missing from its base64"));
+        }
+        if memmem::find(after, BEGIN).is_some() {
+            return Err(Error::DamagedArmor("a second armored file follows the first"));
+        }
+        if self.text.len() > limit {
+            return Err(Error::OverLimit("more than 64 KiB of other text follows the armor"));
+        }
+        self.has_other_text |= !is_blank(after);
+        self.ended = true;
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for ArmorReader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.decoded.read(buffer)?;
+            if count > 0 || buffer.is_empty() || self.ended {
+                return Ok(count);
+            }
+            self.decode()?;
+        }
+    }
+}
+
+/// White space, quoting, and the bytes of the no-break space that mail indents with.
+fn is_filler(byte: u8) -> bool {
+    matches!(byte, b'\t'..=b'\r' | b' ' | b'>' | 0xc2 | 0xa0)
+}
+
+fn is_blank(text: &[u8]) -> bool {
+    text.iter().copied().all(is_filler)
+}
+
+fn no_end_line() -> Error {
+    Error::Truncated("the armor stops before its END line".into())
+}

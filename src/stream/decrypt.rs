@@ -1,0 +1,110 @@
+//! Reads a file, or a range of one.
+
+use std::ops::{ControlFlow, Range};
+
+use super::buffer::Buffer;
+use super::feed::{Batch, Feed};
+use super::pipeline::{self, Run};
+use super::tail::{self, Copies};
+use super::trim::Trim;
+use super::{Payload, Sink, Source, Storage, ends};
+use crate::error::Result;
+
+/// How much of a file to read.
+#[derive(Clone, Debug)]
+pub(crate) enum Extent {
+    Whole,
+    /// These bytes of the data, or as many of them as there are.
+    Range(Range<u64>),
+    /// Only the last segment and the trailer, which are checked and not output.
+    End,
+}
+
+/// Decrypts from `source`, which stands at the first segment. Only authentic bytes reach `sink`.
+pub(crate) fn decrypt(
+    payload: &Payload,
+    source: Source,
+    extent: Extent,
+    sink: &mut (dyn Sink + Send),
+    run: Run,
+) -> Result<Copies> {
+    let size = payload.segment_size();
+    let storage = source.storage();
+    let mut unpad = payload.header.fixed.padded;
+    let wanted = match extent {
+        Extent::Whole => 0..u64::MAX,
+        Extent::End => u64::MAX - 1..u64::MAX,
+        Extent::Range(mut range) => {
+            // With z at hand, a range need not read on to learn whether its zeros are data.
+            if let (true, Some(storage)) = (unpad, storage)
+                && let Some(data_len) = ends::data_len(payload, storage)?
+            {
+                (range.end, unpad) = (range.end.min(data_len), false);
+            }
+            range
+        }
+    };
+
+    let mut feed = Feed::of_ciphertext(source, payload);
+    feed.skip_to(size.index_of(wanted.start))?;
+    if !unpad {
+        feed.stop_at = wanted.end.div_ceil(size.plain() as u64);
+    }
+    let mut trim = Trim::new(size.plain_offset(feed.next_index), wanted, unpad);
+    if !trim.is_done() {
+        let open = |batch: &mut Batch| open_batch(payload, storage, batch);
+        pipeline::run(&mut feed, run.threads, open, |batch| {
+            trim.put(
+                &batch.segments().map(|sealed| &sealed[..size.plain()]).collect::<Vec<_>>(),
+                sink,
+            )?;
+            (run.progress)(size.plain_offset(batch.count as u64));
+            Ok(if trim.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+    }
+    let mut copies = Copies::Same;
+    if !trim.is_done() {
+        let index = feed.next_index;
+        let ending = tail::open(payload, index, feed.rest(), &mut |plaintext, last| {
+            trim.put(&[plaintext], sink)?;
+            (run.progress)(plaintext.len() as u64);
+            if last { trim.finish(sink) } else { Ok(()) }
+        });
+        match ending {
+            Err(error) if error.is_damage() && trim.is_done() => {}
+            ending => copies = ending?,
+        }
+    }
+    sink.finish()?;
+    Ok(copies)
+}
+
+fn open_batch(
+    payload: &Payload,
+    storage: Option<&(dyn Storage + Sync)>,
+    batch: &mut Batch,
+) -> Result<()> {
+    // A failed open wipes the bytes that would explain it. A file can be read again; a pipe cannot.
+    let mut original = std::mem::take(&mut batch.spare);
+    let (first, sealed_len) = (batch.first, payload.segment_size().sealed());
+    if storage.is_none() {
+        original.grow(sealed_len).inspect_err(|_| batch.count = 0)?;
+    }
+    let failed = batch.numbered_mut().find_map(|(index, sealed)| {
+        if storage.is_none() {
+            original.copy_from_slice(sealed);
+        }
+        payload.cipher.open(index, sealed).is_none().then_some(index)
+    });
+    let Some(index) = failed else {
+        batch.spare = original;
+        return Ok(());
+    };
+    batch.count = (index - first) as usize;
+    if let Some(storage) = storage {
+        original = Buffer::copy_of(
+            &storage.bytes_at(payload.layout().segment_offset(index), sealed_len)?,
+        )?;
+    }
+    Err(tail::explain_failure(payload, index, &original))
+}
