@@ -1,3 +1,5 @@
-//! The `aegisx` command.
+//! The `aegisx` command. Its code is in `cli`.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    aegisx::__main()
+}

@@ -99,8 +99,6 @@ impl Fixed {
 
 impl ConditionallySelectable for Fixed {
     fn conditional_select(a: &Self, b: &Self, choice: Choice) -> Self {
-        Self(array::from_fn(|i| {
-            u64::conditional_select(&a.0[i], &b.0[i], choice)
-        }))
+        Self(array::from_fn(|i| u64::conditional_select(&a.0[i], &b.0[i], choice)))
     }
 }

@@ -21,16 +21,9 @@ fn two_to_minus_fraction(f: Fixed) -> Fixed {
     let [pairs @ .., last] = &TAYLOR;
     let (mut odd, mut even) = (Fixed::from_fraction(*last), Fixed::ZERO);
     for &[c_odd, c_even] in pairs.as_chunks().0.iter().rev() {
-        odd = odd
-            .fraction_product(f_squared)
-            .plus(Fixed::from_fraction(c_odd));
-        even = even
-            .plus(Fixed::from_fraction(c_even))
-            .fraction_product(f_squared);
+        odd = odd.fraction_product(f_squared).plus(Fixed::from_fraction(c_odd));
+        even = even.plus(Fixed::from_fraction(c_even)).fraction_product(f_squared);
     }
     // Staying below 1 leaves no whole bit, which the compiler would treat as a condition.
-    Fixed::ALMOST_ONE
-        .plus(even)
-        .minus(odd.fraction_product(f))
-        .fraction()
+    Fixed::ALMOST_ONE.plus(even).minus(odd.fraction_product(f)).fraction()
 }

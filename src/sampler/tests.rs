@@ -58,9 +58,7 @@ fn stack(area: u64) -> Vec<(u32, Real)> {
             return rectangles;
         }
         let crossing_squared = -top.ln() * twice_variance();
-        let last_x = u64::try_from(crossing_squared.floor().to_int().value())
-            .unwrap()
-            .isqrt();
+        let last_x = u64::try_from(crossing_squared.floor().to_int().value()).unwrap().isqrt();
         rectangles.push((last_x as u32 + 1, top));
     }
 }
@@ -100,10 +98,7 @@ fn tables_fit_in_two_kibibytes() {
 fn gaussian_is_precise_at_every_point() {
     let tolerance = two_to(-134);
     for (x, exact) in every_rho() {
-        assert!(
-            within(&from_limbs(&gaussian(x).0), &exact, &tolerance),
-            "x = {x}"
-        );
+        assert!(within(&from_limbs(&gaussian(x).0), &exact, &tolerance), "x = {x}");
     }
 }
 
@@ -117,12 +112,7 @@ fn fraction_bytes(fraction: Real) -> Vec<u8> {
 
 fn outcome(rectangle: usize, negative: bool, across: &Real, up: &Real) -> (i32, bool) {
     let selector = vec![rectangle as u8 | u8::from(negative) << 7];
-    let random = [
-        fraction_bytes(across.clone()),
-        fraction_bytes(up.clone()),
-        selector,
-    ]
-    .concat();
+    let random = [fraction_bytes(across.clone()), fraction_bytes(up.clone()), selector].concat();
     let (candidate, accepted) = attempt(&random.try_into().unwrap());
     (candidate, accepted.into())
 }
@@ -243,11 +233,6 @@ fn samples_fit_sigma_and_not_one_two_percent_off() {
 fn a_rejection_draws_again_and_a_failed_draw_is_reported() {
     let above_the_peak = [0xff; ATTEMPT_BYTES];
     let mut draws = [Ok(above_the_peak), Err("no entropy")].into_iter();
-    let result = sample(|bytes| {
-        draws
-            .next()
-            .unwrap()
-            .map(|draw| bytes.copy_from_slice(&draw))
-    });
+    let result = sample(|bytes| draws.next().unwrap().map(|draw| bytes.copy_from_slice(&draw)));
     assert_eq!(result, Err("no entropy"));
 }

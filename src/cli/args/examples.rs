@@ -1,0 +1,106 @@
+//! What `--help` ends with. The manual pages take their examples from here.
+
+pub(super) const AEGISX: &str = "\
+Examples:
+  # Encrypt with a passphrase, and get the file back
+  aegisx encrypt big.iso
+  aegisx decrypt big.iso.aegisx
+
+  # Back up a folder with a key
+  aegisx keygen -o backup.key
+  tar c photos | aegisx encrypt -k backup.key -o photos.tar.aegisx";
+
+pub(super) const ENCRYPT: &str = "\
+Examples:
+  # With a passphrase, to big.iso.aegisx
+  aegisx encrypt big.iso
+
+  # To public keys, with a recovery passphrase beside them
+  aegisx encrypt -R team.txt -p big.iso
+
+  # Each file of a tree, into another
+  aegisx encrypt -k backup.key --recursive photos --output-dir vault
+
+  # A dump, which leaves no file if it dies halfway
+  aegisx encrypt -k backup.key -o db.aegisx --from-command -- pg_dump shop
+
+  # As text for an email, with the length hidden
+  aegisx encrypt --armor --pad note.txt -o -";
+
+pub(super) const DECRYPT: &str = "\
+Examples:
+  # With a passphrase, to big.iso
+  aegisx decrypt big.iso.aegisx
+
+  # Into a pipe
+  aegisx decrypt -k backup.key photos.tar.aegisx -o - | tar x
+
+  # One mebibyte from the middle
+  aegisx decrypt -k backup.key --offset 5G --length 1M -o part disk.img.aegisx
+
+  # Whatever is left of a damaged file
+  aegisx decrypt -k backup.key --salvage -o rescued.tar photos.tar.aegisx";
+
+pub(super) const VERIFY: &str = "\
+Examples:
+  # Every byte of every file in a tree
+  aegisx verify -k backup.key --recursive vault
+
+  # Only that the key fits and the upload got to the end
+  aegisx verify -k backup.key --quick --json db.aegisx";
+
+pub(super) const INSPECT: &str = "\
+Examples:
+  # The cipher, the size, and the numbered slots
+  aegisx inspect db.aegisx
+
+  # The files that are not all there
+  aegisx inspect --json *.aegisx | jq -r 'select(.complete | not) | .file'";
+
+pub(super) const REKEY: &str = "\
+Examples:
+  # Change the passphrase
+  aegisx rekey archive.aegisx
+
+  # Let in more people
+  aegisx rekey -k backup.key --add --new-recipients-file team.txt archive.aegisx
+
+  # Remove the third slot that inspect shows
+  aegisx rekey -k backup.key --remove-slot 3 archive.aegisx
+
+  # After a key has leaked
+  aegisx rekey -k old.key --reencrypt --new-key new.key archive.aegisx";
+
+pub(super) const KEYGEN: &str = "\
+Examples:
+  # A post-quantum key pair, and its public half for the backup host
+  aegisx keygen -o backup.key
+  aegisx keygen -y backup.key > backup.pub
+
+  # A symmetric key
+  aegisx keygen --type symmetric -o shared.key";
+
+pub(super) const FILTER: &str = "\
+Examples:
+  # The same string creates, lists and extracts
+  tar -I 'aegisx filter -k backup.key' -cf photos.tar.aegisx photos
+  tar -I 'aegisx filter -k backup.key' -tf photos.tar.aegisx
+  tar -I 'aegisx filter -k backup.key' -xf photos.tar.aegisx";
+
+pub(super) const BENCH: &str = "\
+Examples:
+  # The whole picture, in a few seconds
+  aegisx bench
+
+  # Every backend at two sizes, for a script
+  aegisx bench --backend all --sizes 4K,64K --json";
+
+pub(super) const COMPLETIONS: &str = "\
+Examples:
+  # For bash, zsh and fish
+  aegisx completions bash > ~/.local/share/bash-completion/completions/aegisx
+  aegisx completions zsh > ~/.zfunc/_aegisx
+  aegisx completions fish > ~/.config/fish/completions/aegisx.fish
+
+  # For PowerShell, in its profile
+  aegisx completions powershell | Out-String | Invoke-Expression";

@@ -1,0 +1,322 @@
+//! The groups of flags that several commands share.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum, ValueHint};
+
+use super::values::{self, BackendName, CipherName};
+use crate::cli::failure::Failure;
+use crate::format::Argon2Cost;
+
+const CREDENTIALS: &str = "Credentials";
+const NEW_CREDENTIALS: &str = "New credentials";
+const OUTPUT: &str = "Output";
+const KDF: &str = "Key derivation";
+const SPEED: &str = "Cipher and speed";
+
+#[derive(Args)]
+#[command(next_help_heading = "Messages")]
+pub(in crate::cli) struct Messages {
+    /// Print only errors and warnings
+    #[arg(short, long, global = true, hide_short_help = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+
+    /// Say what was done to each file
+    #[arg(short, long, global = true, hide_short_help = true)]
+    pub verbose: bool,
+
+    /// When to show a progress bar; auto means if stderr is a terminal
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        value_name = "WHEN",
+        default_value = "auto"
+    )]
+    pub progress: When,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(in crate::cli) enum When {
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Args, Default)]
+pub(in crate::cli) struct Inputs {
+    /// The inputs; with none, or with -, stdin
+    #[arg(value_name = "FILE", hide_short_help = true)]
+    pub files: Vec<PathBuf>,
+
+    /// Take the files in each folder too
+    ///
+    /// Symlinks, special files and the run's own outputs are skipped and named. Every command but
+    /// encrypt takes only the files whose names end in .aegisx.
+    #[arg(long, requires = "files")]
+    pub recursive: bool,
+}
+
+impl Inputs {
+    pub fn reads_stdin(&self) -> bool {
+        self.files.is_empty() || self.files.iter().any(|path| path == Path::new("-"))
+    }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = OUTPUT)]
+pub(in crate::cli) struct Destination {
+    /// Write to PATH; - is stdout
+    #[arg(short, long, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+
+    /// Put the outputs in DIR
+    ///
+    /// With --recursive and one folder, DIR mirrors that folder. With several inputs, each keeps
+    /// its name under DIR.
+    #[arg(long, value_name = "DIR", conflicts_with = "output", value_hint = ValueHint::DirPath)]
+    pub output_dir: Option<PathBuf>,
+
+    /// Replace an existing output
+    #[arg(short, long)]
+    pub force: bool,
+
+    /// Remove each input once its output is synced
+    #[arg(long)]
+    pub rm: bool,
+
+    /// Sync each output and its folder before success; always done when something is replaced or
+    /// removed
+    #[arg(long, hide_short_help = true)]
+    pub sync: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = CREDENTIALS)]
+pub(in crate::cli) struct Secrets {
+    /// Prompt for a passphrase (the default)
+    ///
+    /// With no credential flag, the passphrase is AEGISX_PASSPHRASE if that is set, and is asked
+    /// for otherwise. This flag always prompts, also beside keys. It takes no value.
+    #[arg(short, long, group = "passphrase_source")]
+    passphrase: bool,
+
+    /// Read the passphrase from FILE
+    #[arg(long, value_name = "FILE", group = "passphrase_source")]
+    passphrase_file: Option<PathBuf>,
+
+    /// Read the passphrase from descriptor N
+    #[arg(long, value_name = "N", group = "passphrase_source", hide_short_help = true)]
+    passphrase_fd: Option<u16>,
+
+    /// Read the passphrase from the environment variable VAR
+    #[arg(long, value_name = "VAR", group = "passphrase_source", hide_short_help = true)]
+    passphrase_env: Option<OsString>,
+
+    /// Read the passphrase from the output of a shell command, which must exit 0
+    #[arg(long, value_name = "CMD", group = "passphrase_source", hide_short_help = true, value_hint = ValueHint::CommandString)]
+    passphrase_command: Option<OsString>,
+
+    /// Use the secret keys in FILE
+    ///
+    /// One key a line, symmetric or age's, with # comments. To encrypt with an age secret key means
+    /// to its public key. The flag repeats; -i and --identity are the same.
+    #[arg(short, long, value_name = "FILE", short_alias = 'i', alias = "identity")]
+    key: Vec<PathBuf>,
+
+    /// The most Argon2 memory to accept
+    ///
+    /// Memory × passes, summed over the slots tried, may be 8 times as much.
+    #[arg(long, value_name = "SIZE", default_value = "2G", value_parser = values::size, hide_short_help = true, help_heading = KDF)]
+    pub kdf_limit: u64,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = CREDENTIALS)]
+pub(in crate::cli) struct Recipients {
+    /// Encrypt to an age public key; repeats
+    #[arg(short, long, value_name = "KEY")]
+    recipient: Vec<OsString>,
+
+    /// Encrypt to the public keys in FILE; repeats
+    #[arg(short = 'R', long, value_name = "FILE")]
+    recipients_file: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = NEW_CREDENTIALS)]
+pub(in crate::cli) struct NewCredentials {
+    /// Prompt for a new passphrase (the default)
+    #[arg(long, group = "new_passphrase_source")]
+    new_passphrase: bool,
+
+    /// Read the new passphrase from FILE
+    #[arg(long, value_name = "FILE", group = "new_passphrase_source", hide_short_help = true)]
+    new_passphrase_file: Option<PathBuf>,
+
+    /// Read the new passphrase from descriptor N
+    #[arg(long, value_name = "N", group = "new_passphrase_source", hide_short_help = true)]
+    new_passphrase_fd: Option<u16>,
+
+    /// Read the new passphrase from the environment variable VAR
+    #[arg(long, value_name = "VAR", group = "new_passphrase_source", hide_short_help = true)]
+    new_passphrase_env: Option<OsString>,
+
+    /// Read the new passphrase from the output of a shell command
+    #[arg(long, value_name = "CMD", group = "new_passphrase_source", hide_short_help = true, value_hint = ValueHint::CommandString)]
+    new_passphrase_command: Option<OsString>,
+
+    /// Let the secret keys in FILE open it
+    #[arg(long, value_name = "FILE")]
+    new_key: Vec<PathBuf>,
+
+    /// Let this age public key open it
+    #[arg(long, value_name = "KEY")]
+    new_recipient: Vec<OsString>,
+
+    /// Let the public keys in FILE open it
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    new_recipients_file: Vec<PathBuf>,
+}
+
+/// One set of credential flags, under either of their spellings.
+pub(in crate::cli) struct CredentialFlags {
+    /// Whether these are the `--new-…` flags.
+    pub is_new: bool,
+    pub prompt: bool,
+    pub passphrase_file: Option<PathBuf>,
+    pub passphrase_fd: Option<i32>,
+    pub passphrase_env: Option<OsString>,
+    pub passphrase_command: Option<OsString>,
+    pub keys: Vec<PathBuf>,
+    pub recipients: Vec<OsString>,
+    pub recipient_files: Vec<PathBuf>,
+}
+
+impl Secrets {
+    pub fn flags(self, recipients: Recipients) -> CredentialFlags {
+        CredentialFlags {
+            is_new: false,
+            prompt: self.passphrase,
+            passphrase_file: self.passphrase_file,
+            passphrase_fd: self.passphrase_fd.map(i32::from),
+            passphrase_env: self.passphrase_env,
+            passphrase_command: self.passphrase_command,
+            keys: self.key,
+            recipients: recipients.recipient,
+            recipient_files: recipients.recipients_file,
+        }
+    }
+}
+
+impl NewCredentials {
+    pub fn flags(self) -> CredentialFlags {
+        CredentialFlags {
+            is_new: true,
+            prompt: self.new_passphrase,
+            passphrase_file: self.new_passphrase_file,
+            passphrase_fd: self.new_passphrase_fd.map(i32::from),
+            passphrase_env: self.new_passphrase_env,
+            passphrase_command: self.new_passphrase_command,
+            keys: self.new_key,
+            recipients: self.new_recipient,
+            recipient_files: self.new_recipients_file,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = KDF)]
+pub(in crate::cli) struct KdfCost {
+    /// Argon2id memory for a new passphrase slot [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = values::kdf_memory_kib, hide_short_help = true)]
+    kdf_memory: Option<u32>,
+
+    /// Argon2id passes for a new passphrase slot [default: 3]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    kdf_passes: Option<u32>,
+
+    /// Argon2id lanes for a new passphrase slot [default: 4]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    kdf_lanes: Option<u32>,
+}
+
+impl KdfCost {
+    pub fn cost(&self) -> Argon2Cost {
+        let default = Argon2Cost::DEFAULT;
+        Argon2Cost {
+            memory_kib: self.kdf_memory.unwrap_or(default.memory_kib),
+            passes: self.kdf_passes.unwrap_or(default.passes),
+            lanes: self.kdf_lanes.unwrap_or(default.lanes),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = SPEED)]
+pub(in crate::cli) struct Shape {
+    /// The cipher, as 256x (the default) or 128x, with the ν that suits this CPU; or exactly 128l,
+    /// 128x2, 128x4, 256, 256x2 or 256x4 [env: AEGISX_CIPHER]
+    #[arg(short, long, value_name = "NAME", value_parser = values::cipher, hide_short_help = true)]
+    pub cipher: Option<CipherName>,
+
+    /// The parallelism degree ν of the cipher
+    #[arg(long, value_name = "N", value_parser = values::nu(), hide_short_help = true)]
+    pub nu: Option<u8>,
+
+    /// The plaintext in each segment: a power of two from 4K to 16M [default: 64K]
+    #[arg(long, value_name = "SIZE", value_parser = values::segment_size, hide_short_help = true)]
+    pub segment_size: Option<usize>,
+
+    /// Write text instead of binary
+    #[arg(short, long, help_heading = OUTPUT)]
+    pub armor: bool,
+
+    /// Hide the exact length
+    #[arg(long, help_heading = OUTPUT)]
+    pub pad: bool,
+}
+
+/// Joins `--cipher` and `--nu`.
+pub(in crate::cli) fn with_nu(name: CipherName, nu: Option<u8>) -> Result<CipherName> {
+    match (name.nu, nu) {
+        (Some(named), Some(nu)) if named != nu => {
+            Err(Failure::usage(format!("that --cipher has ν = {named}, and --nu says {nu}"))
+                .hint("with --nu, name the family: 128x or 256x")
+                .into())
+        }
+        _ => Ok(CipherName { nu: name.nu.or(nu), ..name }),
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = SPEED)]
+pub(in crate::cli) struct Speed {
+    /// The most threads to use [default: the cores that this process may use]
+    #[arg(short = 'j', long, value_name = "N", value_parser = values::threads, hide_short_help = true)]
+    pub threads: Option<usize>,
+
+    /// The AES instructions to use [env: AEGISX_BACKEND]
+    #[arg(long, value_name = "NAME", ignore_case = true, hide_short_help = true)]
+    pub backend: Option<BackendName>,
+}
+
+pub(in crate::cli) fn cipher_from_env() -> Result<Option<CipherName>> {
+    from_env("AEGISX_CIPHER", values::cipher)
+}
+
+pub(in crate::cli) fn backend_from_env() -> Result<Option<BackendName>> {
+    from_env("AEGISX_BACKEND", |text| {
+        BackendName::from_str(text, true)
+            .map_err(|_| "expected auto, vaes512, vaes256, aesni, neon or soft".into())
+    })
+}
+
+/// These are read here and not by clap, so that an empty one is unset and any flag outranks them.
+fn from_env<T>(variable: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+    let value = std::env::var_os(variable).filter(|value| !value.is_empty());
+    let parsed = value.map(|value| parse(&value.to_string_lossy())).transpose();
+    parsed.map_err(|why| Failure::usage(format!("{variable}: {why}")).into())
+}

@@ -1,0 +1,341 @@
+//! The command line. The manual pages and the completions are made from these definitions.
+
+mod examples;
+mod groups;
+#[cfg(test)]
+mod manual;
+mod values;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+pub(super) use self::groups::*;
+pub(super) use self::values::{BackendName, CipherName};
+use super::failure::Exit;
+use super::names::show;
+use crate::sys;
+
+/// Fast file encryption with AEGIS-128X and AEGIS-256X
+#[derive(Parser)]
+#[command(name = "aegisx", bin_name = "aegisx", version, max_term_width = 100, after_long_help = examples::AEGISX)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub messages: Messages,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Encrypt FILE to FILE.aegisx, or stdin to stdout
+    ///
+    /// Any one of the credentials opens the result. An output file appears under its name only
+    /// when it is complete.
+    #[command(after_long_help = examples::ENCRYPT)]
+    Encrypt(Encrypt),
+
+    /// Decrypt FILE.aegisx to FILE, or stdin to stdout
+    ///
+    /// Only authenticated bytes are ever written. An output file appears under its name, with mode
+    /// 0600, only when it is complete. Armor and padding are detected.
+    #[command(after_long_help = examples::DECRYPT)]
+    Decrypt(Decrypt),
+
+    /// Check that files are whole and authentic, and write nothing
+    ///
+    /// In a file, as opposed to a pipe, it goes on past damage and lists every damaged range.
+    #[command(after_long_help = examples::VERIFY)]
+    Verify(Verify),
+
+    /// Show what a file is, with no key
+    ///
+    /// Nothing that it shows is authenticated. It exits 0 if it could read the header, also for a
+    /// file that it reports as cut short.
+    #[command(after_long_help = examples::INSPECT)]
+    Inspect(Inspect),
+
+    /// Change who can open a file
+    ///
+    /// By default the new credentials replace every slot that the opening ones open. A file of
+    /// 16 MiB or more is changed in place, in constant time, and is safe to interrupt. Small files,
+    /// armored files and headers with no room are rewritten and renamed.
+    #[command(after_long_help = examples::REKEY)]
+    Rekey(Rekey),
+
+    /// Make a key
+    ///
+    /// The key file gets mode 0600, and never replaces a file. Key pairs are age's, so one serves
+    /// both tools.
+    #[command(after_long_help = examples::KEYGEN)]
+    Keygen(Keygen),
+
+    /// Encrypt stdin to stdout, or decrypt with -d, for tar -I
+    ///
+    /// With -d it ignores the flags that only encryption uses, so one string serves both ways.
+    #[command(after_long_help = examples::FILTER)]
+    Filter(Filter),
+
+    /// Compare the ciphers and their ν settings on this CPU
+    ///
+    /// It times whole messages, initialization and tag included, in interleaved rounds, and reports
+    /// medians. The spread is the interquartile range over the median.
+    #[command(after_long_help = examples::BENCH)]
+    Bench(Bench),
+
+    /// Print a completion script for a shell
+    #[command(after_long_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Encrypt {
+    #[command(flatten)]
+    pub inputs: Inputs,
+
+    /// Encrypt the output of the command after --, and finish the file only if it exits 0
+    #[arg(long, requires = "files", conflicts_with_all = ["recursive", "rm", "output_dir"], hide_short_help = true)]
+    pub from_command: bool,
+
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten)]
+    pub recipients: Recipients,
+    #[command(flatten)]
+    pub destination: Destination,
+    #[command(flatten)]
+    pub shape: Shape,
+    #[command(flatten)]
+    pub speed: Speed,
+    #[command(flatten)]
+    pub kdf: KdfCost,
+}
+
+impl Encrypt {
+    /// The words of `--from-command`.
+    pub fn producer(&self) -> Option<Vec<OsString>> {
+        self.from_command
+            .then(|| self.inputs.files.iter().map(|word| word.clone().into()).collect())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Decrypt {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten)]
+    pub destination: Destination,
+    #[command(flatten)]
+    pub part: Part,
+    #[command(flatten)]
+    pub speed: Speed,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub(super) struct Part {
+    /// Start at this byte of the data; needs -o
+    #[arg(long, value_name = "SIZE", value_parser = values::size, conflicts_with_all = ["rm", "salvage"])]
+    pub offset: Option<u64>,
+
+    /// Stop after this many bytes; needs -o
+    #[arg(long, value_name = "SIZE", value_parser = values::size, conflicts_with_all = ["rm", "salvage"])]
+    pub length: Option<u64>,
+
+    /// Recover what is intact from a damaged file
+    ///
+    /// Each authentic segment stays at its own offset, with zeros in the holes. The lost ranges are
+    /// listed, and the exit code is 6 if there are any.
+    #[arg(long, conflicts_with = "rm")]
+    pub salvage: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Verify {
+    #[command(flatten)]
+    pub inputs: Inputs,
+
+    /// Check only the key, both headers and the last segment
+    #[arg(long)]
+    pub quick: bool,
+
+    /// Print one JSON object a line, for each file
+    #[arg(long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten)]
+    pub speed: Speed,
+}
+
+#[derive(Args)]
+pub(super) struct Inspect {
+    #[command(flatten)]
+    pub inputs: Inputs,
+
+    /// Print one JSON object a line, for each file
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+#[command(mut_arg("files", |files| files.required(true).help("The files to change")))]
+#[command(mut_arg("recursive", |recursive| recursive.hide_short_help(true)))]
+pub(super) struct Rekey {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten)]
+    pub new: NewCredentials,
+    #[command(flatten)]
+    pub mode: RekeyMode,
+    #[command(flatten)]
+    pub speed: Speed,
+    #[command(flatten)]
+    pub kdf: KdfCost,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Mode")]
+#[group(multiple = false)]
+pub(super) struct RekeyMode {
+    /// Keep all the old slots
+    #[arg(long)]
+    pub add: bool,
+
+    /// Drop all the old slots
+    #[arg(long)]
+    pub only: bool,
+
+    /// Drop slot N, as inspect numbers it
+    #[arg(long, value_name = "N", conflicts_with = "NewCredentials", value_parser = clap::value_parser!(u16).range(1..))]
+    pub remove_slot: Option<u16>,
+
+    /// Only mend a bad header copy
+    ///
+    /// Where both copies hold but differ, it keeps the newer one, if the credential opens that.
+    #[arg(long, conflicts_with = "NewCredentials")]
+    pub repair: bool,
+
+    /// Encrypt anew, under a new file key
+    ///
+    /// Only the new credentials open the result, even for someone who kept the old header. No
+    /// plaintext touches the disk.
+    #[arg(long)]
+    pub reencrypt: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Keygen {
+    /// Write to FILE instead of stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// The kind of key
+    #[arg(long = "type", value_name = "TYPE", default_value = "pq", ignore_case = true)]
+    pub kind: KeyKind,
+
+    /// Print the public keys of the key file FILE, or of stdin
+    #[arg(short = 'y', value_name = "FILE", num_args = 0..=1, default_missing_value = "-", conflicts_with = "kind")]
+    pub public_of: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum KeyKind {
+    /// A post-quantum key pair (MLKEM768-X25519)
+    Pq,
+    /// A key pair with a short public key
+    X25519,
+    /// One key that both encrypts and decrypts
+    Symmetric,
+}
+
+#[derive(Args)]
+pub(super) struct Filter {
+    /// Decrypt
+    #[arg(short, long)]
+    pub decrypt: bool,
+
+    #[command(flatten)]
+    pub secrets: Secrets,
+    #[command(flatten)]
+    pub recipients: Recipients,
+    #[command(flatten)]
+    pub shape: Shape,
+    #[command(flatten)]
+    pub speed: Speed,
+    #[command(flatten)]
+    pub kdf: KdfCost,
+}
+
+#[derive(Args)]
+pub(super) struct Bench {
+    /// Time just these message sizes, as in 64,4K,64K
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = values::bench_size)]
+    pub sizes: Vec<usize>,
+
+    /// How long to measure in all
+    #[arg(long, value_name = "SECONDS", default_value = "4", value_parser = values::duration)]
+    pub time: Duration,
+
+    /// Time just this family or cipher
+    #[arg(short, long, value_name = "NAME", value_parser = values::cipher)]
+    pub cipher: Option<CipherName>,
+
+    /// Time just this ν
+    #[arg(long, value_name = "N", value_parser = values::nu())]
+    pub nu: Option<u8>,
+
+    /// The backend to time, or all
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    pub backend: Option<BackendName>,
+
+    /// The threads for the rate on all cores
+    #[arg(short = 'j', long, value_name = "N", value_parser = values::threads)]
+    pub threads: Option<usize>,
+
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Cli {
+    /// Parses the arguments. If that is the end of the run, as with `--help`, it says how it ends.
+    pub fn from_process() -> Result<Self, Exit> {
+        let mut error = match Self::try_parse() {
+            Ok(cli) => return Ok(cli),
+            Err(error) => error,
+        };
+        // clap repeats what it rejects, which may be a secret or may steer the terminal.
+        for kind in
+            [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+        {
+            let Some(ContextValue::String(text)) = error.get(kind) else { continue };
+            let maybe_passphrase =
+                error.kind() == ErrorKind::TooManyValues && kind == ContextKind::InvalidValue;
+            let shown = if maybe_passphrase { "(not shown)".to_owned() } else { show(text) };
+            if shown != *text {
+                error.insert(kind, ContextValue::String(shown));
+                error.remove(ContextKind::Suggested);
+            }
+        }
+        Err(match error.print().and_then(|()| io::stdout().flush()) {
+            _ if error.use_stderr() => Exit::Usage,
+            Ok(()) => Exit::Success,
+            Err(failed) if failed.kind() == io::ErrorKind::BrokenPipe => sys::die_by_closed_pipe(),
+            Err(_) => Exit::Failure,
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! `aegisx bench`
+
+mod measure;
+mod report;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+
+use self::measure::{Case, Measurements};
+use self::report::Report;
+use super::setup;
+use crate::cipher::{Backend, BackendError, Cipher, Engine};
+use crate::cli::args::{BackendName, Bench, with_nu};
+use crate::cli::console::Console;
+use crate::cli::failure::Exit;
+use crate::format::SegmentSize;
+use crate::sys;
+
+const SWEEP: [usize; 10] =
+    [64, 128, 256, 512, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
+
+pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
+    let name = args.cipher.map(|name| with_nu(name, args.nu)).transpose()?;
+    let nu = name.map_or(args.nu, |name| name.nu);
+    let is_wanted = |cipher: &Cipher| {
+        name.is_none_or(|name| name.family == cipher.family())
+            && nu.is_none_or(|nu| nu == cipher.nu())
+    };
+    let ciphers: Vec<_> = Cipher::ALL.into_iter().filter(is_wanted).collect();
+    let engines = engines(args.backend, console)?;
+    let threads = args.threads.unwrap_or_else(sys::available_cores);
+
+    let mut sizes = if args.sizes.is_empty() { SWEEP.to_vec() } else { args.sizes.clone() };
+    sizes.sort_unstable();
+    sizes.dedup();
+    // The size that says most about files is the one nearest to a segment's.
+    let segment = SegmentSize::DEFAULT.plain();
+    let headline = sizes
+        .iter()
+        .copied()
+        .min_by_key(|size| size.ilog2().abs_diff(segment.ilog2()))
+        .unwrap_or(segment);
+
+    let mut cases = Vec::new();
+    for &engine in &engines {
+        for &cipher in &ciphers {
+            cases.extend(sizes.iter().map(|&bytes| Case { engine, cipher, bytes, threads: 1 }));
+            cases.extend((threads > 1).then_some(Case {
+                engine,
+                cipher,
+                bytes: headline,
+                threads,
+            }));
+        }
+    }
+    if io::stderr().is_terminal() {
+        console.note(format_args!("measuring for about {:.0?}", args.time));
+    }
+    let measurements = Measurements::take(&cases, headline, threads, args.time)?;
+    let report = Report { measurements, engines, ciphers, sizes, headline, threads };
+    console.print(if args.json {
+        format!("{}\n", report.json())
+    } else {
+        report.text(io::stdout().is_terminal())
+    })?;
+    Ok(Exit::Success)
+}
+
+fn engines(name: Option<BackendName>, console: &Console) -> Result<Vec<Engine>> {
+    if name != Some(BackendName::All) {
+        return Ok(vec![setup::engine(name, console)?]);
+    }
+    let working = |backend| match Engine::new(backend) {
+        Err(BackendError::FailedSelfTest) => {
+            setup::warn_of_failed_check(backend, console);
+            None
+        }
+        engine => engine.ok(),
+    };
+    let engines: Vec<_> = Backend::ALL.into_iter().filter_map(working).collect();
+    anyhow::ensure!(!engines.is_empty(), "no backend works on this CPU");
+    Ok(engines)
+}

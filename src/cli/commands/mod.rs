@@ -1,0 +1,65 @@
+//! One module for each command.
+
+mod bench;
+mod decrypt;
+mod encrypt;
+mod inspect;
+mod keygen;
+mod rekey;
+mod setup;
+mod transfer;
+mod verify;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::args::{Cli, Command, Decrypt, Encrypt, Filter};
+use super::console::Console;
+use super::failure::Exit;
+
+pub(super) fn run(command: Command, console: &Console) -> Result<Exit> {
+    match command {
+        Command::Encrypt(args) => encrypt::run(args, console),
+        Command::Decrypt(args) => decrypt::run(args, console),
+        Command::Verify(args) => verify::run(args, console),
+        Command::Inspect(args) => inspect::run(&args, console),
+        Command::Rekey(args) => rekey::run(args, console),
+        Command::Keygen(args) => keygen::run(&args, console),
+        Command::Filter(args) => filter(args, console),
+        Command::Bench(args) => bench::run(&args, console),
+        Command::Completions { shell } => completions(shell, console),
+    }
+}
+
+fn filter(args: Filter, console: &Console) -> Result<Exit> {
+    let Filter { decrypt, secrets, recipients, shape, speed, kdf } = args;
+    let (inputs, destination) = Default::default();
+    if decrypt {
+        decrypt::run(
+            Decrypt { inputs, secrets, destination, part: Default::default(), speed },
+            console,
+        )
+    } else {
+        encrypt::run(
+            Encrypt {
+                inputs,
+                from_command: false,
+                secrets,
+                recipients,
+                destination,
+                shape,
+                speed,
+                kdf,
+            },
+            console,
+        )
+    }
+}
+
+fn completions(shell: clap_complete::Shell, console: &Console) -> Result<Exit> {
+    // Through memory, because clap_complete panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "aegisx", &mut script);
+    console.print(String::from_utf8_lossy(&script))?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,183 @@
+//! Everything that goes to stderr: messages and the progress bar.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::args::{Messages, When};
+use super::failure;
+
+const SIZED: &str =
+    "{prefix} {wide_bar:.cyan} {bytes}/{total_bytes} {binary_bytes_per_sec} {eta} left";
+const UNSIZED: &str = "{prefix} {spinner:.cyan} {bytes} {binary_bytes_per_sec}";
+const DERIVING: &str = "{spinner:.cyan} Deriving the key from the passphrase";
+const REDRAWS_PER_SECOND: u8 = 10;
+/// A pipe shows no bar until data has flowed this long, so it cannot cover its neighbour's prompt.
+const PIPE_DELAY: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub(super) struct Console(Arc<Inner>);
+
+struct Inner {
+    quiet: bool,
+    verbose: bool,
+    progress: When,
+    bar: OnceLock<ProgressBar>,
+    flowing: AtomicBool,
+}
+
+impl Console {
+    pub fn new(&Messages { quiet, verbose, progress }: &Messages) -> Self {
+        Self(Arc::new(Inner {
+            quiet,
+            verbose,
+            progress,
+            bar: OnceLock::new(),
+            flowing: AtomicBool::new(false),
+        }))
+    }
+
+    pub fn error(&self, error: &anyhow::Error) {
+        let hint = failure::hint(error).map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        self.always(format_args!("{}{hint}", failure::message(error)));
+    }
+
+    /// Even `--quiet` leaves these: they are about the safety of data.
+    pub fn warn(&self, message: impl Display) {
+        self.always(format_args!("warning: {message}"));
+    }
+
+    pub fn note(&self, message: impl Display) {
+        if !self.0.quiet {
+            self.always(message);
+        }
+    }
+
+    pub fn detail(&self, message: impl Display) {
+        if self.0.verbose {
+            self.always(message);
+        }
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.0.verbose
+    }
+
+    pub fn always(&self, message: impl Display) {
+        // One write, so that lines from parallel files stay whole. A closed stderr is no failure.
+        let line = format!("aegisx: {message}\n");
+        let _ = self.without_bar(|| io::stderr().write_all(line.as_bytes()));
+    }
+
+    /// Writes a result to stdout.
+    pub fn print(&self, text: impl Display) -> anyhow::Result<()> {
+        let text = text.to_string();
+        let written = self.without_bar(|| {
+            io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
+        });
+        anyhow::Context::context(written, "stdout")
+    }
+
+    pub fn without_bar<T>(&self, work: impl FnOnce() -> T) -> T {
+        match self.0.bar.get() {
+            Some(bar) if !bar.is_hidden() => bar.suspend(work),
+            _ => work(),
+        }
+    }
+
+    /// Sets up the run's one bar. It appears when there is something to show.
+    pub fn begin_progress(
+        &self,
+        verb: &'static str,
+        total: Option<u64>,
+        data_goes_to_terminal: bool,
+    ) {
+        let wanted = match self.0.progress {
+            When::Auto => {
+                !self.0.quiet
+                    && !data_goes_to_terminal
+                    && !is_dumb_terminal()
+                    && io::stderr().is_terminal()
+            }
+            When::Always => true,
+            When::Never => false,
+        };
+        if wanted {
+            // indicatif would decide on colour by looking at stdout.
+            console::set_colors_enabled(console::colors_enabled_stderr());
+            let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
+                .with_prefix(verb);
+            let _ = self.0.bar.set(bar.with_style(transfer_style(total)));
+        }
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        let Some(bar) = self.0.bar.get() else { return };
+        if !self.0.flowing.swap(true, Ordering::Relaxed) {
+            // The rate and the time left should not count the wait at a prompt.
+            bar.reset_elapsed();
+            bar.reset_eta();
+        }
+        if bar.is_hidden()
+            && (bar.length().is_some()
+                || self.0.progress == When::Always
+                || bar.elapsed() > PIPE_DELAY)
+        {
+            reveal(bar);
+        }
+        bar.inc(bytes);
+    }
+
+    pub fn show_deriving(&self, deriving: bool) {
+        let Some(bar) = self.0.bar.get() else { return };
+        if deriving {
+            bar.set_style(style(DERIVING));
+            reveal(bar);
+            bar.tick();
+        } else {
+            bar.set_style(style(""));
+            bar.force_draw();
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+            bar.set_style(transfer_style(bar.length()));
+        }
+    }
+
+    pub fn end_progress(&self) {
+        match self.0.bar.get() {
+            // A log keeps the last state; a terminal is left as it was.
+            Some(bar) if !bar.is_hidden() && !io::stderr().is_terminal() => {
+                bar.abandon();
+                let _ = writeln!(io::stderr());
+            }
+            Some(bar) => bar.finish_and_clear(),
+            None => {}
+        }
+    }
+}
+
+/// indicatif's own stderr target would draw nothing for `--progress always` into a file.
+fn reveal(bar: &ProgressBar) {
+    if bar.is_hidden() {
+        let stderr = Box::new(console::Term::buffered_stderr());
+        bar.set_draw_target(ProgressDrawTarget::term_like_with_hz(stderr, REDRAWS_PER_SECOND));
+    }
+}
+
+fn transfer_style(total: Option<u64>) -> ProgressStyle {
+    style(if total.is_some() { SIZED } else { UNSIZED })
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template)
+        .unwrap_or_else(|_| ProgressStyle::default_bar())
+        .progress_chars("=> ")
+        .tick_chars("|/-\\ ")
+}
+
+fn is_dumb_terminal() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}

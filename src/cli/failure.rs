@@ -1,0 +1,154 @@
+//! What an error means to the user: a message, a hint and an exit code.
+
+use std::process::ExitCode;
+use std::{fmt, io};
+
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Exit {
+    Success = 0,
+    Failure = 1,
+    Usage = 2,
+    WrongKey = 3,
+    Damaged = 4,
+    Unsupported = 5,
+    DataLost = 6,
+}
+
+impl Exit {
+    pub fn of(error: &anyhow::Error) -> Self {
+        match (error.downcast_ref::<Failure>(), error.downcast_ref()) {
+            (Some(failure), _) => failure.exit,
+            (None, Some(error)) => Self::of_library(error),
+            (None, None) => Self::Failure,
+        }
+    }
+
+    fn of_library(error: &Error) -> Self {
+        match error {
+            Error::InvalidSettings(_) => Self::Usage,
+            Error::WrongKey(_) => Self::WrongKey,
+            Error::Unsupported(_) | Error::KdfLimit(_) | Error::OverLimit(_) => Self::Unsupported,
+            _ if error.is_damage() => Self::Damaged,
+            _ => Self::Failure,
+        }
+    }
+
+    /// With many files, the lowest code of a failure wins.
+    pub fn and(self, other: Self) -> Self {
+        if self == Self::Success || other == Self::Success {
+            self.max(other)
+        } else {
+            self.min(other)
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// An error with its own exit code or hint.
+#[derive(Clone, Debug)]
+pub(super) struct Failure {
+    exit: Exit,
+    message: String,
+    hint: Option<String>,
+    /// It has nothing to do with one file, and would only repeat for the rest.
+    ends_run: bool,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::with_exit(Exit::Failure, message)
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::with_exit(Exit::Usage, message)
+    }
+
+    pub fn with_exit(exit: Exit, message: impl Into<String>) -> Self {
+        Self { exit, message: message.into(), hint: None, ends_run: false }
+    }
+
+    /// Flattens any error into one that can be cloned and given another hint.
+    pub fn of(error: impl Into<anyhow::Error>) -> Self {
+        let error = error.into();
+        Self {
+            exit: Exit::of(&error),
+            message: message(&error),
+            hint: hint(&error),
+            ends_run: ends_run(&error),
+        }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn ending_run(self) -> Self {
+        Self { ends_run: true, ..self }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Frees a `Failure` that a source or a sink of ours had to pass through the library.
+pub(super) fn unwrapped(error: anyhow::Error) -> anyhow::Error {
+    let inner = match error.downcast_ref() {
+        Some(Error::Read(cause) | Error::Write(cause)) => {
+            cause.get_ref().and_then(|inner| inner.downcast_ref::<Failure>())
+        }
+        _ => None,
+    };
+    inner.cloned().map_or(error, Into::into)
+}
+
+/// One line: the file, then the cause.
+pub(super) fn message(error: &anyhow::Error) -> String {
+    let mut line = format!("{error:#}");
+    if let Some(code) = io_cause(error).and_then(io::Error::raw_os_error)
+        && let Some(kept) = line.strip_suffix(&format!(" (os error {code})"))
+    {
+        line.truncate(kept.len());
+    }
+    line
+}
+
+pub(super) fn hint(error: &anyhow::Error) -> Option<String> {
+    if let Some(failure) = error.downcast_ref::<Failure>() {
+        return failure.hint.clone();
+    }
+    let hint = match error.downcast_ref()? {
+        Error::KdfLimit(_) => {
+            "if that cost is intended, and this machine can bear it, raise --kdf-limit"
+        }
+        Error::InputShrank => "try again when nothing is writing to it, or read from a snapshot",
+        Error::NotAegisx(Some(what)) if what.starts_with("it was one") => {
+            "copy the original again as binary, or send it with --armor"
+        }
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+pub(super) fn ends_run(error: &anyhow::Error) -> bool {
+    is_closed_pipe(error) || error.downcast_ref::<Failure>().is_some_and(|failure| failure.ends_run)
+}
+
+pub(super) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    io_cause(error).is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn io_cause(error: &anyhow::Error) -> Option<&io::Error> {
+    error.root_cause().downcast_ref()
+}

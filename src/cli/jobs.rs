@@ -1,0 +1,122 @@
+//! Runs many files side by side, and reports on them in order.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::cleanup;
+use super::console::Console;
+use super::failure::{self, Exit};
+use super::plan::Job;
+use crate::stream::PARALLEL_FROM;
+
+/// Each file in progress takes a few descriptors.
+const MAX_SMALL_AT_ONCE: usize = 64;
+/// Each has a pipeline of its own, so this bounds their memory.
+const MAX_LARGE_AT_ONCE: usize = 4;
+
+/// What came of one file.
+pub(super) struct Outcome {
+    /// For stdout.
+    pub report: String,
+    pub result: Result<()>,
+}
+
+impl From<Result<()>> for Outcome {
+    fn from(result: Result<()>) -> Self {
+        Self { report: String::new(), result }
+    }
+}
+
+/// Calls `work` with each job and the threads that it may use. One failure doesn't stop the rest.
+pub(super) fn run_all(
+    jobs: &[Job],
+    threads: usize,
+    console: &Console,
+    work: impl Fn(&Job, usize) -> Outcome + Sync,
+) -> Result<Exit> {
+    let stopped = AtomicBool::new(false);
+    let tally = Mutex::new(Tally {
+        console,
+        waiting: BTreeMap::new(),
+        reported: 0,
+        failed: 0,
+        exit: Exit::Success,
+        fatal: None,
+    });
+    let is_small =
+        |job: &Job| job.obstacle.is_some() || job.size.is_some_and(|size| size < PARALLEL_FROM);
+    let mut first = 0;
+    for group in jobs.chunk_by(|a, b| is_small(a) == is_small(b)) {
+        let at_once = if is_small(&group[0]) { MAX_SMALL_AT_ONCE } else { MAX_LARGE_AT_ONCE };
+        let workers = threads.min(at_once).min(group.len());
+        let next = AtomicUsize::new(0);
+        on_threads(workers, || {
+            while !stopped.load(Ordering::Relaxed) {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(job) = group.get(index) else { break };
+                let outcome = work(job, threads / workers);
+                let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+                tally.add(first + index, outcome);
+                stopped.store(tally.fatal.is_some(), Ordering::Relaxed);
+            }
+        });
+        first += group.len();
+    }
+
+    let Tally { failed, exit, fatal, .. } =
+        tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if failed > 0 && jobs.len() > 1 && fatal.is_none() {
+        console.always(format_args!("{failed} of {} files failed", jobs.len()));
+    }
+    fatal.map_or(Ok(exit), Err)
+}
+
+/// Runs `work` on this thread and on as many of `count - 1` others as can be started. They are
+/// not rayon's: a file may wait on a prompt or on Argon2, and must not steal other work meanwhile.
+fn on_threads(count: usize, work: impl Fn() + Sync) {
+    if count > 1 {
+        cleanup::watch();
+    }
+    std::thread::scope(|scope| {
+        for _ in 1..count {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, &work);
+        }
+        work();
+    });
+}
+
+struct Tally<'a> {
+    console: &'a Console,
+    /// Outcomes that came before their turn.
+    waiting: BTreeMap<usize, Outcome>,
+    reported: usize,
+    failed: usize,
+    exit: Exit,
+    fatal: Option<anyhow::Error>,
+}
+
+impl Tally<'_> {
+    fn add(&mut self, index: usize, outcome: Outcome) {
+        self.waiting.insert(index, outcome);
+        while self.fatal.is_none()
+            && let Some(Outcome { report, result }) = self.waiting.remove(&self.reported)
+        {
+            self.reported += 1;
+            if !report.is_empty() {
+                self.fatal = self.console.print(report).err();
+            }
+            match result {
+                Ok(()) => {}
+                Err(error) if failure::ends_run(&error) => self.fatal = Some(error),
+                Err(error) => {
+                    self.console.error(&error);
+                    self.failed += 1;
+                    self.exit = self.exit.and(Exit::of(&error));
+                }
+            }
+        }
+    }
+}

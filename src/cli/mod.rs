@@ -1,0 +1,47 @@
+//! The `aegisx` command.
+
+mod args;
+mod cleanup;
+mod commands;
+mod console;
+mod credentials;
+mod failure;
+mod input;
+mod jobs;
+mod names;
+mod output;
+mod passphrase;
+mod plan;
+mod prompt;
+mod staged;
+mod walk;
+
+use std::process::ExitCode;
+
+use self::args::Cli;
+use self::console::Console;
+use self::failure::{Exit, is_closed_pipe};
+use crate::sys;
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    sys::disable_core_dumps();
+    sys::survive_file_size_limit();
+    let cli = match Cli::from_process() {
+        Ok(cli) => cli,
+        Err(exit) => return exit.into(),
+    };
+    let console = Console::new(&cli.messages);
+    let result = commands::run(cli.command, &console);
+    console.end_progress();
+    match result {
+        Ok(exit) => exit,
+        // By now every unfinished output has been dropped, and so removed.
+        Err(error) if is_closed_pipe(&error) => sys::die_by_closed_pipe(),
+        Err(error) => {
+            console.error(&error);
+            Exit::of(&error)
+        }
+    }
+    .into()
+}

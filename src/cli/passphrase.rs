@@ -1,0 +1,155 @@
+//! Gets the passphrase from its source: once for all files, and only when one needs it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::process::Stdio;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use zeroize::Zeroizing;
+
+use super::console::Console;
+use super::failure::Failure;
+use super::prompt;
+use crate::keys::{MAX_PASSPHRASE_SOURCE_LEN, Passphrase};
+use crate::stream::{self, Buffer};
+use crate::sys;
+
+pub(super) const ENV: &str = "AEGISX_PASSPHRASE";
+const TRIES: usize = 3;
+
+pub(super) enum Origin {
+    Prompt,
+    File { name: String, file: File },
+    Env(OsString),
+    Command(OsString),
+}
+
+pub(super) struct PassphraseSource {
+    pub origin: Origin,
+    /// Whether it answers to `--new-passphrase…`.
+    is_new: bool,
+    console: Console,
+    /// Every passphrase that was given, with the one that worked last.
+    known: Mutex<Option<Result<Vec<Passphrase>, Failure>>>,
+}
+
+impl PassphraseSource {
+    pub fn new(origin: Origin, is_new: bool, console: &Console) -> Self {
+        Self { origin, is_new, console: console.clone(), known: Mutex::new(None) }
+    }
+
+    /// The passphrase to lock with. One that is typed is asked for twice.
+    pub fn for_locking(&self) -> Result<Passphrase> {
+        let known = self.acquire(|| {
+            let passphrase =
+                self.read(if self.is_new { "New passphrase: " } else { "Passphrase: " })??;
+            if matches!(self.origin, Origin::Prompt)
+                && !self.read("The same again: ")?.is_ok_and(|again| again.same_as(&passphrase))
+            {
+                return Err(Failure::new("the passphrases do not match").into());
+            }
+            Ok(vec![passphrase])
+        });
+        known?.pop().context("no passphrase was given")
+    }
+
+    /// Offers the passphrase to `open`. The first file to ask gets three tries at a prompt.
+    pub fn try_on<T>(
+        &self,
+        open: impl Fn(&[Passphrase]) -> crate::Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let known = self.acquire(|| {
+            if !matches!(self.origin, Origin::Prompt) {
+                return Ok(vec![self.read("")??]);
+            }
+            // Misses are kept: they may be right for the other files.
+            let mut missed = Vec::new();
+            for tries_left in (0..TRIES).rev() {
+                let complaint = match self.read("Passphrase: ")? {
+                    // An error is not the passphrase's fault, and is met again below.
+                    Ok(typed) if !matches!(open(std::slice::from_ref(&typed)), Ok(None)) => {
+                        return Ok(vec![typed]);
+                    }
+                    Ok(typed) => {
+                        missed.push(typed);
+                        "wrong passphrase".to_owned()
+                    }
+                    Err(unusable) if tries_left == 0 && missed.is_empty() => {
+                        return Err(unusable.into());
+                    }
+                    Err(unusable) => unusable.to_string(),
+                };
+                if tries_left > 0 {
+                    self.console.always(format_args!("{complaint}; try again"));
+                }
+            }
+            Ok(missed)
+        })?;
+        Ok(open(&known)?)
+    }
+
+    fn acquire(
+        &self,
+        first_time: impl FnOnce() -> Result<Vec<Passphrase>>,
+    ) -> Result<Vec<Passphrase>, Failure> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get_or_insert_with(|| first_time().map_err(Failure::of)).clone()
+    }
+
+    /// The outer error is the source's, and the inner one is that of what was typed.
+    fn read(&self, prompt: &str) -> Result<prompt::Typed> {
+        let flag = if self.is_new { "--new-passphrase" } else { "--passphrase" };
+        let passphrase = match &self.origin {
+            Origin::Prompt => return self.console.without_bar(|| prompt::ask(prompt, flag)),
+            Origin::File { name, file } => read_passphrase(file).context(name.clone()),
+            Origin::Env(variable) => from_env(variable),
+            Origin::Command(command) => self
+                .console
+                .without_bar(|| from_command(command))
+                .context(format!("{flag}-command")),
+        };
+        passphrase.map(Ok)
+    }
+}
+
+/// Reads up to `limit` bytes and one more, which lets the parser tell that there were too many.
+pub(super) fn read_secret(mut input: impl Read, limit: usize) -> crate::Result<Zeroizing<Vec<u8>>> {
+    let (mut buffer, mut len) = (Buffer::default(), 0);
+    while len == buffer.len() && len <= limit {
+        buffer.grow((4 * len).clamp(4096, limit + 1))?;
+        len += stream::fill(&mut input, &mut buffer[len..])?;
+    }
+    Ok(Zeroizing::new(buffer[..len].to_vec()))
+}
+
+fn read_passphrase(input: impl Read) -> Result<Passphrase> {
+    Ok(Passphrase::new(&*read_secret(input, MAX_PASSPHRASE_SOURCE_LEN)?)?)
+}
+
+fn from_env(variable: &OsString) -> Result<Passphrase> {
+    // Anything unlike a variable's name may be the passphrase itself, passed by mistake.
+    let is_name =
+        |name: &&str| name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+    let name =
+        variable.to_str().filter(is_name).unwrap_or("the variable that was named").to_owned();
+    let Some(value) = std::env::var_os(variable) else {
+        return Err(Failure::new(format!("{name} is not set"))
+            .hint("give the name of the variable, without a $")
+            .into());
+    };
+    Passphrase::new(&*Zeroizing::new(value.into_encoded_bytes())).context(name)
+}
+
+fn from_command(command: &OsString) -> Result<Passphrase> {
+    let mut child = sys::shell(command).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    // The pipe closes here, which ends a command that would write for ever.
+    let output = child.stdout.take().map(|pipe| read_secret(pipe, MAX_PASSPHRASE_SOURCE_LEN));
+    let status = child.wait()?;
+    let output = output.transpose()?.unwrap_or_default();
+    if !status.success() && output.len() <= MAX_PASSPHRASE_SOURCE_LEN {
+        return Err(Failure::new(format!("the command failed ({status})")).into());
+    }
+    Ok(Passphrase::new(&*output)?)
+}

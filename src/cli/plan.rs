@@ -1,0 +1,279 @@
+//! Turns the file arguments into jobs, before any of them is touched.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::args::{Destination, Inputs};
+use super::console::Console;
+use super::failure::Failure;
+use super::input::{Input, is_a_folder};
+use super::names::show;
+use super::output::{Outputs, Target, shared_output};
+use super::walk::{Entry, Walker};
+use crate::sys::{self, FileId};
+
+const EXTENSION: &str = "aegisx";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Encrypt,
+    Decrypt,
+}
+
+pub(super) struct Job {
+    /// None for stdin.
+    pub path: Option<PathBuf>,
+    /// For messages.
+    pub name: String,
+    /// Unknown for a pipe or a device.
+    pub size: Option<u64>,
+    id: Option<FileId>,
+    pub target: Target,
+    /// Why this job cannot run. It fails in its turn, and the others go on.
+    pub obstacle: Option<Failure>,
+}
+
+impl Job {
+    pub fn unnamed(name: String, destination: &Destination) -> Self {
+        let target = destination
+            .output
+            .as_deref()
+            .map_or(Target::Stdout { asked: false }, Target::from_flag);
+        Self { path: None, name, size: None, id: None, target, obstacle: None }
+    }
+
+    fn new(
+        path: Option<PathBuf>,
+        metadata: io::Result<Metadata>,
+        destination: &Destination,
+    ) -> Self {
+        let mut job = Self::unnamed(path.as_ref().map_or("stdin".into(), show), destination);
+        match metadata {
+            Ok(metadata) if metadata.is_dir() => job.refuse(is_a_folder()),
+            Ok(metadata) => {
+                job.size = metadata.is_file().then_some(metadata.len());
+                job.id = FileId::of(&metadata, path.as_deref());
+            }
+            Err(_) if path.is_none() => {}
+            Err(error) if path.as_deref().is_some_and(follows_passphrase_flag) => {
+                job.name = "the argument after -p".into();
+                job.refuse(
+                    Failure::of(error)
+                        .hint("-p takes no value: it prompts. Scripts can use --passphrase-file"),
+                );
+            }
+            Err(error) => job.refuse(Failure::of(error)),
+        }
+        Self { path, ..job }
+    }
+
+    fn refuse(&mut self, failure: Failure) {
+        let name = self.name.clone();
+        self.obstacle.get_or_insert_with(|| Failure::of(anyhow::Error::new(failure).context(name)));
+    }
+
+    pub fn open_input(&self) -> Result<Input> {
+        match &self.obstacle {
+            Some(obstacle) => Err(obstacle.clone().into()),
+            None => Input::open(self.path.as_deref()).with_context(|| self.name.clone()),
+        }
+    }
+
+    /// The name for JSON.
+    pub fn json_name(&self) -> String {
+        self.path.as_deref().map_or("-".into(), |path| path.to_string_lossy().into_owned())
+    }
+}
+
+/// Such an argument, if it is no file, is most likely a passphrase, and must not be repeated.
+fn follows_passphrase_flag(path: &Path) -> bool {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    arguments
+        .windows(2)
+        .any(|pair| pair[1] == path.as_os_str() && (pair[0] == "-p" || pair[0] == "--passphrase"))
+}
+
+pub(super) struct Plan {
+    pub jobs: Vec<Job>,
+    /// The folders of a mirrored tree, which are made even if they hold no file.
+    folders: Vec<PathBuf>,
+}
+
+impl Plan {
+    pub fn single(job: Job) -> Self {
+        Self { jobs: vec![job], folders: Vec::new() }
+    }
+
+    /// For a command that writes no files.
+    pub fn to_read(inputs: &Inputs, console: &Console) -> Result<Self> {
+        Self::gather(inputs, Direction::Decrypt, &Destination::default(), false, console)
+    }
+
+    pub fn to_convert(
+        inputs: &Inputs,
+        direction: Direction,
+        destination: &Destination,
+        console: &Console,
+    ) -> Result<Self> {
+        if destination.output.is_some() && (inputs.files.len() > 1 || inputs.recursive) {
+            return Err(Failure::usage("-o takes the output of one file")
+                .hint("use --output-dir for several")
+                .into());
+        }
+        if inputs.reads_stdin() && destination.output_dir.is_some() {
+            return Err(Failure::usage("stdin has no name to use in --output-dir")
+                .hint("name the output with -o")
+                .into());
+        }
+        if inputs.reads_stdin() && destination.rm {
+            return Err(Failure::usage("--rm needs a file to remove, and stdin is none").into());
+        }
+        let mut plan =
+            Self::gather(inputs, direction, destination, destination.output.is_none(), console)?;
+        plan.refuse_shared_outputs();
+        Ok(plan)
+    }
+
+    fn gather(
+        inputs: &Inputs,
+        direction: Direction,
+        destination: &Destination,
+        derive_names: bool,
+        console: &Console,
+    ) -> Result<Self> {
+        let stdin = [PathBuf::from("-")];
+        let arguments = if inputs.files.is_empty() { &stdin[..] } else { &inputs.files };
+        if arguments.iter().filter(|path| **path == stdin[0]).count() > 1 {
+            return Err(Failure::usage("stdin can be read only once").into());
+        }
+        let folder = destination.output_dir.as_deref();
+        let output_folder =
+            folder.and_then(|folder| FileId::of(&fs::metadata(folder).ok()?, Some(folder)));
+
+        let mut plan = Self { jobs: Vec::new(), folders: Vec::new() };
+        let add = |plan: &mut Self, path: PathBuf, metadata, mirrored: Option<PathBuf>| {
+            let stem = mirrored.unwrap_or_else(|| path.clone());
+            let mut job = Job::new(Some(path), metadata, destination);
+            match output_name(&stem, direction) {
+                _ if !derive_names => {}
+                Ok(name) => job.target = Target::Derived(name),
+                Err(failure) => job.refuse(failure),
+            }
+            plan.jobs.push(job);
+        };
+        // Into another folder everything is mirrored. In place, `.aegisx` files are earlier outputs.
+        let in_place = std::cell::Cell::new(true);
+        let skip_reason = |path: &Path| match (direction, has_extension(path)) {
+            (Direction::Encrypt, true) if in_place.get() => Some("it is an .aegisx file already"),
+            (Direction::Decrypt, false) => Some("its name does not end in .aegisx"),
+            _ => None,
+        };
+        let mut walker = Walker::new(console, output_folder.clone(), &skip_reason);
+        for argument in arguments {
+            if *argument == stdin[0] {
+                plan.jobs.push(Job::new(
+                    None,
+                    sys::stdin().and_then(|stdin| stdin.metadata()),
+                    destination,
+                ));
+                continue;
+            }
+            let own_name =
+                folder.map(|folder| folder.join(argument.file_name().unwrap_or_default()));
+            match fs::metadata(argument) {
+                Ok(metadata) if metadata.is_dir() && inputs.recursive => {
+                    in_place.set(
+                        folder.is_none() || FileId::of(&metadata, Some(argument)) == output_folder,
+                    );
+                    // One folder is mirrored as a whole; each of several keeps its name.
+                    let root =
+                        if arguments.len() == 1 { folder.map(Path::to_owned) } else { own_name };
+                    let mirror =
+                        |path: &Path| Some(root.as_ref()?.join(path.strip_prefix(argument).ok()?));
+                    for entry in walker.walk(argument) {
+                        match entry {
+                            Entry::Folder(path) => plan.folders.extend(mirror(&path)),
+                            Entry::File(path, metadata) => {
+                                let mirrored = mirror(&path);
+                                add(&mut plan, path, Ok(metadata), mirrored);
+                            }
+                            Entry::Unreadable(path, error) => {
+                                add(&mut plan, path, Err(error), None)
+                            }
+                        }
+                    }
+                }
+                metadata => add(&mut plan, argument.clone(), metadata, own_name),
+            }
+        }
+        walker.finish();
+        Ok(plan)
+    }
+
+    fn refuse_shared_outputs(&mut self) {
+        let mut users = HashMap::<_, Vec<&mut Job>>::new();
+        for job in self.jobs.iter_mut().filter(|job| job.obstacle.is_none()) {
+            if let Target::Derived(path) = &job.target {
+                users
+                    .entry(std::path::absolute(path).unwrap_or_else(|_| path.clone()))
+                    .or_default()
+                    .push(job);
+            }
+        }
+        for job in users.into_values().filter(|jobs| jobs.len() > 1).flatten() {
+            job.refuse(Failure::of(anyhow::Error::new(shared_output()).context(job.target.name())));
+        }
+    }
+
+    /// The rules for this plan's outputs. It also refuses each job that `--rm` must not touch.
+    pub fn outputs(&mut self, destination: &Destination, credential_files: &[FileId]) -> Outputs {
+        for job in self.jobs.iter_mut().filter(|_| destination.rm) {
+            if job.size.is_none() {
+                job.refuse(Failure::usage("--rm removes only regular files"));
+            } else if job.id.as_ref().is_some_and(|id| credential_files.contains(id)) {
+                job.refuse(Failure::new(
+                    "--rm would remove the very credential that opens the output",
+                ));
+            }
+        }
+        let mut outputs = Outputs::default();
+        outputs.force = destination.force;
+        outputs.sync = destination.sync || destination.rm;
+        outputs.make_folders = destination.output_dir.is_some();
+        outputs.protect(self.jobs.iter().filter_map(|job| job.id.clone()), "an input");
+        outputs.protect(credential_files.iter().cloned(), "a key or passphrase file");
+        outputs
+    }
+
+    /// Makes a mirrored tree's folders, before parallel jobs could race to.
+    pub fn make_folders(&self, outputs: &Outputs) -> Result<()> {
+        self.folders.iter().try_for_each(|folder| outputs.make_folder(folder).context(show(folder)))
+    }
+
+    pub fn total_size(&self) -> Option<u64> {
+        let mut runnable = self.jobs.iter().filter(|job| job.obstacle.is_none());
+        runnable.try_fold(0, |total, job| Some(job.size?.saturating_add(total)))
+    }
+}
+
+fn has_extension(path: &Path) -> bool {
+    path.extension() == Some(OsStr::new(EXTENSION))
+}
+
+fn output_name(input: &Path, direction: Direction) -> Result<PathBuf, Failure> {
+    match (direction, input.file_stem()) {
+        (Direction::Encrypt, _) => Ok(input.with_added_extension(EXTENSION)),
+        (Direction::Decrypt, Some(stem)) if has_extension(input) && stem != "." && stem != ".." => {
+            Ok(input.with_file_name(stem))
+        }
+        (Direction::Decrypt, _) => {
+            Err(Failure::usage("the name does not end in .aegisx, so the output has none")
+                .hint("name the output with -o"))
+        }
+    }
+}
