@@ -8,6 +8,8 @@ use crate::error::{Error, Result};
 mod layout;
 mod lookalike;
 mod slot;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use layout::{END_MARK_LEN, END_SIGNATURE, EndMark, Layout, SegmentSize, TAG_LEN};
 pub(crate) use lookalike::lookalike;

@@ -37,6 +37,10 @@ mod decryptor;
 mod encryptor;
 mod error;
 mod format;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+#[path = "../fuzz/harness.rs"]
+pub mod fuzz;
 mod keys;
 mod sampler;
 mod stream;

@@ -20,7 +20,7 @@ impl Checksum for Unlimited {
 }
 
 /// Encodes `data` in the letter case of `prefix`, which ends with the separator `1`.
-pub(super) fn encode(prefix: &str, data: &[u8]) -> Zeroizing<String> {
+pub(crate) fn encode(prefix: &str, data: &[u8]) -> Zeroizing<String> {
     let hrp = Hrp::parse_unchecked(&prefix[..prefix.len() - 1]);
     let mut text = Zeroizing::new(String::with_capacity(prefix.len() + 2 * data.len() + 6));
     text.extend(data.iter().copied().bytes_to_fes().with_checksum::<Unlimited>(&hrp).chars());

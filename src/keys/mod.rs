@@ -9,12 +9,16 @@ mod passphrase;
 mod schedule;
 mod search;
 mod stretch;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use zeroize::Zeroizing;
 
 use crate::error::{Error, Result};
 
+#[cfg(fuzzing)]
+pub(crate) use encoding::encode as encode_bech32;
 pub use key::{KeyType, Recipient, SecretKey};
 pub(crate) use key_file::{MAX_KEY_FILE_LEN, looks_like_key_text, looks_secret};
 pub(crate) use locks::Locks;

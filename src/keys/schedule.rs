@@ -22,6 +22,11 @@ impl FileKey {
         Secret::random().map(Self)
     }
 
+    #[cfg(test)]
+    pub fn bytes(&self) -> &[u8] {
+        self.0.bytes()
+    }
+
     /// A new slot that holds this key under `secret`.
     pub(super) fn wrap(
         &self,

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::format::SegmentSize;
 
 /// Large enough to spread the cost of a system call, small enough to stay in a core's cache.
-const BATCH_LEN: usize = 512 << 10;
+pub(super) const BATCH_LEN: usize = 512 << 10;
 /// The first read. Later ones grow, so that a small input never pays for a large buffer.
 const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.

@@ -17,6 +17,10 @@ mod salvage;
 mod sink;
 mod source;
 mod tail;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 mod trim;
 mod turns;
 mod writer;

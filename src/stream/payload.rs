@@ -20,14 +20,20 @@ pub(super) struct SegmentCipher {
     engine: Engine,
     fixed: Fixed,
     key: PayloadKey,
+    #[cfg(test)]
+    sealed: std::sync::Mutex<std::collections::HashSet<u64>>,
 }
 
 impl SegmentCipher {
     pub fn new(engine: Engine, fixed: Fixed, file_key: &FileKey) -> Self {
-        Self { engine, fixed, key: file_key.payload_key(fixed) }
+        Self { engine, fixed, key: file_key.payload_key(fixed),
+#[cfg(test)]
+sealed: Default::default() }
     }
 
     pub fn seal(&self, index: u64, segment: &mut [u8]) -> Tag {
+        #[cfg(test)]
+        assert!(self.sealed.lock().unwrap().insert(index), "segment {index} was sealed twice");
         self.key.with_nonce(index, self.is_last(segment), |key, nonce| {
             self.engine.seal(self.fixed.cipher, key, nonce, &[], segment)
         })

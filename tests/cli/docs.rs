@@ -1,0 +1,57 @@
+//! Runs the commands that the documentation gives.
+
+use std::path::Path;
+
+use crate::sandbox::*;
+
+/// The `sh` blocks of a page as one script, less the lines that build or test the project.
+fn script_of(page: &str) -> String {
+    let text = std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap();
+    let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let lines = blocks.flat_map(str::lines).map(|line| line.strip_prefix("cargo install --locked --path . && ").unwrap_or(line));
+    let script: Vec<_> = lines.filter(|line| !line.starts_with("cargo ")).collect();
+    assert!(script.len() > 3, "{page} has lost its commands");
+    script.join("\n")
+}
+
+fn with_photos() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir -p photos/2026; echo cat >photos/2026/cat.jpg; head -c 3M /dev/urandom >photos/raw");
+    sandbox
+}
+
+#[test]
+fn the_readme() {
+    let sandbox = with_photos();
+    let script = script_of("README.md");
+    sandbox.run(&format!("export AEGISX_PASSPHRASE=typed; cp '{ROOT}/README.md' .\n{script}")).exits(0);
+    sandbox.ok("AEGISX_PASSPHRASE=typed aegisx decrypt <README.md.aegisx | cmp - README.md; diff -r photos restored/photos");
+}
+
+#[test]
+#[ignore = "needs zstd and rclone"]
+fn the_backup_recipes() {
+    let sandbox = with_photos();
+    // A port that was free a moment ago, on the loopback address.
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let setup = format!("export HOME=$PWD RCLONE_CONFIG=/dev/null; mkdir -p ../s3/backups
+        rclone serve s3 --addr {address} --auth-key id,secret ../s3 2>/dev/null & trap \"kill $!\" EXIT
+        export RCLONE_CONFIG_S3_{{TYPE=s3,PROVIDER=Rclone,ENDPOINT=http://{address},ACCESS_KEY_ID=id,SECRET_ACCESS_KEY=secret}}
+        for _ in {{1..100}}; do (: </dev/tcp/127.0.0.1/{}) 2>/dev/null && break; sleep 0.1; done", address.port());
+    // Cron gives a job /bin/sh, HOME and PATH.
+    let cron = r#"env -i HOME="$HOME" PATH="$PATH" AEGISX_BINARY="$AEGISX_BINARY" sh -c "$(cut -d' ' -f6- backup.cron)""#;
+    sandbox.run(&format!("{setup}\n{}\n{cron}", script_of("docs/backups.md"))).exits(0);
+    sandbox.ok("for restored in from-parts/photos from-s3/photos from-tar/photos from-vault; do diff -r photos $restored; done
+        aegisx verify -k backup.key nightly/*.aegisx");
+}
+
+#[test]
+#[ignore = "needs par2"]
+fn the_recovery_guide() {
+    let sandbox = Sandbox::new();
+    sandbox.write("archive", data(PARALLEL)).ok("mv key backup.key; aegisx encrypt -k backup.key --rm archive");
+    sandbox.run(&script_of("docs/recovery.md")).exits(0);
+    sandbox.edit("archive.aegisx", "archive.aegisx", |file| file[1 << 20..][..4096].fill(0));
+    sandbox.ok("par2 repair -qq archive.aegisx.par2; aegisx verify -k backup.key archive.aegisx");
+    assert!(sandbox.read("rescued") == data(PARALLEL));
+}

@@ -1,0 +1,110 @@
+/* Preloaded into aegisx, it makes chosen calls go wrong. Its settings are environment variables:
+ *
+ *   FAULT          "CALL N ACTION": strike at the Nth CALL, from 1; N = 0 strikes at every one
+ *                  CALL    read, write, sync, store (a write or a sync), thread, alloc, none
+ *                  ACTION  fail, short, kill (before the call), kill-after, run (FAULT_COMMAND)
+ *   FAULT_STRUCK   a file to create when it strikes
+ *   FAULT_SECTOR   the offset of 4 KiB that no pread can get
+ *   FAULT_NAMED    if set, the file system has no O_TMPFILE
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { LARGE_ALLOCATION = 128 << 10, SECTOR = 4096 };
+enum verdict { PASS, FAIL, SHORTEN, KILL_AFTER };
+
+void *__libc_malloc(size_t);
+
+static char call[16], action[16];
+static long target, seen;
+
+__attribute__((constructor)) static void configure(void) {
+    sscanf(getenv("FAULT"), "%15s %ld %15s", call, &target, action);
+    unsetenv("LD_PRELOAD");
+    unsetenv("QEMU_SET_ENV");
+}
+
+static enum verdict judge(const char *kind) {
+    int stores = !strcmp(kind, "write") || !strcmp(kind, "sync");
+    if (strcmp(call, kind) && !(stores && !strcmp(call, "store"))) return PASS;
+    if (__atomic_add_fetch(&seen, 1, __ATOMIC_RELAXED) != target && target) return PASS;
+    if (getenv("FAULT_STRUCK")) close(creat(getenv("FAULT_STRUCK"), 0600));
+    if (!strcmp(action, "kill")) kill(getpid(), SIGKILL);
+    if (!strcmp(action, "run") && system(getenv("FAULT_COMMAND")) == -1) abort();
+    return !strcmp(action, "fail") ? FAIL : !strcmp(action, "short") ? SHORTEN
+        : !strcmp(action, "kill-after") ? KILL_AFTER : PASS;
+}
+
+/* Stderr, and what the runtime reads about the machine, are not the data path. */
+static int carries_data(int fd) {
+    char link[32], name[8] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return fd != 2 && readlink(link, name, 7) > 0 && strncmp(name, "/proc/", 6)
+        && strncmp(name, "/sys/", 5) && strncmp(name, "socket", 6);
+}
+
+static ssize_t perform(const char *kind, long number, int fd, const void *bytes, size_t len, off64_t offset) {
+    enum verdict verdict = carries_data(fd) ? judge(kind) : PASS;
+    if (verdict == FAIL) {
+        errno = strcmp(kind, "write") ? EIO : ENOSPC;
+        return -1;
+    }
+    if (verdict == SHORTEN && number == SYS_writev) {
+        const struct iovec *first = bytes;
+        number = SYS_write, bytes = first->iov_base, len = first->iov_len;
+    }
+    ssize_t result = syscall(number, fd, bytes, verdict == SHORTEN ? (len + 2) / 3 : len, offset);
+    if (verdict == KILL_AFTER) kill(getpid(), SIGKILL);
+    return result;
+}
+
+ssize_t read(int fd, void *bytes, size_t len) { return perform("read", SYS_read, fd, bytes, len, 0); }
+ssize_t write(int fd, const void *bytes, size_t len) { return perform("write", SYS_write, fd, bytes, len, 0); }
+ssize_t writev(int fd, const struct iovec *parts, int count) { return perform("write", SYS_writev, fd, parts, count, 0); }
+int fsync(int fd) { return perform("sync", SYS_fsync, fd, NULL, 0, 0); }
+
+ssize_t pwrite64(int fd, const void *bytes, size_t len, off64_t offset) {
+    return perform("write", SYS_pwrite64, fd, bytes, len, offset);
+}
+
+ssize_t pread64(int fd, void *bytes, size_t len, off64_t offset) {
+    const char *bad = getenv("FAULT_SECTOR");
+    if (bad && offset < atoll(bad) + SECTOR && atoll(bad) < offset + (off64_t)len) {
+        errno = EIO;
+        return -1;
+    }
+    return perform("read", SYS_pread64, fd, bytes, len, offset);
+}
+
+int open64(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    int unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+    int mode = unnamed || flags & O_CREAT ? va_arg(rest, int) : 0;
+    va_end(rest);
+    if (unnamed && getenv("FAULT_NAMED")) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    return openat(AT_FDCWD, path, flags, mode);
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
+    __typeof__(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
+    return judge("thread") == FAIL ? EAGAIN : real(thread, attributes, start, argument);
+}
+
+void *malloc(size_t len) {
+    return len >= LARGE_ALLOCATION && judge("alloc") == FAIL ? NULL : __libc_malloc(len);
+}

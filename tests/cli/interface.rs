@@ -1,0 +1,87 @@
+//! Flags, help, completions and `bench`.
+
+use crate::sandbox::*;
+
+const COMMANDS: [&str; 9] = ["encrypt", "decrypt", "verify", "inspect", "rekey", "keygen", "filter", "bench", "completions"];
+
+#[test]
+fn the_cipher_comes_from_flags_and_then_the_environment() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        ("", "", "aegis-256"),
+        ("", "-c AEGIS-128X4", "aegis-128x4"),
+        ("", "-c 128x --nu 1", "aegis-128l"),
+        ("", "--nu 2", "aegis-256x2"),
+        ("128x2", "", "aegis-128x2"),
+        ("128x2", "--nu 4", "aegis-128x4"),
+        ("128x2", "-c 256x4", "aegis-256x4"),
+    ];
+    for (variable, flags, cipher) in cases {
+        let report = sandbox.ok(&format!("AEGISX_CIPHER={variable} aegisx encrypt -k key {flags} <pass | aegisx inspect --json")).json();
+        assert!(report["cipher"].as_str().unwrap().starts_with(cipher), "{report}");
+    }
+}
+
+#[test]
+fn bad_values_are_usage_errors() {
+    let sandbox = Sandbox::new();
+    let foreign = if cfg!(target_arch = "aarch64") { "--backend aesni" } else { "--backend neon" };
+    let flags = ["-c aes", "-c 128x2 --nu 4", "--nu 3", "--segment-size 5000", "--segment-size 2K", "--segment-size 32M", "--kdf-limit 99999999T", "--kdf-limit 1.5G", "-j 0", "--backend all", foreign, "-p --passphrase-file pass", "-q -v"];
+    for flags in flags {
+        sandbox.refuses(&format!("aegisx encrypt -k key {flags} pass"), 2, "");
+    }
+    sandbox.refuses("AEGISX_BACKEND=fast aegisx encrypt -k key pass", 2, "AEGISX_BACKEND");
+    sandbox.refuses("aegisx encrpyt", 2, "encrypt");
+}
+
+#[test]
+fn what_one_backend_writes_another_reads_at_any_segment_size() {
+    let sandbox = Sandbox::with_file(200_000);
+    sandbox.ok("for cipher in 128l 128x2 128x4 256 256x2 256x4; do
+        aegisx encrypt -k key -c $cipher --segment-size 4k <f | AEGISX_BACKEND=soft aegisx decrypt -k key | cmp - f
+        aegisx encrypt -k key -c $cipher --segment-size 16MiB --backend soft <f | aegisx decrypt -k key | cmp - f; done");
+    sandbox.run("aegisx encrypt -v -k key --backend soft <f").exits(0).says("on soft");
+}
+
+#[test]
+fn short_help_fits_a_screen_and_long_help_ends_with_examples() {
+    let sandbox = Sandbox::new();
+    for command in COMMANDS.into_iter().chain([""]) {
+        let short = sandbox.ok(&format!("COLUMNS=80 aegisx {command} -h"));
+        assert!(short.text().lines().count() <= 24 && short.text().lines().all(|line| line.chars().count() <= 80), "{}", short.text());
+        let long = sandbox.ok(&format!("aegisx {command} --help"));
+        assert!(long.text().rsplit_once("\nExamples:\n").unwrap().1.lines().all(|line| line.trim().is_empty() || line.starts_with("  ")));
+    }
+}
+
+#[test]
+fn completions_cover_four_shells() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(sandbox.ok(&format!("aegisx completions {shell}")).text().contains("passphrase-command"));
+    }
+    let script = "set +eu; aegisx completions bash >script; . ./script; COMP_WORDS=(aegisx decrypt --sal) COMP_CWORD=2; _aegisx aegisx --sal decrypt; echo ${COMPREPLY[@]}";
+    assert_eq!(sandbox.run(script).text(), "--salvage\n");
+}
+
+#[test]
+fn bench_measures_what_it_is_asked_to() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.ok("aegisx bench --json --time 50ms --sizes 64,4K -c 128x --backend all -j2").json();
+    let results = report["results"].as_array().unwrap();
+    let soft: Vec<_> = results.iter().filter(|result| result["backend"] == "soft").collect();
+    // Three ciphers, both ways, at two sizes on one core and one on both.
+    assert_eq!(soft.len(), 3 * 2 * 3);
+    for result in results {
+        assert!(result["cipher"].as_str().unwrap().starts_with("aegis-128") && [1, 2, 4].contains(&result["nu"].as_u64().unwrap()));
+        assert!([64, 4096].contains(&result["bytes"].as_u64().unwrap()) && ["encrypt", "decrypt"].contains(&result["operation"].as_str().unwrap()));
+        assert!(result["mib_per_s"].as_f64().unwrap() > 0.0 && result["spread"].as_f64().unwrap() >= 0.0);
+    }
+    assert!(report["cpu"].is_string() && report["features"].is_array());
+    sandbox.ok(&format!("aegisx encrypt -k key {} pass", report["recommended"].as_str().unwrap()));
+
+    let ran = sandbox.ok("aegisx bench --time 0.05 -j2");
+    for part in ["Backend", "aegis-256x4", "decrypt", "memcpy", "###", "1 MiB", "overtakes", "2 threads", "Argon2id", "Recommended: --cipher"] {
+        assert!(ran.text().contains(part) && ran.text().is_ascii(), "{}", ran.text());
+    }
+}

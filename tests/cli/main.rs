@@ -1,0 +1,30 @@
+//! The command, tested through the real binary, in a real shell.
+//!
+//! The ignored tests need root or other programs. `.ci/run` installs those and runs them.
+
+mod corpus;
+mod sandbox;
+
+#[cfg(target_os = "linux")]
+mod faults;
+#[cfg(target_os = "linux")]
+mod terminal;
+
+#[cfg(unix)]
+mod backups;
+#[cfg(unix)]
+mod credentials;
+#[cfg(unix)]
+mod damage;
+#[cfg(target_os = "linux")]
+mod docs;
+#[cfg(unix)]
+mod files;
+#[cfg(unix)]
+mod interface;
+#[cfg(unix)]
+mod many;
+#[cfg(target_os = "linux")]
+mod peers;
+#[cfg(unix)]
+mod rekey;

@@ -1,0 +1,172 @@
+//! A scratch folder, and a shell in it that finds the binary as `aegisx`.
+
+// Without a shell, only the corpus test is left to use this.
+#![cfg_attr(not(unix), allow(dead_code))]
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_aegisx");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const SEGMENT: usize = 64 << 10;
+/// Enough for the pipeline to start threads.
+pub const PARALLEL: usize = 5 << 20;
+/// Enough for room in the header, and for `rekey` to work in place.
+pub const LARGE: usize = 16 << 20;
+
+/// Byte i is i mod 251, as in the corpus.
+pub fn data(len: usize) -> Vec<u8> {
+    let mut bytes = (0..251).collect::<Vec<u8>>().repeat(len / 251 + 1);
+    bytes.truncate(len);
+    bytes
+}
+
+/// The binary, behind the emulator if there is one.
+pub fn aegisx() -> Command {
+    let runner = std::env::var("TEST_RUNNER").unwrap_or_default();
+    let mut words = runner.split_whitespace().chain([BINARY]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    without_settings(command)
+}
+
+fn without_settings(mut command: Command) -> Command {
+    for variable in ["AEGISX_PASSPHRASE", "AEGISX_CIPHER", "AEGISX_BACKEND", "NO_COLOR", "CLICOLOR_FORCE"] {
+        command.env_remove(variable);
+    }
+    command
+}
+
+/// It starts with the symmetric keys `key` and `other`, the passphrase files `pass` and `pass2`,
+/// and `$CHEAP`, the flags for a quick Argon2.
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(TempDir::new().unwrap());
+        fs::create_dir(sandbox.path("")).unwrap();
+        sandbox.write("key", "11".repeat(32)).write("other", "22".repeat(32));
+        sandbox.write("pass", "café au lait\n").write("pass2", "thé vert\n");
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(Path::new(ROOT).join("tests/cli/bin"), sandbox.0.path().join("bin")).unwrap();
+        sandbox
+    }
+
+    /// With `len` bytes in `f`, and those encrypted under `key` in `f.aegisx`.
+    pub fn with_file(len: usize) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("f", data(len)).ok("aegisx encrypt -k key f");
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join("work").join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// Writes `to` as a changed copy of `from`.
+    pub fn edit(&self, from: &str, to: &str, change: impl FnOnce(&mut Vec<u8>)) -> &Self {
+        let mut bytes = self.read(from);
+        change(&mut bytes);
+        self.write(to, bytes)
+    }
+
+    /// Every name at the top, hidden ones too, with the contents of the regular files.
+    pub fn snapshot(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let paths = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), path.is_file().then(|| fs::read(path).unwrap()))).collect()
+    }
+
+    /// Bash, which stops at the first failure. On Linux it has no terminal that could be prompted on.
+    pub fn shell(&self, script: &str, setsid_flags: &str) -> Command {
+        let mut command = without_settings(Command::new(if cfg!(target_os = "linux") { "setsid" } else { "bash" }));
+        if cfg!(target_os = "linux") {
+            command.args([setsid_flags, "bash"]);
+        }
+        let path = format!("{}:{}", self.0.path().join("bin").display(), std::env::var("PATH").unwrap());
+        command.args(["-euo", "pipefail", "-c", script]).current_dir(self.path("")).stdin(Stdio::null());
+        command.env("PATH", path).env("AEGISX_BINARY", BINARY).env("CHEAP", "--kdf-memory 64K --kdf-passes 1 --kdf-lanes 1");
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Ran {
+        let output = self.shell(script, "-w").output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(!stderr.contains("panicked"), "{script}\n{stderr}");
+        Ran { script: script.to_owned(), status: output.status, stdout: output.stdout, stderr }
+    }
+
+    /// The script must succeed, and in silence.
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> Ran {
+        let ran = self.run(script).exits(0);
+        assert!(ran.stderr.is_empty(), "{script}\n{}", ran.stderr);
+        ran
+    }
+
+    /// The script must fail as described, and leave every file as it was.
+    #[track_caller]
+    pub fn refuses(&self, script: &str, code: i32, message: &str) -> Ran {
+        let before = self.snapshot();
+        let ran = self.run(script).exits(code).says(message);
+        assert!(self.snapshot() == before, "{script} changed the folder");
+        ran
+    }
+}
+
+pub struct Ran {
+    script: String,
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// As a shell gives it: 128 more than a signal's number.
+    pub fn code(&self) -> i32 {
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&self.status) {
+            return 128 + signal;
+        }
+        self.status.code().unwrap()
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code(), code, "{}\n{}", self.script, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, message: &str) -> Self {
+        assert!(self.stderr.contains(message), "{}\nexpected {message:?} in: {}", self.script, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, message: &str) -> Self {
+        assert!(!self.stderr.contains(message), "{}\n{}", self.script, self.stderr);
+        self
+    }
+
+    pub fn text(&self) -> &str {
+        str::from_utf8(&self.stdout).unwrap()
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.stdout).unwrap()
+    }
+}
