@@ -33,8 +33,8 @@ pub(super) trait Ring<const N: usize>: Copy {
     /// `S(4i) ^= message[i]` for every `i`.
     #[inline(always)]
     fn inject<const M: usize>(&mut self, message: [Self::Vector; M]) {
-        for i in 0..M {
-            self.xor_block(4 * i, message[i]);
+        for (i, block) in message.iter().enumerate() {
+            self.xor_block(4 * i, *block);
         }
     }
 

@@ -41,6 +41,7 @@ const fn first_lanes(count: usize) -> u64 {
     0x1111_1111_1111_1111 * ((1 << count) - 1)
 }
 
+// What is `inline(never)` here and in `Sliced` is large, and would be copied to a dozen places.
 impl<const N: usize, const LANES: usize, const WORDS: usize> Ring<N> for SlicedRing<LANES, WORDS> {
     type Vector = Sliced<LANES>;
     const SCHEDULE: Schedule = Schedule {

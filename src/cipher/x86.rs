@@ -148,7 +148,8 @@ impl Hardware {
     }
 }
 
-/// Defines a [`Vector`] from its intrinsics, all of which `$cpu` must vouch for.
+/// Defines a [`Vector`] from its intrinsics, all of which `$cpu` must vouch for. Its `AVX512`
+/// parameter only tunes the loops; it enables no instruction.
 macro_rules! vector {
     (
         $name:ident($register:ty) needs $cpu:ty,

@@ -35,6 +35,8 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
         for (i, half) in halves.iter().enumerate() {
             words[4 * (i % 2) + i / 2] = u64::from_le_bytes(*half);
         }
+        // An address, as index | position, now reads c1 l1 l0 | c0 r1 r0 b2 b1 b0, for column,
+        // lane, row and bit. These take it to b2 b1 b0 | r1 r0 c1 c0 l1 l0.
         exchange::<4, 8>(&mut words);
         exchange::<4, 16>(&mut words);
         exchange::<4, 32>(&mut words);
