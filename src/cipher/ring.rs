@@ -55,7 +55,8 @@ impl<V: AesVector, const N: usize> Ring<N> for [V; N] {
     type Vector = V;
     const SCHEDULE: Schedule = Schedule {
         unroll: match (N, V::AVX512) {
-            (8, _) => 4,
+            (8, true) => 8,
+            (8, false) => 4,
             (_, true) => 2,
             (_, false) => 1,
         },
