@@ -33,8 +33,8 @@ pub(super) trait Ring<const N: usize>: Copy {
     /// `S(4i) ^= message[i]` for every `i`.
     #[inline(always)]
     fn inject<const M: usize>(&mut self, message: [Self::Vector; M]) {
-        for i in 0..M {
-            self.xor_block(4 * i, message[i]);
+        for (i, block) in message.iter().enumerate() {
+            self.xor_block(4 * i, *block);
         }
     }
 
@@ -55,7 +55,8 @@ impl<V: AesVector, const N: usize> Ring<N> for [V; N] {
     type Vector = V;
     const SCHEDULE: Schedule = Schedule {
         unroll: match (N, V::AVX512) {
-            (8, _) => 4,
+            (8, true) => 8,
+            (8, false) => 4,
             (_, true) => 2,
             (_, false) => 1,
         },
