@@ -18,7 +18,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let key = SecretKey::generate(KeyType::PostQuantum)?;
     let recipient = key.recipient().ok_or("not a key pair")?;
     let progress = |done| eprint!("\r{done} bytes");
-    let len = Encryptor::new().recipient(&recipient).encrypt(File::open(path)?, &backup, progress)?;
+    let len =
+        Encryptor::new().recipient(&recipient).encrypt(File::open(path)?, &backup, progress)?;
     eprintln!();
 
     let decryptor = Decryptor::new().key(&key);

@@ -35,7 +35,9 @@ pub fn header(input: &[u8]) {
     let stream::NewFile { fixed, file_key, slots, .. } = new_file(false);
     let good = file_key.sign(fixed, &slots, 167).unwrap();
     let (prefix, good_slot) = good.split_mac().0.split_at(36);
-    let mut bytes = if changes[5] & 1 == 0 { [prefix, good_slot, list] } else { [prefix, list, good_slot] }.concat();
+    let mut bytes =
+        if changes[5] & 1 == 0 { [prefix, good_slot, list] } else { [prefix, list, good_slot] }
+            .concat();
     bytes[11..16].iter_mut().zip(changes).for_each(|(byte, change)| *byte ^= change);
     let len = bytes.len() as u32 + 48;
     bytes[32..36].copy_from_slice(&len.to_le_bytes());
@@ -43,9 +45,13 @@ pub fn header(input: &[u8]) {
     bytes.extend(format::checksum(&bytes));
 
     let Ok(header) = Header::parse(&bytes) else { return };
-    assert!(file_key.sign(header.fixed, &header.slots, header.len()).unwrap().split_mac().0 == header.split_mac().0);
+    assert!(
+        file_key.sign(header.fixed, &header.slots, header.len()).unwrap().split_mac().0
+            == header.split_mac().0
+    );
     let stretcher = Stretcher { limit: 32 << 10, threads: 1, observer: None };
-    let search = Search { copies: std::slice::from_ref(&header), engine: engine(), stretcher: &stretcher };
+    let search =
+        Search { copies: std::slice::from_ref(&header), engine: engine(), stretcher: &stretcher };
     let opens = search.with_keys(&*KEYS).unwrap().is_some();
     assert_eq!(opens, header.fixed == fixed && header.slots.contains(&slots[0]));
     assert!(!matches!(search.with_passphrases(&[Passphrase::new("x").unwrap()]), Ok(Some(_))));
@@ -67,7 +73,10 @@ fn damaged(choices: &mut Choices) -> Damaged {
     let mut data = Some(plaintext.clone());
     if shape & 1 != 0 {
         let count = (choices.below(3 * S) as u64) << if shape & 4 == 0 { 0 } else { 50 };
-        let len = plaintext.len().checked_sub(count as usize).filter(|&len| plaintext[len..].iter().all(|&byte| byte == 0));
+        let len = plaintext
+            .len()
+            .checked_sub(count as usize)
+            .filter(|&len| plaintext[len..].iter().all(|&byte| byte == 0));
         data = len.map(|len| plaintext[..len].to_vec());
         plaintext.extend(count.to_le_bytes());
     }
@@ -82,7 +91,9 @@ fn damaged(choices: &mut Choices) -> Damaged {
             1 => file.truncate(start),
             2 => drop(file.drain(start..end)),
             3 => drop(file.splice(start..start, vec![choices.byte(); choices.below(3 * S)])),
-            4 => drop(file.splice(start..start, original[choices.below(original.len())..].to_vec())),
+            4 => {
+                drop(file.splice(start..start, original[choices.below(original.len())..].to_vec()))
+            }
             5 => file[start..end].iter_mut().take(16).for_each(|byte| *byte = choices.byte()),
             _ => file[start..end].rotate_left(SEALED.min(end - start)),
         }
@@ -93,23 +104,42 @@ fn damaged(choices: &mut Choices) -> Damaged {
 /// Whole reads, ranges, seeks and inspection give the exact data or an error.
 pub fn stream(input: &[u8]) {
     let mut choices = Choices(input);
-    let (start, len, step) = (choices.below(24 * S), choices.below(3 * S), 16 + choices.below(2 * S));
+    let (start, len, step) =
+        (choices.below(24 * S), choices.below(3 * S), 16 + choices.below(2 * S));
     let Damaged { data, file, is_intact } = damaged(&mut choices);
-    let part = data.as_ref().map(|data| &data[start.min(data.len())..(start + len).min(data.len())]);
+    let part =
+        data.as_ref().map(|data| &data[start.min(data.len())..(start + len).min(data.len())]);
     for from_file in [true, false] {
-        let source = || if from_file { Source::file(&file).unwrap() } else { Source::stream(Trickle { bytes: &file, step }) };
+        let source = || {
+            if from_file {
+                Source::file(&file).unwrap()
+            } else {
+                Source::stream(Trickle { bytes: &file, step })
+            }
+        };
         let (output, result) = decrypted(source(), Extent::Whole, 1);
         assert_eq!(result.is_ok(), is_intact && data.is_some());
-        assert!(data.as_ref().is_none_or(|data| data.starts_with(&output) && (result.is_err() || *data == output)));
-        let (output, result) = decrypted(source(), Extent::Range(start as u64..(start + len) as u64), 1);
-        assert!(part.is_none_or(|part| if result.is_ok() { part == output } else { !is_intact && part.starts_with(&output) }));
+        assert!(
+            data.as_ref().is_none_or(
+                |data| data.starts_with(&output) && (result.is_err() || *data == output)
+            )
+        );
+        let (output, result) =
+            decrypted(source(), Extent::Range(start as u64..(start + len) as u64), 1);
+        assert!(part.is_none_or(|part| if result.is_ok() {
+            part == output
+        } else {
+            !is_intact && part.starts_with(&output)
+        }));
         let inspection = stream::inspect(source());
         assert!(!is_intact || inspection.unwrap().completeness == stream::Completeness::Whole);
     }
     if let Ok(mut reader) = Decryptor::new().key(&key()).reader(Cursor::new(&file)) {
         let _ = reader.seek(SeekFrom::End(-1));
         let mut output = Vec::new();
-        let result = reader.seek(SeekFrom::Start(start as u64)).and_then(|_| reader.take(len as u64).read_to_end(&mut output));
+        let result = reader
+            .seek(SeekFrom::Start(start as u64))
+            .and_then(|_| reader.take(len as u64).read_to_end(&mut output));
         assert!(part.is_none_or(|part| if result.is_ok() { part == output } else { !is_intact }));
     }
 }
@@ -132,7 +162,10 @@ pub fn armor(input: &[u8]) {
     let decode = |text: &[u8], step| {
         let (start, bytes) = text.split_at(text.len().min(36));
         let mut output = Vec::new();
-        ArmorReader::new(start.to_vec(), Trickle { bytes, step }).ok()?.read_to_end(&mut output).ok()?;
+        ArmorReader::new(start.to_vec(), Trickle { bytes, step })
+            .ok()?
+            .read_to_end(&mut output)
+            .ok()?;
         Some(output)
     };
     let step = usize::from(shape >> 2) + 1;
@@ -141,7 +174,12 @@ pub fn armor(input: &[u8]) {
     sink.finish().unwrap();
     assert!(decode(&sink.inner.0, step).unwrap() == text);
 
-    let framed = [b"-----BEGIN AEGISX ENCRYPTED FILE-----\n", text, b"\n-----END AEGISX ENCRYPTED FILE-----\n"].concat();
+    let framed = [
+        b"-----BEGIN AEGISX ENCRYPTED FILE-----\n",
+        text,
+        b"\n-----END AEGISX ENCRYPTED FILE-----\n",
+    ]
+    .concat();
     let text = match shape & 3 {
         0 => text.to_vec(),
         1 => [0xff, 0xfe].into_iter().chain(framed.iter().flat_map(|&byte| [byte, 0])).collect(),
@@ -154,13 +192,17 @@ pub fn armor(input: &[u8]) {
 pub fn key_text(input: &[u8]) {
     let Some((&shape, text)) = input.split_first() else { return };
     let prefixes = ["AEGISX-KEY-1", "AGE-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1", "age1", "age1pq1"];
-    let mended = prefixes.get(usize::from(shape % 10)).map(|prefix| crate::keys::encode_bech32(prefix, text));
+    let mended = prefixes
+        .get(usize::from(shape % 10))
+        .map(|prefix| crate::keys::encode_bech32(prefix, text));
     let text = mended.as_ref().map_or(text, |mended| mended.as_bytes());
     for key in SecretKey::parse_file(text).unwrap_or_default() {
         let (mut once, mut twice) = (Vec::new(), Vec::new());
         key.write_to(&mut once).unwrap();
         SecretKey::parse_file(&once).unwrap()[0].write_to(&mut twice).unwrap();
-        assert!(once == twice && key.recipient().is_some() == (key.key_type() != KeyType::Symmetric));
+        assert!(
+            once == twice && key.recipient().is_some() == (key.key_type() != KeyType::Symmetric)
+        );
     }
     for recipient in Recipient::parse_file(text).unwrap_or_default() {
         assert_eq!(recipient.to_string().parse::<Recipient>().unwrap(), recipient);
@@ -170,8 +212,13 @@ pub fn key_text(input: &[u8]) {
 /// A passphrase is the same in every encoding and normal form.
 pub fn passphrase_text(input: &[u8]) {
     use unicode_normalization::UnicodeNormalization;
-    let (Ok(passphrase), Ok(text)) = (Passphrase::new(input), str::from_utf8(input)) else { return };
-    let saved = format!("\u{feff}{}\r\n", text.strip_prefix('\u{feff}').unwrap_or(text).nfd().collect::<String>());
+    let (Ok(passphrase), Ok(text)) = (Passphrase::new(input), str::from_utf8(input)) else {
+        return;
+    };
+    let saved = format!(
+        "\u{feff}{}\r\n",
+        text.strip_prefix('\u{feff}').unwrap_or(text).nfd().collect::<String>()
+    );
     let utf16: Vec<_> = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
     assert!(Passphrase::new(&saved).unwrap().same_as(&passphrase));
     assert!(Passphrase::new(utf16).unwrap().same_as(&passphrase));

@@ -15,16 +15,29 @@ fn pair() -> (Encryptor, Decryptor) {
 
 fn read_all(decryptor: &Decryptor, file: &[u8]) -> Result<Vec<u8>, Error> {
     let mut output = Vec::new();
-    decryptor.reader(file)?.read_to_end(&mut output).map_err(|error| error.downcast::<Error>().unwrap())?;
+    decryptor
+        .reader(file)?
+        .read_to_end(&mut output)
+        .map_err(|error| error.downcast::<Error>().unwrap())?;
     Ok(output)
 }
 
 #[test]
 fn it_reads_the_files_of_an_independent_implementation() {
     let key = SecretKey::parse_file(hex::encode(data(32)).as_bytes()).unwrap();
-    let decryptor = Decryptor::new().key(&key[0]).passphrase(&Passphrase::new("café au lait").unwrap());
-    for (name, len) in [("cipher-128x4", 4196), ("slot-passphrase", 100), ("padded-data-ends-in-zero", 252), ("armored", 100)] {
-        let file = std::fs::read(format!("{}/tests/corpus/format-v1/{name}.aegisx", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let decryptor =
+        Decryptor::new().key(&key[0]).passphrase(&Passphrase::new("café au lait").unwrap());
+    for (name, len) in [
+        ("cipher-128x4", 4196),
+        ("slot-passphrase", 100),
+        ("padded-data-ends-in-zero", 252),
+        ("armored", 100),
+    ] {
+        let file = std::fs::read(format!(
+            "{}/tests/corpus/format-v1/{name}.aegisx",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap();
         assert_eq!(read_all(&decryptor, &file).unwrap(), data(len));
     }
 }
@@ -32,17 +45,26 @@ fn it_reads_the_files_of_an_independent_implementation() {
 #[test]
 fn the_adapters_and_the_parallel_path_read_each_other() {
     let (encryptor, decryptor) = pair();
-    for (len, pad, armor) in [(0, false, false), (65_536, true, false), (100_000, true, true), (5 << 20, false, false)] {
+    for (len, pad, armor) in
+        [(0, false, false), (65_536, true, false), (100_000, true, true), (5 << 20, false, false)]
+    {
         let data = data(len);
-        let encryptor = encryptor.clone().cipher(Cipher::Aegis128X2).pad(pad).armor(armor).threads(3);
+        let encryptor =
+            encryptor.clone().cipher(Cipher::Aegis128X2).pad(pad).armor(armor).threads(3);
         let mut writer = encryptor.writer(Vec::new()).unwrap();
         data.chunks(9999).for_each(|chunk| writer.write_all(chunk).unwrap());
         let mut output = Vec::new();
-        assert_eq!(decryptor.decrypt(&writer.finish().unwrap()[..], &mut output, |_| {}).unwrap(), len as u64);
+        assert_eq!(
+            decryptor.decrypt(&writer.finish().unwrap()[..], &mut output, |_| {}).unwrap(),
+            len as u64
+        );
         assert!(output == data);
 
         let (mut file, mut totals) = (Vec::new(), Vec::new());
-        assert_eq!(encryptor.encrypt(&data[..], &mut file, |total| totals.push(total)).unwrap(), len as u64);
+        assert_eq!(
+            encryptor.encrypt(&data[..], &mut file, |total| totals.push(total)).unwrap(),
+            len as u64
+        );
         assert!(totals.is_sorted() && totals.last() == Some(&(len as u64)));
         assert!(read_all(&decryptor, &file).unwrap() == data);
     }
@@ -64,7 +86,11 @@ fn an_error_poisons_the_writer() {
     struct FailsOnce(bool);
     impl Write for FailsOnce {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            if std::mem::take(&mut self.0) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(bytes.len()) }
+            if std::mem::take(&mut self.0) {
+                Err(io::ErrorKind::StorageFull.into())
+            } else {
+                Ok(bytes.len())
+            }
         }
 
         fn flush(&mut self) -> io::Result<()> {
@@ -107,9 +133,21 @@ fn errors_are_typed() {
     let (encryptor, _) = pair();
     let passphrase = Passphrase::new("x").unwrap();
     assert!(matches!(Encryptor::new().writer(io::sink()), Err(Error::InvalidSettings(_))));
-    assert!(matches!(encryptor.clone().segment_size(5000).writer(io::sink()), Err(Error::InvalidSettings(_))));
+    assert!(matches!(
+        encryptor.clone().segment_size(5000).writer(io::sink()),
+        Err(Error::InvalidSettings(_))
+    ));
     assert!(matches!("age1".parse::<Recipient>(), Err(Error::InvalidKey(_))));
-    let file = encryptor.passphrase(&passphrase).kdf_cost(1024, 1, 1).writer(Vec::new()).unwrap().finish().unwrap();
+    let file = encryptor
+        .passphrase(&passphrase)
+        .kdf_cost(1024, 1, 1)
+        .writer(Vec::new())
+        .unwrap()
+        .finish()
+        .unwrap();
     assert!(matches!(read_all(&pair().1, &file), Err(Error::WrongKey(_))));
-    assert!(matches!(read_all(&Decryptor::new().passphrase(&passphrase).kdf_limit(1000), &file), Err(Error::KdfLimit(_))));
+    assert!(matches!(
+        read_all(&Decryptor::new().passphrase(&passphrase).kdf_limit(1000), &file),
+        Err(Error::KdfLimit(_))
+    ));
 }

@@ -54,10 +54,7 @@ pub(super) enum Hardware {
 impl Hardware {
     /// Best first.
     pub(super) fn detect() -> impl Iterator<Item = Self> {
-        let found = [
-            Sha3::detect().map(Self::NeonSha3),
-            Aes::detect().map(Self::Neon),
-        ];
+        let found = [Sha3::detect().map(Self::NeonSha3), Aes::detect().map(Self::Neon)];
         found.into_iter().flatten()
     }
 

@@ -21,13 +21,8 @@ pub(crate) enum Backend {
 
 impl Backend {
     /// Best first.
-    pub(crate) const ALL: [Self; 5] = [
-        Self::Vaes512,
-        Self::Vaes256,
-        Self::Aesni,
-        Self::Neon,
-        Self::Soft,
-    ];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Vaes512, Self::Vaes256, Self::Aesni, Self::Neon, Self::Soft];
 
     pub(crate) const fn name(self) -> &'static str {
         match self {

@@ -20,10 +20,7 @@ impl<V: Vector> Vector for Pair<V> {
 
     #[inline(always)]
     fn load(cpu: V::Cpu, bytes: &[u8]) -> Self {
-        Self(
-            V::load(cpu, bytes),
-            V::load(cpu, &bytes[V::LANES * BLOCK..]),
-        )
+        Self(V::load(cpu, bytes), V::load(cpu, &bytes[V::LANES * BLOCK..]))
     }
 
     #[inline(always)]

@@ -44,10 +44,7 @@ const fn first_lanes(count: usize) -> u64 {
 // What is `inline(never)` here and in `Sliced` is large, and would be copied to a dozen places.
 impl<const N: usize, const LANES: usize, const WORDS: usize> Ring<N> for SlicedRing<LANES, WORDS> {
     type Vector = Sliced<LANES>;
-    const SCHEDULE: Schedule = Schedule {
-        unroll: 1,
-        rounds_first: false,
-    };
+    const SCHEDULE: Schedule = Schedule { unroll: 1, rounds_first: false };
 
     fn new(blocks: [Sliced<LANES>; N]) -> Self {
         let mut ring = Self([[0; WORDS]; 8]);

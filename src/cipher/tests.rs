@@ -109,13 +109,7 @@ impl Message {
         ciphertext: &[u8],
         tag: &[u8; TAG],
     ) {
-        let Self {
-            cipher,
-            key,
-            nonce,
-            ad,
-            plaintext,
-        } = self;
+        let Self { cipher, key, nonce, ad, plaintext } = self;
         for (name, engine) in &*ENGINES {
             let case = format!("{cipher} on {name}, {} + {} bytes", ad.len(), data.len());
             assert_eq!(&engine.seal(*cipher, key, nonce, ad, data), tag, "{case}");
@@ -129,21 +123,12 @@ impl Message {
     /// Asserts that every engine refuses `ciphertext` under this key, nonce and associated data,
     /// and wipes it.
     fn assert_refuses<const TAG: usize>(&self, ciphertext: &[u8], tag: &[u8; TAG]) {
-        let Self {
-            cipher,
-            key,
-            nonce,
-            ad,
-            ..
-        } = self;
+        let Self { cipher, key, nonce, ad, .. } = self;
         for (name, engine) in &*ENGINES {
             let mut data = ciphertext.to_vec();
             let verdict = engine.open(*cipher, key, nonce, ad, &mut data, tag);
             assert_eq!(verdict, Err(Forged), "{cipher} on {name}");
-            assert!(
-                data.iter().all(|&byte| byte == 0),
-                "{cipher} on {name} left data"
-            );
+            assert!(data.iter().all(|&byte| byte == 0), "{cipher} on {name} left data");
         }
     }
 }

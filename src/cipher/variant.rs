@@ -42,9 +42,7 @@ impl Cipher {
 
     /// The member of `family` with `nu` lanes, if there is one.
     pub(crate) fn new(family: Family, nu: u8) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|cipher| cipher.family() == family && cipher.nu() == nu)
+        Self::ALL.into_iter().find(|cipher| cipher.family() == family && cipher.nu() == nu)
     }
 
     pub(crate) const fn family(self) -> Family {

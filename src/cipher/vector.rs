@@ -39,10 +39,7 @@ pub(super) trait AesVector: Vector {
     fn aes_round(self, key: Self) -> Self;
 
     #[inline(always)]
-    #[allow(
-        clippy::eq_op,
-        reason = "this needs no `Cpu`, and compiles to a constant"
-    )]
+    #[allow(clippy::eq_op, reason = "this needs no `Cpu`, and compiles to a constant")]
     fn zeroed(self) -> Self {
         self ^ self
     }

@@ -11,7 +11,8 @@ fn argon2(memory_kib: u32, passes: u32, lanes: u32) -> Vec<u8> {
 /// A header with a true checksum, after `change` has had its way with the fixed part.
 fn parse(list: &[u8], change: impl FnOnce(&mut [u8])) -> Result<Header> {
     let len = (36 + list.len() + 48) as u32;
-    let mut bytes = [&MAGIC[..], &[1, 2, 4, 16, 0], &[7; 16], &len.to_le_bytes(), list, &[0; 32]].concat();
+    let mut bytes =
+        [&MAGIC[..], &[1, 2, 4, 16, 0], &[7; 16], &len.to_le_bytes(), list, &[0; 32]].concat();
     change(&mut bytes);
     bytes.extend(checksum(&bytes));
     Header::parse(&bytes)
@@ -43,15 +44,25 @@ fn bad_slot_syntax_is_damage() {
 
 #[test]
 fn unknown_fields_need_a_newer_release_even_with_unreadable_slots() {
-    for (offset, value) in [(11, 0), (11, 2), (12, 3), (13, 3), (13, 8), (14, 11), (14, 25), (15, 2)] {
-        assert!(matches!(parse(&[0xff; 83], |bytes| bytes[offset] = value), Err(Error::Unsupported(_))));
+    for (offset, value) in
+        [(11, 0), (11, 2), (12, 3), (13, 3), (13, 8), (14, 11), (14, 25), (15, 2)]
+    {
+        assert!(matches!(
+            parse(&[0xff; 83], |bytes| bytes[offset] = value),
+            Err(Error::Unsupported(_))
+        ));
     }
 }
 
 #[test]
 fn the_header_length_is_bounded() {
-    let declared = |len: u32| Header::declared_len(&[&MAGIC[..], &[0; 21], &len.to_le_bytes()].concat()).is_ok();
-    assert_eq!([166, 167, 1 << 20, (1 << 20) + 1, u32::MAX].map(declared), [false, true, true, false, false]);
+    let declared = |len: u32| {
+        Header::declared_len(&[&MAGIC[..], &[0; 21], &len.to_le_bytes()].concat()).is_ok()
+    };
+    assert_eq!(
+        [166, 167, 1 << 20, (1 << 20) + 1, u32::MAX].map(declared),
+        [false, true, true, false, false]
+    );
 }
 
 #[test]
@@ -66,8 +77,13 @@ fn room_holds_a_post_quantum_slot_and_ends_on_a_page() {
 #[test]
 fn payload_and_plaintext_lengths_convert_both_ways() {
     let size = SegmentSize::DEFAULT;
-    for (plaintext, payload) in [(0, 32), (65_535, 65_567), (65_536, 65_600), (1 << 50, (1 << 50) + (1 << 39) + 32)] {
-        assert_eq!((size.payload_len(plaintext), size.plaintext_len(payload)), (payload, Some(plaintext)));
+    for (plaintext, payload) in
+        [(0, 32), (65_535, 65_567), (65_536, 65_600), (1 << 50, (1 << 50) + (1 << 39) + 32)]
+    {
+        assert_eq!(
+            (size.payload_len(plaintext), size.plaintext_len(payload)),
+            (payload, Some(plaintext))
+        );
     }
     assert_eq!([0, 31, 65_568, 65_599].map(|payload| size.plaintext_len(payload)), [None; 4]);
 }

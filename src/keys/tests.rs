@@ -38,8 +38,11 @@ fn thirty_two_bytes_are_a_raw_key_exactly_when_they_are_not_text() {
         let raw = [start, &[0x9c; 32][start.len()..]].concat();
         assert_eq!(key_bytes(&raw).unwrap(), &raw[..]);
     }
-    let utf16: Vec<_> = "\u{feff}fifteen letters".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for text in [&b"correct horse battery staple 42\n"[..], b"000102030405060708090a0b0c0d0e0f", &utf16] {
+    let utf16: Vec<_> =
+        "\u{feff}fifteen letters".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for text in
+        [&b"correct horse battery staple 42\n"[..], b"000102030405060708090a0b0c0d0e0f", &utf16]
+    {
         assert!(text.len() == 32 && key_bytes(text).is_err());
     }
 }
@@ -61,10 +64,18 @@ fn a_passphrase_is_measured_after_normalization() {
 #[test]
 fn argon2_matches_the_reference_program() {
     // printf 'café' | argon2 0123456789abcdef -id -t 2 -k 4100 -p 3 -r
-    let params = Argon2Params { cost: Argon2Cost { memory_kib: 4100, passes: 2, lanes: 3 }, salt: *b"0123456789abcdef" };
+    let params = Argon2Params {
+        cost: Argon2Cost { memory_kib: 4100, passes: 2, lanes: 3 },
+        salt: *b"0123456789abcdef",
+    };
     for threads in [1, 4] {
-        let secret = Stretcher { threads, ..Stretcher::default() }.stretch("café".as_bytes(), params).unwrap();
-        assert_eq!(hex::encode(secret.bytes()), "693a583d2a264abea15069a1d4dba4476890e7e53d6b5461a31c450615220f57");
+        let secret = Stretcher { threads, ..Stretcher::default() }
+            .stretch("café".as_bytes(), params)
+            .unwrap();
+        assert_eq!(
+            hex::encode(secret.bytes()),
+            "693a583d2a264abea15069a1d4dba4476890e7e53d6b5461a31c450615220f57"
+        );
     }
 }
 
@@ -79,6 +90,9 @@ fn the_cost_limit_bounds_memory_and_summed_work() {
 #[test]
 fn debug_output_holds_no_secret() {
     let key: SecretKey = "ab".repeat(32).parse().unwrap();
-    let shown = format!("{:?}", crate::Encryptor::new().key(&key).passphrase(&Passphrase::new("hunter2").unwrap()));
+    let shown = format!(
+        "{:?}",
+        crate::Encryptor::new().key(&key).passphrase(&Passphrase::new("hunter2").unwrap())
+    );
     assert!(shown.contains("Symmetric") && !shown.contains("hunter2") && !shown.contains("171"));
 }

@@ -26,9 +26,13 @@ pub(super) struct SegmentCipher {
 
 impl SegmentCipher {
     pub fn new(engine: Engine, fixed: Fixed, file_key: &FileKey) -> Self {
-        Self { engine, fixed, key: file_key.payload_key(fixed),
-#[cfg(test)]
-sealed: Default::default() }
+        Self {
+            engine,
+            fixed,
+            key: file_key.payload_key(fixed),
+            #[cfg(test)]
+            sealed: Default::default(),
+        }
     }
 
     pub fn seal(&self, index: u64, segment: &mut [u8]) -> Tag {

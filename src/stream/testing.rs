@@ -88,10 +88,20 @@ impl Read for Trickle<'_> {
 impl Stream for Trickle<'_> {}
 
 /// What was released, and how it ended.
-pub(crate) fn decrypted(source: Source, extent: Extent, threads: usize) -> (Vec<u8>, Result<Copies>) {
+pub(crate) fn decrypted(
+    source: Source,
+    extent: Extent,
+    threads: usize,
+) -> (Vec<u8>, Result<Copies>) {
     let mut sink = WriteSink(Vec::new());
     let result = open(source).and_then(|Opened { header, source, .. }| {
-        decrypt(&unlock(&[header])?, source, extent, &mut sink, Run { threads, progress: &mut drop })
+        decrypt(
+            &unlock(&[header])?,
+            source,
+            extent,
+            &mut sink,
+            Run { threads, progress: &mut drop },
+        )
     });
     (sink.0, result)
 }

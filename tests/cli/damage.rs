@@ -30,7 +30,11 @@ fn each_cause_has_its_own_message() {
     ];
     for (name, code, message) in cases {
         sandbox.refuses(&format!("aegisx decrypt -k key '{}' -o out", corpus(name)), code, message);
-        sandbox.refuses(&format!("aegisx decrypt -k key -o out < <(cat '{}')", corpus(name)), code, message);
+        sandbox.refuses(
+            &format!("aegisx decrypt -k key -o out < <(cat '{}')", corpus(name)),
+            code,
+            message,
+        );
     }
 }
 
@@ -38,7 +42,9 @@ fn each_cause_has_its_own_message() {
 fn other_formats_and_mangled_files_are_named() {
     let sandbox = Sandbox::with_file(100);
     let file = sandbox.read("f.aegisx");
-    let replace = |from: u8, to: &[u8]| file.iter().flat_map(|&byte| if byte == from { to.to_vec() } else { vec![byte] }).collect();
+    let replace = |from: u8, to: &[u8]| {
+        file.iter().flat_map(|&byte| if byte == from { to.to_vec() } else { vec![byte] }).collect()
+    };
     let cases: [(Vec<u8>, _); 9] = [
         (b"age-encryption.org/v1\n-> scrypt".into(), "with age"),
         (b"-----BEGIN PGP MESSAGE-----\n".into(), "OpenPGP"),
@@ -46,7 +52,10 @@ fn other_formats_and_mangled_files_are_named() {
         (b"Salted__12345678".into(), "openssl"),
         (replace(b'\n', b"\r\n"), "CRLF"),
         (replace(b'\r', b""), "CRLF"),
-        ([0xff, 0xfe].into_iter().chain(file.iter().flat_map(|&byte| [byte, 0])).collect(), "UTF-16"),
+        (
+            [0xff, 0xfe].into_iter().chain(file.iter().flat_map(|&byte| [byte, 0])).collect(),
+            "UTF-16",
+        ),
         (String::from_utf8_lossy(&file).into_owned().into(), "text encoding"),
         (b"just some words".into(), "x: not an aegisx file\n"),
     ];
@@ -65,16 +74,28 @@ fn input_past_a_limit_is_refused_in_little_memory() {
     for name in ["limit-kdf-memory", "limit-kdf-passes"] {
         sandbox.refuses(&format!("{limited} verify '{}'", corpus(name)), 5, "--kdf-limit");
     }
-    sandbox.refuses(&format!("{limited} verify -k key '{}'", corpus("damaged-header-length")), 4, "length");
+    sandbox.refuses(
+        &format!("{limited} verify -k key '{}'", corpus("damaged-header-length")),
+        4,
+        "length",
+    );
     sandbox.refuses(&format!("{limited} verify -k /dev/zero f.aegisx"), 5, "1 MiB");
     sandbox.refuses(&format!("{limited} verify -k key /dev/zero"), 4, "not an aegisx file");
     sandbox.refuses(&format!("{limited} encrypt --passphrase-file /dev/zero f -o out"), 1, "4,096");
-    sandbox.refuses(&format!("{limited} encrypt --passphrase-command 'yes 2>&-' f -o out"), 1, "4,096");
+    sandbox.refuses(
+        &format!("{limited} encrypt --passphrase-command 'yes 2>&-' f -o out"),
+        1,
+        "4,096",
+    );
     sandbox.refuses(&format!("{limited} encrypt --kdf-memory 3G f -o out"), 5, "--kdf-limit");
     sandbox.ok("printf '%064d\n' {1..257} >many; head -256 many >most; aegisx encrypt -k most <f | aegisx verify -k most");
     sandbox.refuses(&format!("{limited} encrypt -k many f -o out"), 5, "256 slots");
     if std::env::var_os("TEST_RUNNER").is_none() {
-        sandbox.refuses(&format!("{limited} encrypt --passphrase-file pass f -o out"), 1, "out of memory");
+        sandbox.refuses(
+            &format!("{limited} encrypt --passphrase-file pass f -o out"),
+            1,
+            "out of memory",
+        );
     }
 }
 
@@ -83,7 +104,11 @@ fn only_authentic_bytes_reach_stdout() {
     let sandbox = Sandbox::with_file(PARALLEL);
     sandbox.edit("f.aegisx", "bad", |file| file[167 + 70 * SEALED + 9] ^= 1);
     for input in ["<bad", "< <(cat bad)"] {
-        let ran = sandbox.run(&format!("aegisx decrypt -k key -j4 {input}")).exits(4).says("segment 70").says("--salvage");
+        let ran = sandbox
+            .run(&format!("aegisx decrypt -k key -j4 {input}"))
+            .exits(4)
+            .says("segment 70")
+            .says("--salvage");
         assert!(ran.stdout == data(70 * SEGMENT));
     }
 }
@@ -102,19 +127,33 @@ fn verify_lists_all_damage_and_salvage_keeps_the_rest() {
         expected[first * SEGMENT..][..count * SEGMENT].fill(0);
     }
     for streams in ["bad -fo out", "< <(cat bad) >out"] {
-        sandbox.run(&format!("aegisx decrypt -k key --salvage {streams}")).exits(6).says("lost 131072 bytes at offset 262144").says("3 ranges");
+        sandbox
+            .run(&format!("aegisx decrypt -k key --salvage {streams}"))
+            .exits(6)
+            .says("lost 131072 bytes at offset 262144")
+            .says("3 ranges");
         assert!(sandbox.read("out") == expected);
     }
 
     let range = |first: usize, count: usize| json!({ "offset": first * SEGMENT, "length": count * SEGMENT });
-    sandbox.edit("f.aegisx", "bad", |file| [3, 4, 17].iter().for_each(|index| file[167 + index * SEALED] ^= 1));
+    sandbox.edit("f.aegisx", "bad", |file| {
+        [3, 4, 17].iter().for_each(|index| file[167 + index * SEALED] ^= 1)
+    });
     let report = sandbox.run("aegisx verify -k key --json bad").exits(4).json();
-    assert_eq!((&report["ok"], &report["damaged"]), (&json!(false), &json!([range(3, 2), range(17, 1)])));
+    assert_eq!(
+        (&report["ok"], &report["damaged"]),
+        (&json!(false), &json!([range(3, 2), range(17, 1)]))
+    );
     assert_eq!(sandbox.run("aegisx verify -k key bad").exits(4).text().lines().count(), 2);
     sandbox.ok("aegisx verify -k key --quick bad; cat bad | aegisx verify -k key --quick");
 
     sandbox.edit("bad", "bad", |file| file[..4096].fill(0));
-    let report = sandbox.run("aegisx verify -k key --json bad").exits(4).says("damaged header").says("--salvage").json();
+    let report = sandbox
+        .run("aegisx verify -k key --json bad")
+        .exits(4)
+        .says("damaged header")
+        .says("--salvage")
+        .json();
     assert_eq!(report["damaged"], json!([range(0, 1), range(3, 2), range(17, 1)]));
     let report = sandbox.ok("aegisx verify -k key --json f.aegisx").json();
     assert_eq!(report, json!({ "file": "f.aegisx", "ok": true, "error": null, "damaged": [] }));
@@ -126,7 +165,10 @@ fn salvage_exits_0_when_no_data_was_lost() {
     sandbox.write("f", data(3 * SEGMENT + 5)).ok("cat f | aegisx encrypt -k key >x");
     let len = sandbox.read("x").len();
     for zeroed in [0..4096, len - 4096..len, len - 200..len - 100] {
-        sandbox.edit("x", "bad", |file| file[zeroed].fill(0)).run("aegisx verify --quick -k key bad").exits(4);
+        sandbox
+            .edit("x", "bad", |file| file[zeroed].fill(0))
+            .run("aegisx verify --quick -k key bad")
+            .exits(4);
         sandbox.ok("aegisx decrypt -k key --salvage <bad | cmp - f");
     }
     sandbox.ok("(cat x; head -c 9999 /dev/zero) | aegisx decrypt -k key --salvage | cmp - f");
@@ -139,7 +181,10 @@ fn armor_can_be_salvaged() {
     let mut expected = sandbox.read("f");
     expected[SEGMENT..2 * SEGMENT].fill(0);
     for name in ["typo", "gap"] {
-        assert!(sandbox.run(&format!("aegisx decrypt -k key --salvage <{name}")).exits(6).stdout == expected);
+        assert!(
+            sandbox.run(&format!("aegisx decrypt -k key --salvage <{name}")).exits(6).stdout
+                == expected
+        );
     }
 }
 
@@ -148,10 +193,19 @@ fn ranges() {
     let sandbox = Sandbox::with_file(PARALLEL);
     let data = data(PARALLEL);
     sandbox.ok("aegisx encrypt -k key --pad f -o padded; head -c 2000000 f.aegisx >cut");
-    let cases = [("--offset 1M --length 100k", 1 << 20..(1 << 20) + 102_400), ("--length 1", 0..1), ("--offset 5", 5..PARALLEL), ("--offset 4M --length 1T", 4 << 20..PARALLEL), ("--offset 1T", 0..0)];
+    let cases = [
+        ("--offset 1M --length 100k", 1 << 20..(1 << 20) + 102_400),
+        ("--length 1", 0..1),
+        ("--offset 5", 5..PARALLEL),
+        ("--offset 4M --length 1T", 4 << 20..PARALLEL),
+        ("--offset 1T", 0..0),
+    ];
     for (flags, range) in cases {
         for input in ["f.aegisx", "< <(cat f.aegisx)", "padded", "< <(cat padded)"] {
-            assert!(sandbox.ok(&format!("aegisx decrypt -k key {flags} -o - {input}")).stdout == data[range.clone()]);
+            assert!(
+                sandbox.ok(&format!("aegisx decrypt -k key {flags} -o - {input}")).stdout
+                    == data[range.clone()]
+            );
         }
     }
     assert!(sandbox.ok("aegisx decrypt -k key --length 1M cut -o -").stdout == data[..1 << 20]);
@@ -163,7 +217,9 @@ fn ranges() {
 #[test]
 fn inspect_needs_no_key() {
     let sandbox = Sandbox::new();
-    sandbox.write("f", data(100_000)).ok("aegisx encrypt -k key --passphrase-file pass $CHEAP -c 128X2 --segment-size 8K f -o x");
+    sandbox.write("f", data(100_000)).ok(
+        "aegisx encrypt -k key --passphrase-file pass $CHEAP -c 128X2 --segment-size 8K f -o x",
+    );
     let mut expected = json!({
         "file": "x", "version": 1, "cipher": "aegis-128x2", "segment_size": 8192, "plaintext_size": 100_000, "padded": false,
         "armored": false, "complete": true, "missing_bytes": 0, "extra_bytes": 0, "authenticated": false,
@@ -172,11 +228,19 @@ fn inspect_needs_no_key() {
     assert_eq!(sandbox.ok("aegisx inspect --json x").json(), expected);
     expected["file"] = "-".into();
     assert_eq!(sandbox.ok("cat x | aegisx inspect --json").json(), expected);
-    for (input, words) in [("cat x", "None of this is authenticated"), ("head -c 9000 x", "cut short"), ("cat x key", "64 extra bytes"), ("head -c 500 x; tail -c +601 x", "lacks 100 bytes")] {
+    for (input, words) in [
+        ("cat x", "None of this is authenticated"),
+        ("head -c 9000 x", "cut short"),
+        ("cat x key", "64 extra bytes"),
+        ("head -c 500 x; tail -c +601 x", "lacks 100 bytes"),
+    ] {
         assert!(sandbox.ok(&format!("({input}) >y; aegisx inspect y")).text().contains(words));
     }
     let report = sandbox.ok("aegisx encrypt -k key --pad -a <f | aegisx inspect --json").json();
-    assert_eq!(["padded", "armored", "complete", "plaintext_size"].map(|field| report[field].as_bool()), [Some(true), Some(true), Some(true), None]);
+    assert_eq!(
+        ["padded", "armored", "complete", "plaintext_size"].map(|field| report[field].as_bool()),
+        [Some(true), Some(true), Some(true), None]
+    );
     assert!(report["plaintext_size"].is_null());
 }
 
@@ -184,8 +248,12 @@ fn inspect_needs_no_key() {
 fn padding_hides_the_length_and_keeps_the_zeros_of_the_data() {
     let sandbox = Sandbox::new();
     let sizes = sandbox.ok("for i in 1 2 3 4; do echo | aegisx encrypt -k key --pad | wc -c; done");
-    let sizes: Vec<u32> = sizes.text().split_whitespace().map(|size| size.parse().unwrap()).collect();
-    assert!(sizes.iter().all(|size| (100_000..420_000).contains(size)) && sizes.iter().any(|&size| size != sizes[0]));
+    let sizes: Vec<u32> =
+        sizes.text().split_whitespace().map(|size| size.parse().unwrap()).collect();
+    assert!(
+        sizes.iter().all(|size| (100_000..420_000).contains(size))
+            && sizes.iter().any(|&size| size != sizes[0])
+    );
     sandbox.write("f", [data(10), vec![0; PARALLEL]].concat()).ok("
         aegisx encrypt -k key --pad f -o x; aegisx rekey -k key --new-key other x; aegisx verify -k other x; aegisx verify -k other --quick x
         aegisx decrypt -k other x -o out; cmp out f; aegisx decrypt -k other --salvage <x | cmp - f");

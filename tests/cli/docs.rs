@@ -8,7 +8,9 @@ use crate::sandbox::*;
 fn script_of(page: &str) -> String {
     let text = std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap();
     let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let lines = blocks.flat_map(str::lines).map(|line| line.strip_prefix("cargo install --locked --path . && ").unwrap_or(line));
+    let lines = blocks
+        .flat_map(str::lines)
+        .map(|line| line.strip_prefix("cargo install --locked --path . && ").unwrap_or(line));
     let script: Vec<_> = lines.filter(|line| !line.starts_with("cargo ")).collect();
     assert!(script.len() > 3, "{page} has lost its commands");
     script.join("\n")
@@ -16,7 +18,9 @@ fn script_of(page: &str) -> String {
 
 fn with_photos() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.ok("mkdir -p photos/2026; echo cat >photos/2026/cat.jpg; head -c 3M /dev/urandom >photos/raw");
+    sandbox.ok(
+        "mkdir -p photos/2026; echo cat >photos/2026/cat.jpg; head -c 3M /dev/urandom >photos/raw",
+    );
     sandbox
 }
 
@@ -24,7 +28,9 @@ fn with_photos() -> Sandbox {
 fn the_readme() {
     let sandbox = with_photos();
     let script = script_of("README.md");
-    sandbox.run(&format!("export AEGISX_PASSPHRASE=typed; cp '{ROOT}/README.md' .\n{script}")).exits(0);
+    sandbox
+        .run(&format!("export AEGISX_PASSPHRASE=typed; cp '{ROOT}/README.md' .\n{script}"))
+        .exits(0);
     sandbox.ok("AEGISX_PASSPHRASE=typed aegisx decrypt <README.md.aegisx | cmp - README.md; diff -r photos restored/photos");
 }
 
@@ -49,7 +55,9 @@ fn the_backup_recipes() {
 #[ignore = "needs par2"]
 fn the_recovery_guide() {
     let sandbox = Sandbox::new();
-    sandbox.write("archive", data(PARALLEL)).ok("mv key backup.key; aegisx encrypt -k backup.key --rm archive");
+    sandbox
+        .write("archive", data(PARALLEL))
+        .ok("mv key backup.key; aegisx encrypt -k backup.key --rm archive");
     sandbox.run(&script_of("docs/recovery.md")).exits(0);
     sandbox.edit("archive.aegisx", "archive.aegisx", |file| file[1 << 20..][..4096].fill(0));
     sandbox.ok("par2 repair -qq archive.aegisx.par2; aegisx verify -k backup.key archive.aegisx");

@@ -10,10 +10,13 @@ use crate::sandbox::*;
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("faults.so");
-    let cross = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", std::env::consts::ARCH.to_uppercase());
+    let cross =
+        format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", std::env::consts::ARCH.to_uppercase());
     let mut cc = Command::new(std::env::var(cross).unwrap_or("cc".into()));
     cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"]).arg(&library);
-    assert!(cc.arg(Path::new(ROOT).join("tests/cli/faults.c")).arg("-ldl").status().unwrap().success());
+    assert!(
+        cc.arg(Path::new(ROOT).join("tests/cli/faults.c")).arg("-ldl").status().unwrap().success()
+    );
     library
 });
 
@@ -21,7 +24,10 @@ impl Sandbox {
     /// The start of a script in which every `aegisx` meets `fault`.
     fn faulty(&self, fault: &str) -> String {
         let _ = std::fs::remove_file(self.path("../struck"));
-        format!("export FAULT='{fault}' FAULT_LIBRARY='{}' FAULT_STRUCK=../struck;", LIBRARY.display())
+        format!(
+            "export FAULT='{fault}' FAULT_LIBRARY='{}' FAULT_STRUCK=../struck;",
+            LIBRARY.display()
+        )
     }
 
     fn struck(&self) -> bool {
@@ -31,7 +37,8 @@ impl Sandbox {
     /// Runs `script` with the fault at call 1, 2, 3… until it is past the last call.
     fn at_every(&self, call: &str, action: &str, script: &str, mut check: impl FnMut(Ran)) {
         for n in 1.. {
-            let ran = self.run(&format!("{} {script}", self.faulty(&format!("{call} {n} {action}"))));
+            let ran =
+                self.run(&format!("{} {script}", self.faulty(&format!("{call} {n} {action}"))));
             if !self.struck() {
                 assert!(n > 1, "no {call} in {script}");
                 ran.exits(0);
@@ -45,7 +52,11 @@ impl Sandbox {
 const JOBS: [(&str, &str); 2] = [("encrypt", "f"), ("decrypt", "f.aegisx")];
 
 fn assert_output_is_right(sandbox: &Sandbox, command: &str) {
-    sandbox.ok(if command == "encrypt" { "aegisx decrypt -k key <out | cmp - f" } else { "cmp out f" });
+    sandbox.ok(if command == "encrypt" {
+        "aegisx decrypt -k key <out | cmp - f"
+    } else {
+        "cmp out f"
+    });
 }
 
 #[test]
@@ -54,7 +65,9 @@ fn a_failed_read_or_write_leaves_the_old_output() {
     for (command, input) in JOBS {
         let run = format!("aegisx {command} -k key -j2 -f -o out");
         for script in [format!("{run} {input}"), format!("{run} < <(cat {input})")] {
-            for (call, message) in [("read", "Input/output error"), ("write", "out: write failed: No space left")] {
+            for (call, message) in
+                [("read", "Input/output error"), ("write", "out: write failed: No space left")]
+            {
                 let before = sandbox.write("out", "old").snapshot();
                 sandbox.at_every(call, "fail", &script, |ran| {
                     ran.exits(1).says(message);
@@ -71,7 +84,10 @@ fn short_reads_and_writes_change_nothing() {
     for (command, input) in JOBS {
         for call in ["read", "write"] {
             for streams in [format!("{input} -fo out"), format!("< <(cat {input}) | cat >out")] {
-                sandbox.ok(&format!("{} aegisx {command} -k key -j2 {streams}", sandbox.faulty(&format!("{call} 0 short"))));
+                sandbox.ok(&format!(
+                    "{} aegisx {command} -k key -j2 {streams}",
+                    sandbox.faulty(&format!("{call} 0 short"))
+                ));
                 assert!(sandbox.struck());
                 assert_output_is_right(&sandbox, command);
             }
@@ -83,21 +99,41 @@ fn short_reads_and_writes_change_nothing() {
 fn a_failed_sync_keeps_the_input_and_never_exits_0() {
     let sandbox = Sandbox::with_file(100);
     for (command, input) in JOBS {
-        sandbox.at_every("sync", "fail", &format!("rm -f out; cp {input} in; aegisx {command} -k key --rm in -o out"), |ran| {
-            ran.exits(1);
-            assert!(sandbox.read("in") == sandbox.read(input));
-        });
+        sandbox.at_every(
+            "sync",
+            "fail",
+            &format!("rm -f out; cp {input} in; aegisx {command} -k key --rm in -o out"),
+            |ran| {
+                ran.exits(1);
+                assert!(sandbox.read("in") == sandbox.read(input));
+            },
+        );
         assert!(!sandbox.path("in").exists());
         assert_output_is_right(&sandbox, command);
-        sandbox.at_every("sync", "fail", &format!("aegisx {command} -k key --sync <{input} >out"), |ran| drop(ran.exits(1)));
+        sandbox.at_every(
+            "sync",
+            "fail",
+            &format!("aegisx {command} -k key --sync <{input} >out"),
+            |ran| drop(ran.exits(1)),
+        );
     }
 }
 
 #[test]
 fn a_full_disk_is_noticed_even_for_one_byte() {
     let sandbox = Sandbox::with_file(1);
-    sandbox.refuses(&format!("{} aegisx decrypt -k key f.aegisx -o out", sandbox.faulty("write 0 fail")), 1, "No space left");
-    for command in ["decrypt -k key <f.aegisx", "encrypt -k key <f", "keygen", "inspect f.aegisx", "completions bash"] {
+    sandbox.refuses(
+        &format!("{} aegisx decrypt -k key f.aegisx -o out", sandbox.faulty("write 0 fail")),
+        1,
+        "No space left",
+    );
+    for command in [
+        "decrypt -k key <f.aegisx",
+        "encrypt -k key <f",
+        "keygen",
+        "inspect f.aegisx",
+        "completions bash",
+    ] {
         sandbox.refuses(&format!("aegisx {command} >/dev/full"), 1, "No space left");
     }
 }
@@ -106,17 +142,28 @@ fn a_full_disk_is_noticed_even_for_one_byte() {
 fn a_signal_leaves_nothing_behind() {
     let sandbox = Sandbox::with_file(PARALLEL);
     sandbox.write("out", "old");
-    for (signal, number, named) in [("INT", 2, ""), ("TERM", 15, ""), ("KILL", 9, ""), ("INT", 2, "FAULT_NAMED=1"), ("TERM", 15, "FAULT_NAMED=1")] {
+    for (signal, number, named) in [
+        ("INT", 2, ""),
+        ("TERM", 15, ""),
+        ("KILL", 9, ""),
+        ("INT", 2, "FAULT_NAMED=1"),
+        ("TERM", 15, "FAULT_NAMED=1"),
+    ] {
         for (command, input) in JOBS {
             // Under a name, the partial output is there to be seen until the signal comes.
-            let strike = format!("ls -A >../names; kill -{signal} $PPID; while kill -0 $PPID; do sleep 0.02; done 2>&- >&-");
+            let strike = format!(
+                "ls -A >../names; kill -{signal} $PPID; while kill -0 $PPID; do sleep 0.02; done 2>&- >&-"
+            );
             let script = format!(
                 "{} {named} FAULT_COMMAND='{}' exec env --default-signal aegisx {command} -k key -j2 -f -o out {input}",
                 sandbox.faulty("write 2 run"),
                 format_args!("exec 2>&- >&-; {strike}"),
             );
             assert!(sandbox.refuses(&script, 128 + number, "").stderr.is_empty());
-            assert_eq!(String::from_utf8(sandbox.read("../names")).unwrap().contains(".aegisx-"), !named.is_empty());
+            assert_eq!(
+                String::from_utf8(sandbox.read("../names")).unwrap().contains(".aegisx-"),
+                !named.is_empty()
+            );
         }
     }
 }
@@ -127,7 +174,10 @@ fn a_temporary_name_serves_where_there_are_no_unnamed_files() {
     let named = format!("{} export FAULT_NAMED=1;", sandbox.faulty("none"));
     let longest = "n".repeat(255);
     sandbox.ok(&format!("{named} for f in '' -f; do aegisx decrypt -k key f.aegisx $f -o {longest}; done; cmp f {longest}"));
-    assert_eq!(sandbox.ok(&format!("stat -c %a {longest}; ls -A | grep -c aegisx")).text(), "600\n1\n");
+    assert_eq!(
+        sandbox.ok(&format!("stat -c %a {longest}; ls -A | grep -c aegisx")).text(),
+        "600\n1\n"
+    );
     sandbox.refuses(&format!("{named} aegisx decrypt -k other f.aegisx -o out"), 3, "wrong key");
 }
 
@@ -146,7 +196,10 @@ fn an_input_that_changes_is_reported_and_never_removed() {
     let sandbox = Sandbox::new();
     let meanwhile = |len, change: &str, flags: &str| {
         sandbox.write("f", data(len)).ok("touch -d yesterday f; rm -f f.aegisx");
-        sandbox.run(&format!("{} FAULT_COMMAND='{change}' aegisx encrypt --passphrase-env PWD $CHEAP f {flags}", sandbox.faulty("read 1 run")))
+        sandbox.run(&format!(
+            "{} FAULT_COMMAND='{change}' aegisx encrypt --passphrase-env PWD $CHEAP f {flags}",
+            sandbox.faulty("read 1 run")
+        ))
     };
     for len in [1000, PARALLEL] {
         meanwhile(len, "truncate -s 10 f", "").exits(1).says("shrank");
@@ -166,7 +219,10 @@ fn small_inputs_start_no_threads_and_large_ones_do_without() {
     for len in [1, 1 << 20, PARALLEL] {
         let sandbox = Sandbox::with_file(len);
         for (command, input) in JOBS {
-            sandbox.ok(&format!("{} aegisx {command} -k key -j4 {input} -fo out", sandbox.faulty("thread 0 fail")));
+            sandbox.ok(&format!(
+                "{} aegisx {command} -k key -j4 {input} -fo out",
+                sandbox.faulty("thread 0 fail")
+            ));
             assert_eq!(sandbox.struck(), len == PARALLEL);
             assert_output_is_right(&sandbox, command);
         }
@@ -191,10 +247,15 @@ fn a_failed_allocation_is_a_plain_error() {
     for (command, input) in JOBS {
         for streams in [input.to_owned(), format!("< <(cat {input})")] {
             let before = sandbox.write("out", "old").snapshot();
-            sandbox.at_every("alloc", "fail", &format!("aegisx {command} -k key -j2 -f -o out {streams}"), |ran| {
-                ran.exits(1).says("out of memory");
-                assert!(sandbox.snapshot() == before);
-            });
+            sandbox.at_every(
+                "alloc",
+                "fail",
+                &format!("aegisx {command} -k key -j2 -f -o out {streams}"),
+                |ran| {
+                    ran.exits(1).says("out of memory");
+                    assert!(sandbox.snapshot() == before);
+                },
+            );
         }
     }
 }
@@ -202,12 +263,16 @@ fn a_failed_allocation_is_a_plain_error() {
 #[test]
 fn unreadable_sectors_are_listed_and_read_around() {
     let sandbox = Sandbox::with_file(10 * SEGMENT + 5000);
-    let bad = |sector: usize| format!("{} FAULT_SECTOR={} aegisx", sandbox.faulty("none"), sector * 4096);
+    let bad =
+        |sector: usize| format!("{} FAULT_SECTOR={} aegisx", sandbox.faulty("none"), sector * 4096);
     sandbox.refuses(&format!("{} decrypt -k key f.aegisx -o out", bad(40)), 1, "--salvage");
     let report = sandbox.run(&format!("{} verify -k key --json f.aegisx", bad(40))).exits(1).json();
     assert_eq!(report["damaged"], json!([{ "offset": 2 * SEGMENT, "length": SEGMENT }]));
     for (sector, lost) in [(0, 0), (40, 2)] {
-        sandbox.run(&format!("{} decrypt -k key --salvage f.aegisx -fo out", bad(sector))).exits(6).says("could not be read");
+        sandbox
+            .run(&format!("{} decrypt -k key --salvage f.aegisx -fo out", bad(sector)))
+            .exits(6)
+            .says("could not be read");
         let mut expected = sandbox.read("f");
         expected[lost * SEGMENT..][..SEGMENT].fill(0);
         assert!(sandbox.read("out") == expected);
@@ -234,7 +299,12 @@ fn rekey_can_be_killed_or_fail_around_every_write_and_sync() {
 #[test]
 fn large_files_are_rekeyed_and_sampled_in_a_few_calls() {
     let sandbox = Sandbox::with_file(2 * LARGE);
-    for command in ["inspect", "verify --quick -k key", "decrypt -k key --offset 20M --length 1M -o out", "rekey -k key --new-key other"] {
+    for command in [
+        "inspect",
+        "verify --quick -k key",
+        "decrypt -k key --offset 20M --length 1M -o out",
+        "rekey -k key --new-key other",
+    ] {
         sandbox.ok(&format!("{} aegisx {command} f.aegisx", sandbox.faulty("read 16 fail")));
         assert!(!sandbox.struck());
     }

@@ -19,8 +19,14 @@ fn files_and_pipes_round_trip() {
 #[test]
 fn a_large_file_or_a_pipe_that_fills_a_segment_gets_room() {
     let sandbox = Sandbox::new();
-    for (len, script, header_len) in [(LARGE, "<f", 4096), (LARGE - 1, "<f", 167), (SEGMENT, "< <(cat f)", 4096), (SEGMENT - 1, "< <(cat f)", 167)] {
-        let file = sandbox.write("f", data(len)).ok(&format!("aegisx encrypt -k key {script}")).stdout;
+    for (len, script, header_len) in [
+        (LARGE, "<f", 4096),
+        (LARGE - 1, "<f", 167),
+        (SEGMENT, "< <(cat f)", 4096),
+        (SEGMENT - 1, "< <(cat f)", 167),
+    ] {
+        let file =
+            sandbox.write("f", data(len)).ok(&format!("aegisx encrypt -k key {script}")).stdout;
         assert_eq!(file[32..36], u32::to_le_bytes(header_len));
     }
 }
@@ -30,7 +36,8 @@ fn a_slow_pipe_passes_on_each_full_segment() {
     let sandbox = Sandbox::new();
     // If a segment is held back, the time limit ends the pipeline and the read comes up short.
     let script = "perl -e 'alarm 60; exec @ARGV' aegisx encrypt -k key | aegisx decrypt -k key";
-    let mut child = sandbox.shell(script, "-w").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        sandbox.shell(script, "-w").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
     for round in 0..3 {
         input.write_all(&[round; SEGMENT]).unwrap();
@@ -45,7 +52,8 @@ fn a_slow_pipe_passes_on_each_full_segment() {
 #[test]
 fn damage_ends_the_run_even_while_the_producer_is_idle() {
     let sandbox = Sandbox::with_file(PARALLEL);
-    let file = sandbox.edit("f.aegisx", "bad", |file| file[PARALLEL - 2 * SEGMENT] ^= 1).read("bad");
+    let file =
+        sandbox.edit("f.aegisx", "bad", |file| file[PARALLEL - 2 * SEGMENT] ^= 1).read("bad");
     let script = "perl -e 'alarm 60; exec @ARGV' aegisx verify -k key -j4 2>/dev/null";
     let mut child = sandbox.shell(script, "-w").stdin(Stdio::piped()).spawn().unwrap();
     let mut input = child.stdin.take().unwrap();
@@ -56,11 +64,18 @@ fn damage_ends_the_run_even_while_the_producer_is_idle() {
 #[test]
 fn an_output_is_never_an_input_or_a_credential() {
     let sandbox = Sandbox::with_file(1000);
-    sandbox.ok("for name in f f.aegisx key pass; do ln -s $name $name.soft; ln $name $name.hard; done");
+    sandbox.ok(
+        "for name in f f.aegisx key pass; do ln -s $name $name.soft; ln $name $name.hard; done",
+    );
     for (command, input) in [("encrypt $CHEAP", "f"), ("decrypt", "f.aegisx")] {
         let run = format!("aegisx {command} -k key --passphrase-file pass -f");
         for victim in [input, "key", "pass"] {
-            for output in [format!("-o ./{victim}"), format!("-o {victim}.soft"), format!("-o {victim}.hard"), format!("-o - >>{victim}")] {
+            for output in [
+                format!("-o ./{victim}"),
+                format!("-o {victim}.soft"),
+                format!("-o {victim}.hard"),
+                format!("-o - >>{victim}"),
+            ] {
                 sandbox.refuses(&format!("{run} {input} {output}"), 1, "same file");
             }
             sandbox.refuses(&format!("{run} <{input} -o {victim}"), 1, "same file");
@@ -73,7 +88,9 @@ fn an_output_is_never_an_input_or_a_credential() {
 #[test]
 fn a_failure_leaves_an_existing_output_even_with_force() {
     let sandbox = Sandbox::with_file(3 * SEGMENT);
-    sandbox.write("out", "old").ok("mkdir folder; aegisx encrypt --passphrase-file pass $CHEAP f -o p");
+    sandbox
+        .write("out", "old")
+        .ok("mkdir folder; aegisx encrypt --passphrase-file pass $CHEAP f -o p");
     sandbox.edit("f.aegisx", "bad", |file| file[2 * SEGMENT + 500] ^= 1);
     sandbox.refuses("aegisx decrypt -k key f.aegisx -o out", 1, "out: already exists");
     sandbox.refuses("aegisx decrypt --passphrase-file pass2 p -fo out", 3, "p: wrong passphrase");
@@ -90,14 +107,24 @@ fn a_failure_leaves_an_existing_output_even_with_force() {
 fn rm_removes_only_what_is_safely_elsewhere() {
     let sandbox = Sandbox::new();
     sandbox.write("f", "the only copy").ok("mkfifo fifo");
-    for streams in ["f -o -", "f -o /dev/null", "f -o /dev/stdout", "<f -o out", "fifo", "-o out --from-command -- true"] {
+    for streams in [
+        "f -o -",
+        "f -o /dev/null",
+        "f -o /dev/stdout",
+        "<f -o out",
+        "fifo",
+        "-o out --from-command -- true",
+    ] {
         sandbox.refuses(&format!("aegisx encrypt -k key --rm {streams}"), 2, "--rm");
     }
     sandbox.ok("aegisx encrypt -k key --rm f; test ! -e f");
     for part in ["--length 1", "--salvage"] {
         sandbox.refuses(&format!("aegisx decrypt -k key --rm f.aegisx -o f {part}"), 2, "--rm");
     }
-    assert_eq!(sandbox.ok("aegisx decrypt -k key --rm f.aegisx; test ! -e f.aegisx; cat f").text(), "the only copy");
+    assert_eq!(
+        sandbox.ok("aegisx decrypt -k key --rm f.aegisx; test ! -e f.aegisx; cat f").text(),
+        "the only copy"
+    );
     sandbox.run("ln f twin; aegisx encrypt -k key --rm twin").exits(0).says("still there");
 }
 
@@ -116,7 +143,8 @@ fn special_outputs_are_written_as_they_are() {
 #[cfg(target_os = "linux")]
 fn files_that_lie_about_their_size_are_read_to_the_end() {
     for path in ["/proc/version", "/sys/devices/system/cpu/possible"] {
-        let script = format!("aegisx encrypt -k key --segment-size 4K {path} -o - | aegisx decrypt -k key");
+        let script =
+            format!("aegisx encrypt -k key --segment-size 4K {path} -o - | aegisx decrypt -k key");
         assert_eq!(Sandbox::new().ok(&script).stdout, std::fs::read(path).unwrap());
     }
 }
@@ -129,7 +157,11 @@ fn any_name_works_and_is_escaped_in_messages() {
         echo "$name" >"./$name"; aegisx encrypt -k key --rm -- "$name"
         aegisx decrypt -k key --rm -- "$name.aegisx"; [[ $(cat "./$name") == "$name" ]]; done"#);
     sandbox.write(&"n".repeat(255), "x").refuses("aegisx encrypt -k key nnn*", 1, "shorter name");
-    let ran = sandbox.refuses(r"aegisx encrypt -k key $'\e[2J\n\xff'", 1, r"\u{1b}[2J\n\xff: No such file");
+    let ran = sandbox.refuses(
+        r"aegisx encrypt -k key $'\e[2J\n\xff'",
+        1,
+        r"\u{1b}[2J\n\xff: No such file",
+    );
     assert_eq!(ran.stderr.lines().count(), 1);
     sandbox.refuses("aegisx decrypt -k key pass", 2, "does not end in .aegisx");
 }
@@ -148,6 +180,9 @@ fn plaintext_and_keys_are_private_and_there_is_no_core_dump() {
 fn a_closed_pipe_ends_the_process_by_its_signal_in_silence() {
     let sandbox = Sandbox::with_file(PARALLEL);
     for command in ["encrypt <f", "decrypt <f.aegisx"] {
-        assert_eq!(sandbox.run(&format!("aegisx {command} -k key | head -c1")).exits(141).stderr, "");
+        assert_eq!(
+            sandbox.run(&format!("aegisx {command} -k key | head -c1")).exits(141).stderr,
+            ""
+        );
     }
 }

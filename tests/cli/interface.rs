@@ -2,7 +2,17 @@
 
 use crate::sandbox::*;
 
-const COMMANDS: [&str; 9] = ["encrypt", "decrypt", "verify", "inspect", "rekey", "keygen", "filter", "bench", "completions"];
+const COMMANDS: [&str; 9] = [
+    "encrypt",
+    "decrypt",
+    "verify",
+    "inspect",
+    "rekey",
+    "keygen",
+    "filter",
+    "bench",
+    "completions",
+];
 
 #[test]
 fn the_cipher_comes_from_flags_and_then_the_environment() {
@@ -26,7 +36,21 @@ fn the_cipher_comes_from_flags_and_then_the_environment() {
 fn bad_values_are_usage_errors() {
     let sandbox = Sandbox::new();
     let foreign = if cfg!(target_arch = "aarch64") { "--backend aesni" } else { "--backend neon" };
-    let flags = ["-c aes", "-c 128x2 --nu 4", "--nu 3", "--segment-size 5000", "--segment-size 2K", "--segment-size 32M", "--kdf-limit 99999999T", "--kdf-limit 1.5G", "-j 0", "--backend all", foreign, "-p --passphrase-file pass", "-q -v"];
+    let flags = [
+        "-c aes",
+        "-c 128x2 --nu 4",
+        "--nu 3",
+        "--segment-size 5000",
+        "--segment-size 2K",
+        "--segment-size 32M",
+        "--kdf-limit 99999999T",
+        "--kdf-limit 1.5G",
+        "-j 0",
+        "--backend all",
+        foreign,
+        "-p --passphrase-file pass",
+        "-q -v",
+    ];
     for flags in flags {
         sandbox.refuses(&format!("aegisx encrypt -k key {flags} pass"), 2, "");
     }
@@ -48,9 +72,21 @@ fn short_help_fits_a_screen_and_long_help_ends_with_examples() {
     let sandbox = Sandbox::new();
     for command in COMMANDS.into_iter().chain([""]) {
         let short = sandbox.ok(&format!("COLUMNS=80 aegisx {command} -h"));
-        assert!(short.text().lines().count() <= 24 && short.text().lines().all(|line| line.chars().count() <= 80), "{}", short.text());
+        assert!(
+            short.text().lines().count() <= 24
+                && short.text().lines().all(|line| line.chars().count() <= 80),
+            "{}",
+            short.text()
+        );
         let long = sandbox.ok(&format!("aegisx {command} --help"));
-        assert!(long.text().rsplit_once("\nExamples:\n").unwrap().1.lines().all(|line| line.trim().is_empty() || line.starts_with("  ")));
+        assert!(
+            long.text()
+                .rsplit_once("\nExamples:\n")
+                .unwrap()
+                .1
+                .lines()
+                .all(|line| line.trim().is_empty() || line.starts_with("  "))
+        );
     }
 }
 
@@ -58,7 +94,12 @@ fn short_help_fits_a_screen_and_long_help_ends_with_examples() {
 fn completions_cover_four_shells() {
     let sandbox = Sandbox::new();
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert!(sandbox.ok(&format!("aegisx completions {shell}")).text().contains("passphrase-command"));
+        assert!(
+            sandbox
+                .ok(&format!("aegisx completions {shell}"))
+                .text()
+                .contains("passphrase-command")
+        );
     }
     let script = "set +eu; aegisx completions bash >script; . ./script; COMP_WORDS=(aegisx decrypt --sal) COMP_CWORD=2; _aegisx aegisx --sal decrypt; echo ${COMPREPLY[@]}";
     assert_eq!(sandbox.run(script).text(), "--salvage\n");
@@ -67,21 +108,43 @@ fn completions_cover_four_shells() {
 #[test]
 fn bench_measures_what_it_is_asked_to() {
     let sandbox = Sandbox::new();
-    let report = sandbox.ok("aegisx bench --json --time 50ms --sizes 64,4K -c 128x --backend all -j2").json();
+    let report = sandbox
+        .ok("aegisx bench --json --time 50ms --sizes 64,4K -c 128x --backend all -j2")
+        .json();
     let results = report["results"].as_array().unwrap();
     let soft: Vec<_> = results.iter().filter(|result| result["backend"] == "soft").collect();
     // Three ciphers, both ways, at two sizes on one core and one on both.
     assert_eq!(soft.len(), 3 * 2 * 3);
     for result in results {
-        assert!(result["cipher"].as_str().unwrap().starts_with("aegis-128") && [1, 2, 4].contains(&result["nu"].as_u64().unwrap()));
-        assert!([64, 4096].contains(&result["bytes"].as_u64().unwrap()) && ["encrypt", "decrypt"].contains(&result["operation"].as_str().unwrap()));
-        assert!(result["mib_per_s"].as_f64().unwrap() > 0.0 && result["spread"].as_f64().unwrap() >= 0.0);
+        assert!(
+            result["cipher"].as_str().unwrap().starts_with("aegis-128")
+                && [1, 2, 4].contains(&result["nu"].as_u64().unwrap())
+        );
+        assert!(
+            [64, 4096].contains(&result["bytes"].as_u64().unwrap())
+                && ["encrypt", "decrypt"].contains(&result["operation"].as_str().unwrap())
+        );
+        assert!(
+            result["mib_per_s"].as_f64().unwrap() > 0.0
+                && result["spread"].as_f64().unwrap() >= 0.0
+        );
     }
     assert!(report["cpu"].is_string() && report["features"].is_array());
     sandbox.ok(&format!("aegisx encrypt -k key {} pass", report["recommended"].as_str().unwrap()));
 
     let ran = sandbox.ok("aegisx bench --time 0.05 -j2");
-    for part in ["Backend", "aegis-256x4", "decrypt", "memcpy", "###", "1 MiB", "overtakes", "2 threads", "Argon2id", "Recommended: --cipher"] {
+    for part in [
+        "Backend",
+        "aegis-256x4",
+        "decrypt",
+        "memcpy",
+        "###",
+        "1 MiB",
+        "overtakes",
+        "2 threads",
+        "Argon2id",
+        "Recommended: --cipher",
+    ] {
         assert!(ran.text().contains(part) && ran.text().is_ascii(), "{}", ran.text());
     }
 }

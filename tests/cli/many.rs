@@ -24,11 +24,18 @@ fn what_is_skipped_is_named() {
     let sandbox = with_tree();
     sandbox.ok("ln -s a tree/link; ln -s .. tree/sub/loop; mkfifo tree/fifo");
     for _ in 0..2 {
-        let ran = sandbox.run("aegisx encrypt -k key -f --recursive tree --output-dir tree/vault").exits(0);
-        ran.says("tree/link: skipped: a symlink").says("loop: skipped").says("tree/fifo: skipped: a special file");
+        let ran = sandbox
+            .run("aegisx encrypt -k key -f --recursive tree --output-dir tree/vault")
+            .exits(0);
+        ran.says("tree/link: skipped: a symlink")
+            .says("loop: skipped")
+            .says("tree/fifo: skipped: a special file");
     }
     sandbox.ok("test ! -e tree/vault/vault; rm -r tree/vault");
-    sandbox.run("aegisx encrypt -k key --recursive --rm tree; aegisx encrypt -k key --recursive tree").exits(0).says("a.aegisx: skipped");
+    sandbox
+        .run("aegisx encrypt -k key --recursive --rm tree; aegisx encrypt -k key --recursive tree")
+        .exits(0)
+        .says("a.aegisx: skipped");
     assert_eq!(sandbox.ok("find tree -type f | grep -c '[^x].aegisx$'").text(), "4\n");
 }
 
@@ -36,11 +43,20 @@ fn what_is_skipped_is_named() {
 fn one_bad_file_does_not_stop_the_rest_and_the_lowest_code_wins() {
     let sandbox = Sandbox::new();
     sandbox.ok("for name in a b c d; do echo $name >$name; done; aegisx encrypt -k key --rm a b d; aegisx encrypt -k other --rm c; echo >>b.aegisx");
-    sandbox.run("aegisx decrypt -k key ?.aegisx").exits(3).says("b.aegisx: trailing").says("c.aegisx: wrong key").says("2 of 4 files failed");
+    sandbox
+        .run("aegisx decrypt -k key ?.aegisx")
+        .exits(3)
+        .says("b.aegisx: trailing")
+        .says("c.aegisx: wrong key")
+        .says("2 of 4 files failed");
     assert_eq!(sandbox.ok("cat ?").text(), "a\nd\n");
     let ran = sandbox.run("aegisx verify -k key --json -j4 ?.aegisx missing").exits(1);
-    let lines = ran.text().lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-    assert_eq!(lines.map(|report| report["ok"] == true).collect::<Vec<_>>(), [true, false, false, true, false]);
+    let lines =
+        ran.text().lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    assert_eq!(
+        lines.map(|report| report["ok"] == true).collect::<Vec<_>>(),
+        [true, false, false, true, false]
+    );
 }
 
 #[test]
@@ -49,13 +65,24 @@ fn outputs_that_collide_are_refused_even_with_force() {
     sandbox.refuses("aegisx encrypt -k key -f --rm tree/a tree/sub/a --output-dir .", 1, "share");
     sandbox.refuses("aegisx encrypt -k key -f pass ./pass", 1, "share");
     sandbox.refuses("aegisx encrypt -k key pass other -o out", 2, "--output-dir");
-    sandbox.write("pass.aegisx", "precious").run("aegisx encrypt -k key -f pass pass.aegisx").exits(1).says("same file as an input");
+    sandbox
+        .write("pass.aegisx", "precious")
+        .run("aegisx encrypt -k key -f pass pass.aegisx")
+        .exits(1)
+        .says("same file as an input");
     assert_eq!(sandbox.read("pass.aegisx"), b"precious");
 
     // Two names that only the file system knows to be one.
-    sandbox.ok("mkdir -p out/tree in/tree in/sub; ln -s tree out/sub; echo 1 >in/tree/x; echo 2 >in/sub/x");
+    sandbox.ok(
+        "mkdir -p out/tree in/tree in/sub; ln -s tree out/sub; echo 1 >in/tree/x; echo 2 >in/sub/x",
+    );
     sandbox.run("aegisx encrypt -k key -f --rm -j2 --recursive in --output-dir out").exits(1);
-    assert_eq!(sandbox.ok("(cat $(find in -type f); aegisx decrypt -k key <out/tree/x.aegisx) | sort").text(), "1\n2\n");
+    assert_eq!(
+        sandbox
+            .ok("(cat $(find in -type f); aegisx decrypt -k key <out/tree/x.aegisx) | sort")
+            .text(),
+        "1\n2\n"
+    );
 }
 
 #[test]

@@ -17,8 +17,16 @@ fn key_pairs_serve_both_aegisx_and_age() {
 fn their_files_are_named_and_openssl_makes_keys() {
     let sandbox = Sandbox::new();
     sandbox.ok("aegisx keygen --type x25519 -o id; mkdir -m 700 ../gnupg");
-    let gpg = "gpg --homedir ../gnupg --no-autostart --batch --passphrase x --pinentry-mode loopback -c";
-    for (command, name) in [("age -e -i id", "with age"), ("age -ae -i id", "with age"), (gpg, "OpenPGP"), (&format!("{gpg} -a"), "OpenPGP"), ("openssl enc -aes-256-ctr -pbkdf2 -k x", "openssl"), ("openssl enc -aes-256-ctr -a -pbkdf2 -k x", "openssl")] {
+    let gpg =
+        "gpg --homedir ../gnupg --no-autostart --batch --passphrase x --pinentry-mode loopback -c";
+    for (command, name) in [
+        ("age -e -i id", "with age"),
+        ("age -ae -i id", "with age"),
+        (gpg, "OpenPGP"),
+        (&format!("{gpg} -a"), "OpenPGP"),
+        ("openssl enc -aes-256-ctr -pbkdf2 -k x", "openssl"),
+        ("openssl enc -aes-256-ctr -a -pbkdf2 -k x", "openssl"),
+    ] {
         sandbox.ok(&format!("{command} <pass >x 2>/dev/null"));
         sandbox.refuses("aegisx verify -k key x", 4, name);
     }

@@ -7,7 +7,13 @@ use crate::sandbox::*;
 
 fn slot_types(sandbox: &Sandbox) -> String {
     let report = sandbox.ok("aegisx inspect --json f.aegisx").json();
-    report["slots"].as_array().unwrap().iter().map(|slot| slot["type"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    report["slots"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|slot| slot["type"].as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -17,15 +23,32 @@ fn each_mode_leaves_the_right_slots_and_no_trace_of_the_others() {
         let inode = || sandbox.path("f.aegisx").metadata().unwrap().ino();
         sandbox.ok("aegisx keygen -o id; aegisx keygen -y id >id.pub; chmod 640 f.aegisx; ln -s f.aegisx link");
         let steps = [
-            ("-k key --add --new-passphrase-file pass --new-recipients-file id.pub", "symmetric passphrase pq", "-k id", None),
-            ("--passphrase-file pass --new-passphrase-file pass2", "symmetric pq passphrase", "--passphrase-file pass2", Some("--passphrase-file pass")),
+            (
+                "-k key --add --new-passphrase-file pass --new-recipients-file id.pub",
+                "symmetric passphrase pq",
+                "-k id",
+                None,
+            ),
+            (
+                "--passphrase-file pass --new-passphrase-file pass2",
+                "symmetric pq passphrase",
+                "--passphrase-file pass2",
+                Some("--passphrase-file pass"),
+            ),
             ("-k id --remove-slot 1", "pq passphrase", "-k id", Some("-k key")),
-            ("-k id --only --new-key other", "symmetric", "-k other", Some("--passphrase-file pass2")),
+            (
+                "-k id --only --new-key other",
+                "symmetric",
+                "-k other",
+                Some("--passphrase-file pass2"),
+            ),
         ];
         let first_slot = sandbox.read("f.aegisx")[39..119].to_vec();
         for (flags, types, opens, locked_out) in steps {
             let before = inode();
-            sandbox.ok(&format!("aegisx rekey $CHEAP {flags} link; aegisx decrypt {opens} <f.aegisx | cmp - f"));
+            sandbox.ok(&format!(
+                "aegisx rekey $CHEAP {flags} link; aegisx decrypt {opens} <f.aegisx | cmp - f"
+            ));
             assert_eq!((slot_types(&sandbox).as_str(), inode() == before), (types, len == LARGE));
             if let Some(flags) = locked_out {
                 sandbox.run(&format!("aegisx verify {flags} f.aegisx")).exits(3);
@@ -48,7 +71,9 @@ fn a_header_with_too_little_room_is_rewritten_with_more() {
 #[test]
 fn slots_of_unknown_types_are_kept() {
     let sandbox = Sandbox::new();
-    sandbox.write("key", hex::encode(data(32))).ok(&format!("cat '{ROOT}/tests/corpus/format-v1/slots-mixed.aegisx' >f.aegisx"));
+    sandbox
+        .write("key", hex::encode(data(32)))
+        .ok(&format!("cat '{ROOT}/tests/corpus/format-v1/slots-mixed.aegisx' >f.aegisx"));
     let before = slot_types(&sandbox);
     sandbox.ok("aegisx rekey --passphrase-file pass --new-key other f.aegisx");
     assert!(before.contains("unknown") && slot_types(&sandbox).contains("unknown"), "{before}");
@@ -58,7 +83,11 @@ fn slots_of_unknown_types_are_kept() {
 fn it_refuses_what_would_lose_data() {
     for len in [100, LARGE] {
         let sandbox = Sandbox::with_file(len);
-        sandbox.edit("f.aegisx", "cut", |file| file.truncate(file.len() - 1)).edit("f.aegisx", "long", |file| file.push(0));
+        sandbox.edit("f.aegisx", "cut", |file| file.truncate(file.len() - 1)).edit(
+            "f.aegisx",
+            "long",
+            |file| file.push(0),
+        );
         for mode in ["--new-key other", "--repair", "--reencrypt --new-key other"] {
             sandbox.refuses(&format!("aegisx rekey -k key {mode} cut"), 4, "truncated");
             sandbox.refuses(&format!("aegisx rekey -k key {mode} long"), 4, "trailing");
@@ -76,7 +105,11 @@ fn it_refuses_what_would_lose_data() {
 fn a_mistyped_old_passphrase_does_not_pass_for_a_finished_job() {
     let sandbox = Sandbox::new();
     sandbox.ok("aegisx encrypt -k key --passphrase-file pass $CHEAP other");
-    sandbox.refuses("aegisx rekey --passphrase-file pass2 --new-key key other.aegisx", 3, "wrong passphrase");
+    sandbox.refuses(
+        "aegisx rekey --passphrase-file pass2 --new-key key other.aegisx",
+        3,
+        "wrong passphrase",
+    );
 }
 
 #[test]
@@ -84,8 +117,12 @@ fn repair_restores_either_copy_and_settles_a_difference() {
     for len in [100, LARGE] {
         let sandbox = Sandbox::with_file(len);
         let whole = sandbox.read("f.aegisx");
-        for zeroed in [0..100, whole.len() - 150..whole.len() - 50, whole.len() - 100..whole.len()] {
-            sandbox.edit("f.aegisx", "x", |file| file[zeroed].fill(0)).run("aegisx verify -k key x").exits(4);
+        for zeroed in [0..100, whole.len() - 150..whole.len() - 50, whole.len() - 100..whole.len()]
+        {
+            sandbox
+                .edit("f.aegisx", "x", |file| file[zeroed].fill(0))
+                .run("aegisx verify -k key x")
+                .exits(4);
             assert!(sandbox.ok("aegisx rekey -k key --repair x; cat x").stdout == whole);
         }
 
@@ -97,7 +134,9 @@ fn repair_restores_either_copy_and_settles_a_difference() {
             sandbox.run("aegisx decrypt -k key <x | cmp - f").exits(0).says("headers differ");
             sandbox.refuses("aegisx verify -k key x", 4, "headers differ");
             sandbox.refuses("aegisx verify -k other x", 3, "--repair");
-            assert!(sandbox.ok(&format!("aegisx rekey -k {key} --repair x; cat x")).stdout == *outcome);
+            assert!(
+                sandbox.ok(&format!("aegisx rekey -k {key} --repair x; cat x")).stdout == *outcome
+            );
         }
     }
 }
@@ -108,14 +147,28 @@ fn reencrypt_locks_out_a_kept_header_and_keeps_the_form() {
     sandbox.write("f", data(PARALLEL)).ok("aegisx encrypt -k key --passphrase-file pass $CHEAP -c 128l --segment-size 1M f; cp f.aegisx old
         aegisx rekey -k key --reencrypt --new-key other f.aegisx; aegisx decrypt -k other <f.aegisx | cmp - f");
     let (old, new) = (sandbox.read("old"), sandbox.read("f.aegisx"));
-    assert!(old[..16] == new[..16] && old[16..32] != new[16..32] && memchr::memmem::find(&new, &old[9000..9032]).is_none());
+    assert!(
+        old[..16] == new[..16]
+            && old[16..32] != new[16..32]
+            && memchr::memmem::find(&new, &old[9000..9032]).is_none()
+    );
     assert_eq!(slot_types(&sandbox), "symmetric");
-    sandbox.edit("f.aegisx", "bad", |file| file[2 << 20] ^= 1).refuses("aegisx rekey -k other --reencrypt --new-key key bad", 4, "damaged segment 1");
+    sandbox.edit("f.aegisx", "bad", |file| file[2 << 20] ^= 1).refuses(
+        "aegisx rekey -k other --reencrypt --new-key key bad",
+        4,
+        "damaged segment 1",
+    );
 
     for mode in ["", "--reencrypt"] {
-        let script = format!("aegisx encrypt -k key -a --pad pass -fo x; aegisx rekey -k key {mode} --new-key other x; aegisx decrypt -k other <x | cmp - pass; aegisx inspect --json x");
+        let script = format!(
+            "aegisx encrypt -k key -a --pad pass -fo x; aegisx rekey -k key {mode} --new-key other x; aegisx decrypt -k other <x | cmp - pass; aegisx inspect --json x"
+        );
         let report = sandbox.ok(&script).json();
         assert_eq!([&report["armored"], &report["padded"]], [true, true]);
     }
-    sandbox.edit("x", "mail", |file| file.extend(b"Regards")).refuses("aegisx rekey -k other --new-key key mail", 1, "other text");
+    sandbox.edit("x", "mail", |file| file.extend(b"Regards")).refuses(
+        "aegisx rekey -k other --new-key key mail",
+        1,
+        "other text",
+    );
 }

@@ -36,7 +36,9 @@ pub fn aegisx() -> Command {
 }
 
 fn without_settings(mut command: Command) -> Command {
-    for variable in ["AEGISX_PASSPHRASE", "AEGISX_CIPHER", "AEGISX_BACKEND", "NO_COLOR", "CLICOLOR_FORCE"] {
+    for variable in
+        ["AEGISX_PASSPHRASE", "AEGISX_CIPHER", "AEGISX_BACKEND", "NO_COLOR", "CLICOLOR_FORCE"]
+    {
         command.env_remove(variable);
     }
     command
@@ -53,7 +55,11 @@ impl Sandbox {
         sandbox.write("key", "11".repeat(32)).write("other", "22".repeat(32));
         sandbox.write("pass", "café au lait\n").write("pass2", "thé vert\n");
         #[cfg(unix)]
-        std::os::unix::fs::symlink(Path::new(ROOT).join("tests/cli/bin"), sandbox.0.path().join("bin")).unwrap();
+        std::os::unix::fs::symlink(
+            Path::new(ROOT).join("tests/cli/bin"),
+            sandbox.0.path().join("bin"),
+        )
+        .unwrap();
         sandbox
     }
 
@@ -92,13 +98,24 @@ impl Sandbox {
 
     /// Bash, which stops at the first failure. On Linux it has no terminal that could be prompted on.
     pub fn shell(&self, script: &str, setsid_flags: &str) -> Command {
-        let mut command = without_settings(Command::new(if cfg!(target_os = "linux") { "setsid" } else { "bash" }));
+        let mut command = without_settings(Command::new(if cfg!(target_os = "linux") {
+            "setsid"
+        } else {
+            "bash"
+        }));
         if cfg!(target_os = "linux") {
             command.args([setsid_flags, "bash"]);
         }
-        let path = format!("{}:{}", self.0.path().join("bin").display(), std::env::var("PATH").unwrap());
-        command.args(["-euo", "pipefail", "-c", script]).current_dir(self.path("")).stdin(Stdio::null());
-        command.env("PATH", path).env("AEGISX_BINARY", BINARY).env("CHEAP", "--kdf-memory 64K --kdf-passes 1 --kdf-lanes 1");
+        let path =
+            format!("{}:{}", self.0.path().join("bin").display(), std::env::var("PATH").unwrap());
+        command
+            .args(["-euo", "pipefail", "-c", script])
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
+        command
+            .env("PATH", path)
+            .env("AEGISX_BINARY", BINARY)
+            .env("CHEAP", "--kdf-memory 64K --kdf-passes 1 --kdf-lanes 1");
         command
     }
 
@@ -152,7 +169,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, message: &str) -> Self {
-        assert!(self.stderr.contains(message), "{}\nexpected {message:?} in: {}", self.script, self.stderr);
+        assert!(
+            self.stderr.contains(message),
+            "{}\nexpected {message:?} in: {}",
+            self.script,
+            self.stderr
+        );
         self
     }
 

@@ -20,19 +20,32 @@ struct Terminal {
 
 impl Terminal {
     fn start(sandbox: &Sandbox, script: &str) -> Self {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         pty::unlockpt(&master).unwrap();
         let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+        let flags =
+            rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
         let slave = || rustix::fs::open(&name, flags, rustix::fs::Mode::empty()).unwrap();
-        let child = sandbox.shell(script, "-wc").env("TERM", "xterm").stdin(slave()).stdout(slave()).stderr(slave()).spawn().unwrap();
+        let child = sandbox
+            .shell(script, "-wc")
+            .env("TERM", "xterm")
+            .stdin(slave())
+            .stdout(slave())
+            .stderr(slave())
+            .spawn()
+            .unwrap();
         Self { child, master: master.into(), screen: Vec::new(), seen: 0 }
     }
 
     /// Reads some more, and returns false once the other side has closed.
     fn read(&mut self) -> bool {
         let patience = Timespec { tv_sec: 60, tv_nsec: 0 };
-        assert!(poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience)).unwrap() > 0, "stuck at {}", self.screen.escape_ascii());
+        assert!(
+            poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience)).unwrap() > 0,
+            "stuck at {}",
+            self.screen.escape_ascii()
+        );
         let mut bytes = [0; 4096];
         let count = self.master.read(&mut bytes).unwrap_or(0);
         self.screen.extend(&bytes[..count]);
@@ -56,7 +69,12 @@ impl Terminal {
         let screen = String::from_utf8_lossy(&self.screen).into_owned();
         let signal = std::os::unix::process::ExitStatusExt::signal(&status);
         assert_eq!(status.code().or(signal.map(|signal| 128 + signal)), Some(code), "{screen}");
-        assert!(tcgetattr(&self.master).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON));
+        assert!(
+            tcgetattr(&self.master)
+                .unwrap()
+                .local_modes
+                .contains(LocalModes::ECHO | LocalModes::ICANON)
+        );
         screen
     }
 }
@@ -88,33 +106,57 @@ fn encrypt_refuses_what_was_mistyped() {
 fn decrypt_gives_three_tries_for_all_its_files() {
     let sandbox = Sandbox::new();
     sandbox.ok("touch a b c; aegisx encrypt --passphrase-file pass $CHEAP --rm a b; aegisx encrypt --passphrase-file pass $CHEAP --rm c");
-    let two_misses = || Terminal::start(&sandbox, "aegisx decrypt *.aegisx").answer("Passphrase: ", "no\r").answer("Passphrase: ", "\r");
+    let two_misses = || {
+        Terminal::start(&sandbox, "aegisx decrypt *.aegisx")
+            .answer("Passphrase: ", "no\r")
+            .answer("Passphrase: ", "\r")
+    };
     assert!(two_misses().answer("Passphrase: ", "nope\r").ends(3).contains("3 of 3 files failed"));
-    assert_eq!(two_misses().answer("Passphrase: ", "café au lait\r").ends(0).matches("Passphrase").count(), 3);
+    assert_eq!(
+        two_misses().answer("Passphrase: ", "café au lait\r").ends(0).matches("Passphrase").count(),
+        3
+    );
     sandbox.ok("cat a b c");
 }
 
 #[test]
 fn ctrl_c_restores_echo() {
     let sandbox = Sandbox::new();
-    Terminal::start(&sandbox, "exec env --default-signal aegisx encrypt key").answer("Passphrase: ", "half\x03").ends(130);
+    Terminal::start(&sandbox, "exec env --default-signal aegisx encrypt key")
+        .answer("Passphrase: ", "half\x03")
+        .ends(130);
     assert!(!sandbox.path("key.aegisx").exists());
 }
 
 #[test]
 fn nothing_prompts_in_vain() {
     let sandbox = Sandbox::with_file(10);
-    for (command, code) in [("encrypt missing", 1), ("encrypt f", 1), ("encrypt f -o no/such", 1), ("decrypt f.aegisx -o out", 3), ("verify f", 4), ("rekey -k other f.aegisx", 3)] {
-        assert!(!Terminal::start(&sandbox, &format!("aegisx {command}")).ends(code).contains("assphrase: "));
+    for (command, code) in [
+        ("encrypt missing", 1),
+        ("encrypt f", 1),
+        ("encrypt f -o no/such", 1),
+        ("decrypt f.aegisx -o out", 3),
+        ("verify f", 4),
+        ("rekey -k other f.aegisx", 3),
+    ] {
+        assert!(
+            !Terminal::start(&sandbox, &format!("aegisx {command}"))
+                .ends(code)
+                .contains("assphrase: ")
+        );
     }
-    sandbox.refuses("aegisx encrypt f -o out", 1, "no terminal").says("--passphrase-file").says("-k");
+    sandbox
+        .refuses("aegisx encrypt f -o out", 1, "no terminal")
+        .says("--passphrase-file")
+        .says("-k");
 }
 
 #[test]
 fn rekey_asks_for_the_old_passphrase_and_then_the_new() {
     let sandbox = Sandbox::new();
     sandbox.ok("aegisx encrypt --passphrase-file pass $CHEAP key");
-    let terminal = Terminal::start(&sandbox, "aegisx rekey $CHEAP key.aegisx").answer("Passphrase: ", "café au lait\r");
+    let terminal = Terminal::start(&sandbox, "aegisx rekey $CHEAP key.aegisx")
+        .answer("Passphrase: ", "café au lait\r");
     terminal.answer("New passphrase: ", "thé vert\r").answer("again: ", "thé vert\r").ends(0);
     sandbox.ok("aegisx verify --passphrase-file pass2 key.aegisx");
 }
@@ -127,7 +169,10 @@ fn binary_reaches_a_terminal_only_when_asked_for() {
     assert!(screen("aegisx decrypt -k key <f.aegisx", 1).contains("not text"));
     assert!(screen("aegisx decrypt -k key -o - <f.aegisx", 0).contains("ABC"));
     assert!(screen("aegisx encrypt -k key -a <f", 0).starts_with("-----BEGIN"));
-    assert_eq!(screen("aegisx encrypt -k key <pass | aegisx decrypt -k key", 0).trim(), "café au lait");
+    assert_eq!(
+        screen("aegisx encrypt -k key <pass | aegisx decrypt -k key", 0).trim(),
+        "café au lait"
+    );
 }
 
 #[test]
@@ -135,8 +180,16 @@ fn progress_shows_on_a_terminal_unless_silenced() {
     let sandbox = Sandbox::with_file(PARALLEL);
     let screen = |script| Terminal::start(&sandbox, script).ends(0);
     let shown = screen("aegisx verify -k key f.aegisx");
-    assert!(["verifying", "/5.00 MiB", "/s", "left", "\x1b[36m"].iter().all(|part| shown.contains(part)), "{shown}");
+    assert!(
+        ["verifying", "/5.00 MiB", "/s", "left", "\x1b[36m"]
+            .iter()
+            .all(|part| shown.contains(part)),
+        "{shown}"
+    );
     assert!(!screen("NO_COLOR=1 aegisx verify -k key f.aegisx").contains("\x1b[36m"));
-    assert_eq!(screen("aegisx verify -k key -q f.aegisx; aegisx verify -k key --progress never f.aegisx"), "");
+    assert_eq!(
+        screen("aegisx verify -k key -q f.aegisx; aegisx verify -k key --progress never f.aegisx"),
+        ""
+    );
     sandbox.run("aegisx verify -k key --progress always f.aegisx").exits(0).says("verifying");
 }

@@ -21,11 +21,7 @@ impl<const LANES: usize> Vector for Sliced<LANES> {
     #[inline(never)]
     fn splat((): (), block: &[u8; BLOCK]) -> Self {
         let first = Sliced::<1>::load((), block);
-        Self(
-            first
-                .0
-                .map(|plane| (0..LANES).fold(0, |all, lane| all | plane << lane)),
-        )
+        Self(first.0.map(|plane| (0..LANES).fold(0, |all, lane| all | plane << lane)))
     }
 
     #[inline(never)]

@@ -7,24 +7,14 @@ use super::super::mode::TILE;
 use super::{Cipher, Message, Sealed};
 
 fn seal_with_libaegis(message: &Message) -> Sealed {
-    let Message {
-        cipher,
-        key,
-        nonce,
-        ad,
-        plaintext,
-    } = message;
+    let Message { cipher, key, nonce, ad, plaintext } = message;
     macro_rules! seal {
         ($module:ident::$aead:ident) => {{
             use aegis::$module::$aead;
             let (key, nonce) = (key[..].try_into().unwrap(), nonce[..].try_into().unwrap());
             let (ciphertext, long_tag) = $aead::new(key, nonce).encrypt(plaintext, ad);
             let (_, short_tag) = $aead::new(key, nonce).encrypt(plaintext, ad);
-            Sealed {
-                ciphertext,
-                short_tag,
-                long_tag,
-            }
+            Sealed { ciphertext, short_tag, long_tag }
         }};
     }
     match cipher {

@@ -77,9 +77,7 @@ impl Lane {
 
     fn update(&mut self, message: &[Block]) {
         let (s, n) = (&self.0, self.0.len());
-        self.0 = (0..n)
-            .map(|j| aes_round(s[(j + n - 1) % n], s[j]))
-            .collect();
+        self.0 = (0..n).map(|j| aes_round(s[(j + n - 1) % n], s[j])).collect();
         for (i, block) in message.iter().enumerate() {
             self.0[4 * i] ^= block;
         }
@@ -107,13 +105,7 @@ impl Lane {
 /// Returns the ciphertext, and the XOR of the lanes' last states. A lane's context is its index,
 /// then `context_byte`, then zeros.
 pub fn encrypt(message: &Message, context_byte: u8) -> (Vec<u8>, Vec<Block>) {
-    let Message {
-        cipher,
-        key,
-        nonce,
-        ad,
-        plaintext,
-    } = message;
+    let Message { cipher, key, nonce, ad, plaintext } = message;
     let nu = usize::from(cipher.nu());
     let (rate, state_len) = if key.len() == 16 { (2, 8) } else { (1, 6) };
     let steps = |bytes: &[u8]| 0..bytes.len().div_ceil(16 * rate * nu);

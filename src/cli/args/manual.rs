@@ -37,9 +37,19 @@ const SIZES: &str = ".SH SIZES\nA SIZE is bytes, or has K, M, G or T, as powers 
 
 fn page(command: &Command, others: &[&str]) -> String {
     let name = command.get_display_name().unwrap_or("aegisx");
-    let man = Man::new(command.clone()).title(name.to_uppercase()).date(DATE).source("aegisx").manual("User Commands");
+    let man = Man::new(command.clone())
+        .title(name.to_uppercase())
+        .date(DATE)
+        .source("aegisx")
+        .manual("User Commands");
     let mut roff = Vec::new();
-    let sections = [Man::render_title, Man::render_name_section, Man::render_synopsis_section, Man::render_description_section, Man::render_options_section];
+    let sections = [
+        Man::render_title,
+        Man::render_name_section,
+        Man::render_synopsis_section,
+        Man::render_description_section,
+        Man::render_options_section,
+    ];
     for render in sections {
         render(&man, &mut roff).unwrap();
     }
@@ -56,10 +66,19 @@ fn page(command: &Command, others: &[&str]) -> String {
     for example in examples.trim_start_matches("Examples:\n").split("\n\n") {
         let (title, lines) = example.split_once('\n').unwrap();
         let lines: String = lines.lines().map(|line| escape(line.trim()) + "\n").collect();
-        roff += &format!(".PP\n{}:\n.RS\n.nf\n{lines}.fi\n.RE\n", title.trim_start_matches([' ', '#']));
+        roff +=
+            &format!(".PP\n{}:\n.RS\n.nf\n{lines}.fi\n.RE\n", title.trim_start_matches([' ', '#']));
     }
-    roff += &format!(".SH \"EXIT STATUS\"\n{}{EXIT_NOTES}.SH ENVIRONMENT\n{}", list(&EXIT_CODES), list(&ENVIRONMENT));
-    let others: Vec<_> = others.iter().filter(|other| **other != name).map(|other| format!(".BR {} (1)", escape(other))).collect();
+    roff += &format!(
+        ".SH \"EXIT STATUS\"\n{}{EXIT_NOTES}.SH ENVIRONMENT\n{}",
+        list(&EXIT_CODES),
+        list(&ENVIRONMENT)
+    );
+    let others: Vec<_> = others
+        .iter()
+        .filter(|other| **other != name)
+        .map(|other| format!(".BR {} (1)", escape(other)))
+        .collect();
     tidy(&format!("{roff}.SH \"SEE ALSO\"\n{}\n", others.join(",\n")))
 }
 
@@ -90,7 +109,8 @@ fn tidy(roff: &str) -> String {
             lines.push(line);
         }
     }
-    let ascii = |c: char| if c.is_ascii() { c.to_string() } else { format!("\\[u{:04X}]", u32::from(c)) };
+    let ascii =
+        |c: char| if c.is_ascii() { c.to_string() } else { format!("\\[u{:04X}]", u32::from(c)) };
     lines.iter().flat_map(|line| line.chars().chain(['\n'])).map(ascii).collect()
 }
 
@@ -104,8 +124,13 @@ fn built() -> Command {
 fn the_manual_is_current() {
     let root = built();
     let commands: Vec<_> = [&root].into_iter().chain(root.get_subcommands()).collect();
-    let names: Vec<_> = commands.iter().map(|command| command.get_display_name().unwrap_or("aegisx")).collect();
-    let pages: BTreeMap<_, _> = names.iter().zip(&commands).map(|(name, command)| (format!("{name}.1"), page(command, &names))).collect();
+    let names: Vec<_> =
+        commands.iter().map(|command| command.get_display_name().unwrap_or("aegisx")).collect();
+    let pages: BTreeMap<_, _> = names
+        .iter()
+        .zip(&commands)
+        .map(|(name, command)| (format!("{name}.1"), page(command, &names)))
+        .collect();
 
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("man");
     if std::env::var_os("AEGISX_UPDATE_MAN").is_some() {
@@ -125,8 +150,12 @@ fn every_example_parses() {
     let mut parsed = 0;
     for command in [&root].into_iter().chain(root.get_subcommands()) {
         let examples = command.get_after_long_help().unwrap().to_string();
-        for (start, _) in examples.match_indices("aegisx ").filter(|&(at, _)| !examples[..at].ends_with(['.', '/', '_'])) {
-            let words = examples[start..].split(['\n', '|', '>', '\'']).next().unwrap().split_whitespace();
+        for (start, _) in examples
+            .match_indices("aegisx ")
+            .filter(|&(at, _)| !examples[..at].ends_with(['.', '/', '_']))
+        {
+            let words =
+                examples[start..].split(['\n', '|', '>', '\'']).next().unwrap().split_whitespace();
             root.clone().try_get_matches_from(words).unwrap();
             parsed += 1;
         }

@@ -17,7 +17,12 @@ use crate::stream::*;
 fn assert_refused(file: &Vec<u8>, data: &[u8]) -> Error {
     let mut output = Vec::new();
     let reader = crate::Decryptor::new().key(&key()).reader(&file[..]);
-    assert!(reader.map_err(io::Error::from).and_then(|mut reader| reader.read_to_end(&mut output)).is_err());
+    assert!(
+        reader
+            .map_err(io::Error::from)
+            .and_then(|mut reader| reader.read_to_end(&mut output))
+            .is_err()
+    );
     assert!(data.starts_with(&output));
     let [from_file, from_pipe] = [true, false].map(|from_file| {
         let (output, result) = decrypted(source(file, from_file, 3000), Extent::Whole, 1);
@@ -80,7 +85,9 @@ fn edit(file: &mut Vec<u8>, other: &[u8], (edit, start, len): &(Edit, prop::samp
                 pair.rotate_left(SEALED);
             }
         }
-        Edit::Splice if range.end <= other.len() => file[range.clone()].copy_from_slice(&other[range]),
+        Edit::Splice if range.end <= other.len() => {
+            file[range.clone()].copy_from_slice(&other[range])
+        }
         Edit::Splice => {}
     }
 }
@@ -95,7 +102,10 @@ fn edits() -> impl Strategy<Value = Vec<(Edit, prop::sample::Index, usize)>> {
         Just(Edit::SwapSegments),
         Just(Edit::Splice),
     ];
-    prop::collection::vec((edit, any::<prop::sample::Index>(), prop_oneof![1..50usize, Just(SEALED), 1..3 * S]), 1..4)
+    prop::collection::vec(
+        (edit, any::<prop::sample::Index>(), prop_oneof![1..50usize, Just(SEALED), 1..3 * S]),
+        1..4,
+    )
 }
 
 /// Checks that salvage lost none but the segments that `damaged` touches in the original file.

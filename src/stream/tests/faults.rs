@@ -72,14 +72,22 @@ impl Write for Faulty<'_, &mut Vec<u8>> {
 }
 
 /// Runs `work` on `input` with each fault at each call, and hands `check` what it wrote.
-fn at_every_call(input: &Vec<u8>, work: impl Fn(Source, &mut (dyn Sink + Send)) -> Result<()>, check: impl Fn(&Vec<u8>, bool)) {
+fn at_every_call(
+    input: &Vec<u8>,
+    work: impl Fn(Source, &mut (dyn Sink + Send)) -> Result<()>,
+    check: impl Fn(&Vec<u8>, bool),
+) {
     for fault in [Fault::Fail, Fault::Interrupt, Fault::Shorten] {
         for from_file in [true, false] {
             for n in 0.. {
                 let injector = Injector { fault, countdown: n.into() };
                 let storage = Faulty(input, &injector);
                 let stream = Blocking(Faulty(&input[..], &injector));
-                let source = if from_file { Source::file(&storage).unwrap() } else { Source::stream(stream) };
+                let source = if from_file {
+                    Source::file(&storage).unwrap()
+                } else {
+                    Source::stream(stream)
+                };
                 let mut output = Vec::new();
                 let result = work(source, &mut WriteSink(Faulty(&mut output, &injector)));
                 if injector.countdown.load(Ordering::Relaxed) >= 0 {
@@ -101,7 +109,10 @@ fn encryption_fails_cleanly_or_not_at_all() {
     let data = data(LEN);
     at_every_call(
         &data,
-        |source, sink| encrypt(new_file(false), source, sink, Run { threads: 3, progress: &mut drop }).map(drop),
+        |source, sink| {
+            encrypt(new_file(false), source, sink, Run { threads: 3, progress: &mut drop })
+                .map(drop)
+        },
         |file, succeeded| {
             let (output, result) = decrypted(Source::file(file).unwrap(), Extent::Whole, 1);
             assert_eq!(result.is_ok(), succeeded);

@@ -33,7 +33,11 @@ impl Giant {
         let mut key_and_base = [0; 64];
         let info = [&b"aegisx v1 payload"[..], &fixed.to_bytes()].concat();
         Hkdf::<Sha256>::new(None, file_key.bytes()).expand(&info, &mut key_and_base).unwrap();
-        Self { header: file_key.sign(fixed, &slots, 167).unwrap(), key_and_base, bytes_read: 0.into() }
+        Self {
+            header: file_key.sign(fixed, &slots, 167).unwrap(),
+            key_and_base,
+            bytes_read: 0.into(),
+        }
     }
 
     fn segment(&self, index: u64) -> Vec<u8> {
@@ -84,7 +88,10 @@ fn a_range_reads_only_its_own_segments_wherever_they_are() {
 fn inspect_and_a_quick_check_take_constant_time() {
     let giant = Giant::new();
     let inspection = inspect(Source::file(&giant).unwrap()).unwrap();
-    assert_eq!((inspection.completeness, inspection.plaintext_len), (Completeness::Whole, Some(LEN)));
+    assert_eq!(
+        (inspection.completeness, inspection.plaintext_len),
+        (Completeness::Whole, Some(LEN))
+    );
     let (output, result) = decrypted(Source::file(&giant).unwrap(), Extent::End, 2);
     assert!(output.is_empty() && result.unwrap() == Copies::Same);
     assert!(giant.bytes_read.into_inner() < S as u64);
@@ -107,9 +114,11 @@ fn salvage_counts_back_across_a_gap_of_terabytes() {
 
     let giant = Giant::new();
     let kept = [0, LAST - 1, LAST];
-    let file = [giant.header.bytes().to_vec(), kept.map(|index| giant.segment(index)).concat()].concat();
+    let file =
+        [giant.header.bytes().to_vec(), kept.map(|index| giant.segment(index)).concat()].concat();
     let mut sink = Sparse(0, Vec::new());
-    let report = salvage(&unlock(&[giant.header]).unwrap(), &file, 0, &mut sink, &mut drop).unwrap();
+    let report =
+        salvage(&unlock(&[giant.header]).unwrap(), &file, 0, &mut sink, &mut drop).unwrap();
     let hole = (LAST - 2) * S as u64;
     assert_eq!(report.lost, [Loss { offset: S as u64, len: Some(hole) }]);
     assert!(sink.0 == hole && sink.1 == kept.map(plaintext).concat());

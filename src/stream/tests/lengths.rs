@@ -20,10 +20,12 @@ fn boundary_lengths_round_trip_from_files_and_pipes_on_any_threads() {
                 for from_file in [true, false] {
                     let mut sink = WriteSink(Vec::new());
                     let run = Run { threads, progress: &mut drop };
-                    let taken = encrypt(new_file(false), source(&data, from_file, step), &mut sink, run);
+                    let taken =
+                        encrypt(new_file(false), source(&data, from_file, step), &mut sink, run);
                     assert_eq!(taken.unwrap(), len as u64);
                     // Each way of writing is read back the other way.
-                    let (output, result) = decrypted(source(&sink.0, !from_file, step), Extent::Whole, threads);
+                    let (output, result) =
+                        decrypted(source(&sink.0, !from_file, step), Extent::Whole, threads);
                     assert_eq!(result.unwrap(), Copies::Same);
                     assert!(output == data, "{len} bytes on {threads} threads");
                 }
@@ -39,7 +41,8 @@ pub(super) fn source(bytes: &Vec<u8>, file: bool, step: usize) -> Source<'_> {
 
 /// Data that ends in zeros, with or without padding: the two are hard to tell apart.
 fn files() -> impl Strategy<Value = (Vec<u8>, Vec<u8>)> {
-    let near_boundary = (0..24usize, -9..9isize).prop_map(|(n, off)| (n * S).saturating_add_signed(off));
+    let near_boundary =
+        (0..24usize, -9..9isize).prop_map(|(n, off)| (n * S).saturating_add_signed(off));
     let len = prop_oneof![0..24 * S, near_boundary];
     let zeros = prop::option::of(prop_oneof![0..9usize, 0..3 * S]);
     (len, 0..2 * S, zeros, any::<bool>()).prop_map(|(len, blank, zeros, room)| {

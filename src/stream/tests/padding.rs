@@ -11,13 +11,26 @@ use crate::stream::*;
 #[test]
 fn padme_keeps_the_top_bits() {
     // Worked by hand: 1,000 has 9 bits after its leading one, of which 4 are kept.
-    let known = [(0, 0), (1, 1), (7, 7), (9, 10), (129, 144), (1000, 1024), (65_537, 67_584), ((1 << 30) + 1, (1 << 30) + (1 << 25))];
+    let known = [
+        (0, 0),
+        (1, 1),
+        (7, 7),
+        (9, 10),
+        (129, 144),
+        (1000, 1024),
+        (65_537, 67_584),
+        ((1 << 30) + 1, (1 << 30) + (1 << 25)),
+    ];
     for (len, rounded) in known {
         assert_eq!(padme(len), rounded);
     }
     for len in (1..100_000).chain((17..63).map(|bits| (1 << bits) + 1)) {
         let rounded = padme(len);
-        assert!(rounded >= len && (rounded - len) as f64 <= 0.12 * len as f64 && padme(rounded) == rounded);
+        assert!(
+            rounded >= len
+                && (rounded - len) as f64 <= 0.12 * len as f64
+                && padme(rounded) == rounded
+        );
     }
 }
 
@@ -27,7 +40,9 @@ fn the_noise_is_centred_13_sigma_above_the_bucket() {
         let mut bytes = Vec::new();
         padding(1_000_001).unwrap().read_to_end(&mut bytes).unwrap();
         let (zeros, count) = bytes.split_last_chunk().unwrap();
-        assert!(u64::from_le_bytes(*count) == zeros.len() as u64 && zeros.iter().all(|&byte| byte == 0));
+        assert!(
+            u64::from_le_bytes(*count) == zeros.len() as u64 && zeros.iter().all(|&byte| byte == 0)
+        );
         (zeros.len() + 1_000_001 - 1_015_808) as f64
     };
     let extras: Vec<_> = (0..100).map(extra).collect();
@@ -41,7 +56,13 @@ fn the_noise_is_centred_13_sigma_above_the_bucket() {
 #[test]
 fn malformed_padding_is_damage() {
     let with_count = |body: &[u8], count: u64| [body, &count.to_le_bytes()].concat();
-    for plaintext in [vec![], vec![0; 7], with_count(&[0; 5], 6), with_count(&[1, 0, 0], 3), with_count(&[0; 2 * S], u64::MAX)] {
+    for plaintext in [
+        vec![],
+        vec![0; 7],
+        with_count(&[0; 5], 6),
+        with_count(&[1, 0, 0], 3),
+        with_count(&[0; 2 * S], u64::MAX),
+    ] {
         let file = file_of(&plaintext, true, false);
         let (_, result) = decrypted(source(&file, true, 0), Extent::Whole, 1);
         assert!(matches!(result, Err(Error::DamagedPadding)), "{result:?}");

@@ -19,7 +19,11 @@ struct State {
 
 impl Disk {
     fn new(bytes: Vec<u8>) -> Self {
-        Self(Mutex::new(State { possible: vec![bytes.clone()], ever_possible: Vec::new(), current: bytes }))
+        Self(Mutex::new(State {
+            possible: vec![bytes.clone()],
+            ever_possible: Vec::new(),
+            current: bytes,
+        }))
     }
 }
 
@@ -36,7 +40,9 @@ impl Storage for Disk {
 impl Rewritable for Disk {
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let state = &mut *self.0.lock().unwrap();
-        let apply = |file: &mut Vec<u8>, len: usize| file[offset as usize..][..len].copy_from_slice(&bytes[..len]);
+        let apply = |file: &mut Vec<u8>, len: usize| {
+            file[offset as usize..][..len].copy_from_slice(&bytes[..len])
+        };
         for before in state.possible.clone() {
             for len in [512, bytes.len()] {
                 let mut after = before.clone();
@@ -68,7 +74,9 @@ fn rekey(file: Vec<u8>, data: &[u8]) -> Vec<Vec<u8>> {
     let State { current, possible, ever_possible } = disk.0.into_inner().unwrap();
     assert!(possible == [current.clone()], "a write was left unsynced");
     let (output, copies) = decrypted(Source::file(&current).unwrap(), Extent::Whole, 1);
-    assert!(output == data && copies.unwrap() == Copies::Same && current.starts_with(header.bytes()));
+    assert!(
+        output == data && copies.unwrap() == Copies::Same && current.starts_with(header.bytes())
+    );
     ever_possible
 }
 
