@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::format::{self, Header};
 use crate::keys::{Passphrase, Recipient, Search, SecretKey, Stretcher};
-use crate::stream::armor::{ArmorReader, ArmorSink};
+use crate::stream::armor::{ArmorReader, ArmorSink, Lines};
 use crate::stream::testing::*;
 use crate::stream::{self, Extent, Sink, Source, WriteSink};
 use crate::{Decryptor, KeyType};
@@ -185,6 +185,11 @@ pub fn armor(input: &[u8]) {
         1 => [0xff, 0xfe].into_iter().chain(framed.iter().flat_map(|&byte| [byte, 0])).collect(),
         _ => framed,
     };
+    if let Some(lines) = Lines::detect(&text).unwrap() {
+        let mut sink = WriteSink(Vec::new());
+        lines.decode(&text, &mut sink).unwrap();
+        assert!(sink.0.len() <= 2 * text.len());
+    }
     assert!(decode(&text, step) == decode(&text, usize::MAX));
 }
 

@@ -29,7 +29,7 @@ mod vector;
 mod x86;
 
 pub(crate) use backend::{Backend, cpu_features};
-pub(crate) use engine::{BackendError, Engine, Forged};
+pub(crate) use engine::{BackendError, Engine};
 pub use variant::Cipher;
 pub(crate) use variant::Family;
 

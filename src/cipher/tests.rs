@@ -18,7 +18,8 @@ use std::env;
 use std::sync::LazyLock;
 
 use super::backend::Flavour;
-use super::{Cipher, Engine, Forged};
+use super::engine::Forged;
+use super::{Cipher, Engine};
 
 /// The working flavours, by name.
 static ENGINES: LazyLock<Vec<(&str, Engine)>> = LazyLock::new(|| {

@@ -10,14 +10,17 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::args::{Messages, When};
 use super::failure;
+use crate::sys;
 
 const SIZED: &str =
     "{prefix} {wide_bar:.cyan} {bytes}/{total_bytes} {binary_bytes_per_sec} {eta} left";
 const UNSIZED: &str = "{prefix} {spinner:.cyan} {bytes} {binary_bytes_per_sec}";
 const DERIVING: &str = "{spinner:.cyan} Deriving the key from the passphrase";
 const REDRAWS_PER_SECOND: u8 = 10;
-/// A pipe shows no bar until data has flowed this long, so it cannot cover its neighbour's prompt.
-const PIPE_DELAY: Duration = Duration::from_millis(200);
+const WORTH_A_BAR: u64 = 1 << 20;
+/// A pipe or a small input shows no bar until data has flowed this long, so that it cannot cover
+/// the prompt or the output of its neighbour in a pipeline.
+const DELAY: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub(super) struct Console(Arc<Inner>);
@@ -76,9 +79,9 @@ impl Console {
     /// Writes a result to stdout.
     pub fn print(&self, text: impl Display) -> anyhow::Result<()> {
         let text = text.to_string();
-        let written = self.without_bar(|| {
-            io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
-        });
+        // Only `io::stdout` can write text to a Windows console, but it hides a closed descriptor.
+        let write = |_| io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+        let written = self.without_bar(|| sys::stdout().and_then(write));
         anyhow::Context::context(written, "stdout")
     }
 
@@ -123,9 +126,9 @@ impl Console {
             bar.reset_eta();
         }
         if bar.is_hidden()
-            && (bar.length().is_some()
+            && (bar.length().is_some_and(|total| total >= WORTH_A_BAR)
                 || self.0.progress == When::Always
-                || bar.elapsed() > PIPE_DELAY)
+                || bar.elapsed() > DELAY)
         {
             reveal(bar);
         }

@@ -92,9 +92,12 @@ impl Credentials {
     /// For each slot of the first copy in `search`, whether these credentials open it.
     pub fn opened_slots(&self, search: &Search) -> Result<Vec<bool>> {
         let passphrases = match &self.passphrase {
-            Some(source) if search.takes_passphrase()? => source
-                .try_on(|all| Ok(search.with_passphrases(all)?.map(|_| all.to_vec())))?
-                .unwrap_or_default(),
+            // One that opens nothing was mistyped, and the slot that it was meant for would stay.
+            Some(source) if search.takes_passphrase()? => {
+                let opening =
+                    source.try_on(|all| Ok(search.with_passphrases(all)?.map(|_| all.to_vec())))?;
+                opening.ok_or_else(|| search.refusal(&[], true))?
+            }
             _ => Vec::new(),
         };
         Ok(search.opened_slots(&self.keys, &passphrases)?)

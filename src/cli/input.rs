@@ -10,8 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::failure::Failure;
-use super::names::show;
-use crate::stream::{self, Source, Stream, WriteSink};
+use crate::stream::{Source, Stream};
 use crate::sys::{self, FileId};
 
 pub(super) struct Input {
@@ -45,7 +44,18 @@ impl Input {
     }
 
     pub fn source(&self) -> crate::Result<Source<'_>> {
-        if self.seekable { Source::file(&self.file) } else { Ok(Source::stream(Pipe(&self.file))) }
+        if self.seekable {
+            Source::file(&self.file)
+        } else {
+            Ok(Source::stream(Pipe {
+                file: &self.file,
+                promised: self
+                    .metadata
+                    .as_ref()
+                    .filter(|metadata| metadata.is_file())
+                    .map_or(0, Metadata::len),
+            }))
+        }
     }
 
     /// The file, if it can be read at any offset.
@@ -92,26 +102,20 @@ pub(super) fn is_a_folder() -> Failure {
         .hint("use --recursive for each file in it, or pipe it through tar for one archive")
 }
 
-/// Copies ciphertext to a temporary file, for work that has to jump about in it. If the armor is
-/// damaged, that comes back with what was decoded before it.
-pub(super) fn spool(mut input: impl Read) -> Result<(File, Option<crate::Error>)> {
-    let name = || format!("a temporary file in {}", show(std::env::temp_dir()));
-    let file = tempfile::tempfile().with_context(name)?;
-    match stream::copy(&mut input, &mut WriteSink(&file)) {
-        Ok(()) => Ok((file, None)),
-        Err(damage) if damage.is_damage() => Ok((file, Some(damage))),
-        Err(crate::Error::Write(error)) => Err(error).with_context(name),
-        Err(error) => Err(error.into()),
-    }
-}
-
 /// A descriptor that is read in order, even if its owner made it non-blocking.
-struct Pipe<'a>(&'a File);
+struct Pipe<'a> {
+    file: &'a File,
+    /// Its size when opened, if it is a regular file.
+    promised: u64,
+}
 
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match self.0.read(buffer) {
+            match self.file.read(buffer) {
+                Ok(0) if self.promised > 0 && self.file.metadata()?.len() < self.promised => {
+                    return Err(crate::Error::InputShrank.into());
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     _ = self.wait(Duration::from_secs(1))
                 }
@@ -123,7 +127,7 @@ impl Read for Pipe<'_> {
 
 impl Stream for Pipe<'_> {
     fn wait(&mut self, timeout: Duration) -> bool {
-        sys::wait_readable(self.0, timeout)
+        sys::wait_readable(self.file, timeout)
     }
 }
 

@@ -13,6 +13,7 @@ mod output;
 mod passphrase;
 mod plan;
 mod prompt;
+mod spool;
 mod staged;
 mod walk;
 

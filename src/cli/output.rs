@@ -58,6 +58,7 @@ pub(super) enum Content {
 pub(super) struct Outputs {
     pub force: bool,
     pub sync: bool,
+    pub removes_inputs: bool,
     /// Whether `--output-dir` lets missing folders be made.
     pub make_folders: bool,
     /// The files that must survive, and what each is.
@@ -74,14 +75,14 @@ impl Outputs {
     pub fn open(&self, target: &Target, content: Content) -> Result<Output> {
         let path = match target {
             Target::Stdout { asked } => {
-                return self.direct(sys::stdout()?, (!asked).then_some(content));
+                return self.direct(sys::stdout, (!asked).then_some(content));
             }
             Target::Derived(path) => path.clone(),
             Target::Named(path) => {
                 let mut path = path.clone();
                 for _ in 0..MAX_SYMLINKS {
                     if let Some(descriptor) = sys::descriptor_named(&path) {
-                        return self.direct(sys::inherited(descriptor)?, Some(content));
+                        return self.direct(|| sys::inherited(descriptor), Some(content));
                     }
                     let Ok(link) = fs::read_link(&path) else { break };
                     path = folder_of(&path).join(link);
@@ -89,30 +90,29 @@ impl Outputs {
                 path
             }
         };
-        match fs::metadata(&path) {
+        if let Ok(linked) = fs::metadata(&path) {
+            self.refuse_protected(&linked, Some(&path))?;
+        }
+        match fs::symlink_metadata(&path) {
+            Ok(existing) if existing.is_dir() => {
+                return Err(Failure::new("is a folder")
+                    .hint("-o names a file; --output-dir names a folder")
+                    .into());
+            }
             Ok(existing) => {
-                self.refuse_protected(&existing, Some(&path))?;
-                if existing.is_dir() {
-                    return Err(Failure::new("is a folder")
-                        .hint("-o names a file; --output-dir names a folder")
-                        .into());
-                }
-                if (existing.is_file() || sys::is_disk(&existing)) && !self.force {
+                let is_replaced = existing.is_file() || existing.is_symlink();
+                if (is_replaced || sys::is_disk(&existing)) && !self.force {
                     return Err(already_exists().into());
                 }
-                if !existing.is_file() {
-                    return self.direct(OpenOptions::new().write(true).open(&path)?, Some(content));
+                if !is_replaced {
+                    return self
+                        .direct(|| OpenOptions::new().write(true).open(&path), Some(content));
                 }
             }
             Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {
                 return Err(Failure::of(error).hint("choose a shorter name with -o").into());
             }
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-            Err(_) if path.is_symlink() && !self.force => return Err(already_exists().into()),
-            Err(error)
-                if path.file_name().is_none()
-                    || path.as_os_str().as_encoded_bytes().ends_with(b"/") =>
-            {
+            Err(error) if error.kind() != io::ErrorKind::NotFound || !can_name_a_file(&path) => {
                 return Err(error.into());
             }
             Err(_) if self.make_folders => self.make_folder(folder_of(&path))?,
@@ -133,20 +133,25 @@ impl Outputs {
                 return Ok(sys::check_close(&file)?);
             }
         };
-        let mut replace = false;
-        if self.force {
+        let replace = self.force && fs::symlink_metadata(&path).is_ok();
+        let refuse_twin = |file: &File| {
             let mut committed = self.committed.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Ok(existing) = fs::symlink_metadata(&path) {
-                if FileId::of(&existing, Some(&path)).is_some_and(|id| committed.contains(&id)) {
+            if self.force {
+                let existing = fs::symlink_metadata(&path)
+                    .ok()
+                    .and_then(|existing| FileId::of(&existing, Some(&path)));
+                if existing.is_some_and(|id| committed.contains(&id)) {
                     return Err(shared_output().into());
                 }
-                replace = true;
+                committed.extend(FileId::of(&file.metadata()?, None));
             }
-            committed.extend(FileId::of(&staged.file.metadata()?, None));
-        }
-        staged.commit(replace, self.sync).map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => already_exists().into(),
-            _ => error.into(),
+            Ok(self.force.then_some(committed))
+        };
+        staged.commit(replace, self.sync, refuse_twin).map_err(|error| {
+            match error.downcast_ref().map(io::Error::kind) {
+                Some(io::ErrorKind::AlreadyExists) => already_exists().into(),
+                _ => error,
+            }
         })
     }
 
@@ -162,7 +167,15 @@ impl Outputs {
     }
 
     /// `content` is given unless a terminal may get anything.
-    fn direct(&self, file: File, content: Option<Content>) -> Result<Output> {
+    fn direct(
+        &self,
+        open: impl FnOnce() -> io::Result<File>,
+        content: Option<Content>,
+    ) -> Result<Output> {
+        if self.removes_inputs {
+            return Err(Failure::usage("--rm needs the output to be a regular file").into());
+        }
+        let file = open()?;
         if let Ok(metadata) = file.metadata() {
             self.refuse_protected(&metadata, None)?;
         }
@@ -188,6 +201,10 @@ impl Outputs {
     }
 }
 
+fn can_name_a_file(path: &Path) -> bool {
+    path.file_name().is_some() && !path.as_os_str().as_encoded_bytes().ends_with(b"/")
+}
+
 fn already_exists() -> Failure {
     Failure::new("already exists").hint("use -f to replace it, or -o to choose another name")
 }
@@ -203,10 +220,6 @@ pub(super) enum Output {
 }
 
 impl Output {
-    pub fn is_regular_file(&self) -> bool {
-        matches!(self, Self::Staged(..))
-    }
-
     pub fn reserve(&mut self, len: u64) {
         if let Self::Staged(staged, _) = self {
             staged.reserve(len);

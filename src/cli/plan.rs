@@ -12,12 +12,13 @@ use super::args::{Destination, Inputs};
 use super::console::Console;
 use super::failure::Failure;
 use super::input::{Input, is_a_folder};
-use super::names::show;
+use super::names::{HIDDEN_KEY, show};
 use super::output::{Outputs, Target, shared_output};
 use super::walk::{Entry, Walker};
 use crate::sys::{self, FileId};
 
 const EXTENSION: &str = "aegisx";
+const HIDDEN_ARGUMENT: &str = "(the argument after the passphrase flag)";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -61,10 +62,11 @@ impl Job {
             }
             Err(_) if path.is_none() => {}
             Err(error) if path.as_deref().is_some_and(follows_passphrase_flag) => {
-                job.name = "the argument after -p".into();
+                job.name = HIDDEN_ARGUMENT.into();
                 job.refuse(
-                    Failure::of(error)
-                        .hint("-p takes no value: it prompts. Scripts can use --passphrase-file"),
+                    Failure::of(error).hint(
+                        "that flag takes no value: it prompts. Scripts can use its -file form",
+                    ),
                 );
             }
             Err(error) => job.refuse(Failure::of(error)),
@@ -86,16 +88,26 @@ impl Job {
 
     /// The name for JSON.
     pub fn json_name(&self) -> String {
-        self.path.as_deref().map_or("-".into(), |path| path.to_string_lossy().into_owned())
+        match &self.path {
+            None => "-".into(),
+            Some(_) if [HIDDEN_ARGUMENT, HIDDEN_KEY].contains(&self.name.as_str()) => {
+                self.name.clone()
+            }
+            Some(path) => path.to_string_lossy().into_owned(),
+        }
     }
 }
 
 /// Such an argument, if it is no file, is most likely a passphrase, and must not be repeated.
 fn follows_passphrase_flag(path: &Path) -> bool {
+    let prompts = |flag: &str| match flag.strip_prefix("--") {
+        Some(long) => long.ends_with("passphrase"),
+        None => flag.starts_with('-') && flag.ends_with('p'),
+    };
     let arguments: Vec<_> = std::env::args_os().collect();
     arguments
         .windows(2)
-        .any(|pair| pair[1] == path.as_os_str() && (pair[0] == "-p" || pair[0] == "--passphrase"))
+        .any(|pair| pair[1] == path.as_os_str() && pair[0].to_str().is_some_and(prompts))
 }
 
 pub(super) struct Plan {
@@ -111,7 +123,11 @@ impl Plan {
 
     /// For a command that writes no files.
     pub fn to_read(inputs: &Inputs, console: &Console) -> Result<Self> {
-        Self::gather(inputs, Direction::Decrypt, &Destination::default(), false, console)
+        let plan =
+            Self::gather(inputs, Direction::Decrypt, &Destination::default(), false, console)?;
+        // A volume that is not mounted must not pass for a sound backup.
+        anyhow::ensure!(!plan.jobs.is_empty(), "found no .aegisx file");
+        Ok(plan)
     }
 
     pub fn to_convert(
@@ -244,6 +260,7 @@ impl Plan {
         let mut outputs = Outputs::default();
         outputs.force = destination.force;
         outputs.sync = destination.sync || destination.rm;
+        outputs.removes_inputs = destination.rm;
         outputs.make_folders = destination.output_dir.is_some();
         outputs.protect(self.jobs.iter().filter_map(|job| job.id.clone()), "an input");
         outputs.protect(credential_files.iter().cloned(), "a key or passphrase file");
@@ -251,8 +268,12 @@ impl Plan {
     }
 
     /// Makes a mirrored tree's folders, before parallel jobs could race to.
-    pub fn make_folders(&self, outputs: &Outputs) -> Result<()> {
-        self.folders.iter().try_for_each(|folder| outputs.make_folder(folder).context(show(folder)))
+    pub fn make_folders(&mut self, outputs: &Outputs) {
+        for folder in &self.folders {
+            if let Err(error) = outputs.make_folder(folder) {
+                self.jobs.push(Job::new(Some(folder.clone()), Err(error), &Destination::default()));
+            }
+        }
     }
 
     pub fn total_size(&self) -> Option<u64> {

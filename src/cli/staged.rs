@@ -65,7 +65,14 @@ impl Staged {
     }
 
     /// Gives the finished file its name, which must be free unless `replace` is set.
-    pub fn commit(self, replace: bool, sync: bool) -> io::Result<()> {
+    ///
+    /// `last_check` runs after the slow sync, and what it returns is held until the name is taken.
+    pub fn commit<G>(
+        self,
+        replace: bool,
+        sync: bool,
+        last_check: impl FnOnce(&File) -> anyhow::Result<G>,
+    ) -> anyhow::Result<()> {
         // Without a sync, a power cut could leave the old file gone and the new one empty.
         let sync = sync || replace;
         if sync {
@@ -74,10 +81,11 @@ impl Staged {
         sys::check_close(&self.file)?;
         let folder = folder_of(&self.path);
         let (name, _registration) = self.temporary.unzip();
+        let guard = last_check(&self.file)?;
         match (name, replace) {
             (None, false) => sys::link_unnamed(&self.file, &self.path)?,
-            (Some(name), false) => name.persist_noclobber(&self.path)?,
-            (Some(name), true) => name.persist(&self.path)?,
+            (Some(name), false) => name.persist_noclobber(&self.path).map_err(io::Error::from)?,
+            (Some(name), true) => name.persist(&self.path).map_err(io::Error::from)?,
             // A link cannot replace, so the file passes through a temporary name.
             (None, true) => cleanup::atomically(|_| {
                 let ((), name) =
@@ -85,10 +93,11 @@ impl Staged {
                 io::Result::Ok(name.persist(&self.path)?)
             })?,
         }
+        drop(guard);
         if sync {
             // The first sync saved the file with no link to it. This one saves the link count.
-            self.file.sync_all()?;
-            sys::sync_folder(folder)?;
+            let synced = self.file.sync_all().and_then(|()| sys::sync_folder(folder));
+            anyhow::Context::context(synced, "the new file is in place, but could not be synced")?;
         }
         Ok(())
     }

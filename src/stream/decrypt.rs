@@ -8,7 +8,7 @@ use super::pipeline::{self, Run};
 use super::tail::{self, Copies};
 use super::trim::Trim;
 use super::{Payload, Sink, Source, Storage, ends};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How much of a file to read.
 #[derive(Clone, Debug)]
@@ -31,6 +31,7 @@ pub(crate) fn decrypt(
     let size = payload.segment_size();
     let storage = source.storage();
     let mut unpad = payload.header.fixed.padded;
+    let is_range = matches!(extent, Extent::Range(_));
     let wanted = match extent {
         Extent::Whole => 0..u64::MAX,
         Extent::End => u64::MAX - 1..u64::MAX,
@@ -72,6 +73,8 @@ pub(crate) fn decrypt(
         });
         match ending {
             Err(error) if error.is_damage() && trim.is_done() => {}
+            // These come after an authentic last segment, which is all the proof that a range needs.
+            Err(Error::DamagedTrailer(_) | Error::TrailingBytes) if is_range => {}
             ending => copies = ending?,
         }
     }

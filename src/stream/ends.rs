@@ -1,18 +1,11 @@
 //! Finds the spare header and the last segment in a file that can be read anywhere.
 
-use std::ops::Range;
-
-use memchr::memmem;
-
 use super::padding::{self, COUNT_LEN};
 use super::payload::{Payload, Plaintext};
+use super::search::find_last_match;
 use super::{Storage, tail};
 use crate::error::{Error, Result};
-use crate::format::{END_MARK_LEN, END_SIGNATURE, EndMark, Header, MAGIC, PREFIX_LEN, TAG_LEN};
-
-const WINDOW_LEN: u64 = 1 << 20;
-/// A search gives up after this many false leads, which keeps it linear on a crafted file.
-const MAX_FALSE_LEADS: usize = 64;
+use crate::format::{END_MARK_LEN, EndMark, Header, MAGIC, PREFIX_LEN};
 
 /// The last segment of a file, authenticated.
 pub(super) struct LastSegment {
@@ -122,13 +115,14 @@ pub(crate) fn spare_header(storage: &dyn Storage) -> Result<Option<Header>> {
 }
 
 /// The distinct header copies whose checksums hold, the first header first. With `search`, the
-/// spare is found wherever it lies, if it is needed.
+/// spare is found wherever it lies, if it is needed, and need not match the first header.
 pub(crate) fn header_copies(storage: &dyn Storage, search: bool) -> Result<Vec<Header>> {
     let first = header_at(storage, 0);
     let mut spare = spare_header(storage)?;
     match first {
         Ok(first) => {
-            let spare = spare.filter(|spare| *spare != first && spare.prefix() == first.prefix());
+            let spare = spare
+                .filter(|spare| *spare != first && (search || spare.prefix() == first.prefix()));
             Ok([first].into_iter().chain(spare).collect())
         }
         Err(error) if error.is_damage() => {
@@ -152,122 +146,4 @@ fn sound(header: Result<Header>) -> Result<Option<Header>> {
         Err(error) if error.is_damage() || matches!(error, Error::Unsupported(_)) => Ok(None),
         header => header.map(Some),
     }
-}
-
-/// What is left of a file's end.
-#[derive(Default)]
-pub(super) struct End {
-    pub last: Option<LastSegment>,
-    /// An end mark for a header of this length, and where the payload ends if it is true.
-    pub mark: Option<(EndMark, u64)>,
-}
-
-impl End {
-    /// Looks back from the end of a damaged file, as far as it must.
-    pub fn search(payload: &Payload, storage: &dyn Storage) -> Result<Self> {
-        if let Some(last) = LastSegment::by_size(payload, storage)? {
-            return Ok(Self { last: Some(last), mark: None });
-        }
-        let (layout, size) = (payload.layout(), size(storage)?);
-        let header_len = layout.header_len as u64;
-        let sealed = layout.segment_size.sealed();
-        let mut end = Self::default();
-        // The end cannot come before an authentic full segment.
-        let reached_payload = |offset: u64| {
-            let index = offset.saturating_sub(header_len).div_ceil(sealed as u64);
-            let start = layout.segment_offset(index);
-            let fits = start < offset + WINDOW_LEN && start + sealed as u64 <= size;
-            Ok(fits && payload.try_open(index, &storage.bytes_at(start, sealed)?)?.is_some())
-        };
-
-        let signature = [&(header_len as u32).to_le_bytes()[..], END_SIGNATURE].concat();
-        let by_mark = |found: u64| {
-            let mark_offset = found - 8;
-            let Some(mark) = EndMark::parse(&storage.bytes_at(mark_offset, END_MARK_LEN)?) else {
-                return Ok(None);
-            };
-            end.mark.get_or_insert((mark, mark_offset - header_len));
-            LastSegment::ending_at(payload, storage, mark_offset - header_len, mark.payload_len)
-        };
-        end.last =
-            find_last_match(storage, header_len + 8..size, &signature, by_mark, reached_payload)?;
-
-        let ending_at = |offset: u64| match offset.checked_sub(header_len) {
-            Some(payload_len) if offset <= size => {
-                LastSegment::ending_at(payload, storage, offset, payload_len)
-            }
-            _ => Ok(None),
-        };
-        if end.last.is_none() {
-            end.last = find_last_match(
-                storage,
-                header_len..size,
-                payload.header.prefix(),
-                ending_at,
-                reached_payload,
-            )?;
-        }
-        if end.last.is_none() {
-            // The file may stop, or turn to zeros, within the spare's first bytes or the tag's last.
-            let content_end = content_end(storage)?;
-            for offset in
-                content_end.saturating_sub(PREFIX_LEN as u64)..content_end + TAG_LEN as u64 / 4
-            {
-                end.last = ending_at(offset)?;
-                if end.last.is_some() {
-                    break;
-                }
-            }
-        }
-        Ok(end)
-    }
-}
-
-/// Windows of `range`, the last one first.
-fn windows_back(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let window = move |end: u64| {
-        (end > range.start).then(|| end.saturating_sub(WINDOW_LEN).max(range.start)..end)
-    };
-    std::iter::successors(window(range.end), move |previous| window(previous.start))
-}
-
-/// Offers each place in `range` where `needle` stands to `accept`, from the last one back, until
-/// one is accepted or `far_enough` says so of the offset reached.
-fn find_last_match<T>(
-    storage: &dyn Storage,
-    range: Range<u64>,
-    needle: &[u8],
-    mut accept: impl FnMut(u64) -> Result<Option<T>>,
-    far_enough: impl Fn(u64) -> Result<bool>,
-) -> Result<Option<T>> {
-    let mut leads = 0;
-    for window in windows_back(range.clone()) {
-        let end = range.end.min(window.end + needle.len() as u64 - 1);
-        let bytes = storage.bytes_at(window.start, (end - window.start) as usize)?;
-        // The forward search is the one with vector code.
-        let offsets: Vec<_> = memmem::find_iter(&bytes, needle).collect();
-        for offset in offsets.into_iter().rev() {
-            leads += 1;
-            match accept(window.start + offset as u64)? {
-                None if leads < MAX_FALSE_LEADS => {}
-                found => return Ok(found),
-            }
-        }
-        if far_enough(window.start)? {
-            break;
-        }
-    }
-    Ok(None)
-}
-
-/// The offset after the last byte that is not zero.
-fn content_end(storage: &dyn Storage) -> Result<u64> {
-    for window in windows_back(0..size(storage)?) {
-        let bytes = storage.bytes_at(window.start, (window.end - window.start) as usize)?;
-        let zeros = padding::trailing_zeros(&[&bytes]);
-        if zeros < bytes.len() {
-            return Ok(window.end - zeros as u64);
-        }
-    }
-    Ok(0)
 }

@@ -17,6 +17,8 @@ pub(crate) const PARALLEL_FROM: u64 = 4 << 20;
 /// The cap on all batches together. Large segments get fewer workers.
 const MAX_IN_FLIGHT: usize = 68 << 20;
 
+const STACK_LEN: usize = 1 << 20;
+
 /// How to run one file.
 pub(crate) struct Run<'a> {
     pub threads: usize,
@@ -43,7 +45,7 @@ pub(super) fn run(
     emit: impl FnMut(&Batch) -> Result<ControlFlow<()>> + Send,
 ) -> Result<()> {
     let workers = threads.min(MAX_IN_FLIGHT / feed.batch_len()).max(1);
-    let start = feed.next_index;
+    let (start, batch_len) = (feed.next_index, feed.batch_len());
     let pipeline = Pipeline {
         storage: feed.source.storage(),
         intake: Mutex::new(Intake { feed, next_ticket: 0, failed: false }),
@@ -58,8 +60,10 @@ pub(super) fn run(
         more = pipeline.step(&mut batch);
     }
     if more {
+        let workers = affordable(workers, batch_len);
         // If no thread can be had, this one does all the work.
-        let helpers = rayon::ThreadPoolBuilder::new().num_threads(workers - 1);
+        let helpers =
+            rayon::ThreadPoolBuilder::new().num_threads(workers - 1).stack_size(STACK_LEN);
         let together = |pool: &rayon::ThreadPool| {
             pool.in_place_scope(|scope| {
                 scope.spawn_broadcast(|_, _| pipeline.work(&mut Batch::default()));
@@ -71,6 +75,17 @@ pub(super) fn run(
         }
     }
     pipeline.outlet.into_inner().unwrap_or_else(PoisonError::into_inner).result
+}
+
+/// As many of `workers` as there is memory for. A thread that runs short while it starts would
+/// abort the process.
+fn affordable(mut workers: usize, batch_len: usize) -> usize {
+    let can_allocate =
+        |len| std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(len).is_ok();
+    while workers > 1 && !can_allocate(2 * workers * (batch_len + STACK_LEN)) {
+        workers /= 2;
+    }
+    workers
 }
 
 struct Pipeline<'a, 'source, C, E> {

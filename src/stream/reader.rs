@@ -132,29 +132,26 @@ impl<R: Read + Seek> Seek for Reader<R> {
         let padded = payload.header.fixed.padded;
         let needs_len = padded || matches!(target, SeekFrom::End(_));
         let data_len = if needs_len { ends::data_len(payload, &storage)? } else { None };
-        let position = match (target, data_len) {
+        let wanted = match (target, data_len) {
             (SeekFrom::Start(offset), _) => Some(offset),
             (SeekFrom::Current(step), _) => self.position.checked_add_signed(step),
             (SeekFrom::End(step), Some(len)) => len.checked_add_signed(step),
             (SeekFrom::End(_), None) => return Err(ends::explain_bad_end(payload, &storage).into()),
         };
-        let position = position
-            .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "seek out of range"))?;
+        // Looking at the end has moved the source, so even a refused seek must put it back.
+        let position = wanted.unwrap_or(self.position);
 
         // Past the end, the last segment must still prove that the data stops there.
         let last_index =
             layout.payload_len(storage.size()?).unwrap_or(0) / layout.segment_size.sealed() as u64;
         let index = layout.segment_size.index_of(position).min(last_index);
         storage.input.into_inner().seek(SeekFrom::Start(origin + layout.segment_offset(index)))?;
-        let wanted = position..data_len.filter(|_| padded).unwrap_or(u64::MAX);
-        self.trim = Trim::new(
-            layout.segment_size.plain_offset(index),
-            wanted,
-            padded && data_len.is_none(),
-        );
+        let rest = position..data_len.filter(|_| padded).unwrap_or(u64::MAX);
+        self.trim =
+            Trim::new(layout.segment_size.plain_offset(index), rest, padded && data_len.is_none());
         (self.next_index, self.held, self.position, self.state) =
             (index, 0, position, State::Reading);
-        Ok(position)
+        wanted.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "seek out of range"))
     }
 
     fn stream_position(&mut self) -> io::Result<u64> {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use super::ends::{self, LastSegment};
 use super::source::{self, Source, Storage};
-use super::{Payload, Sink};
+use super::{Payload, Sink, Tolerant};
 use crate::error::{Error, Result};
 use crate::format::{EndMark, Header, LARGE_FILE, Slot};
 use crate::keys::FileKey;
@@ -46,13 +46,15 @@ impl<'a> Rekey<'a> {
         else {
             return Err(ends::explain_bad_end(payload, file));
         };
+        // A copy that cannot be read is a bad copy, which a write may well mend.
+        let tolerant = Tolerant::new(file);
         let trailer =
-            file.bytes_at(layout.header_len as u64 + payload_len, layout.trailer_len())?;
+            tolerant.bytes_at(layout.header_len as u64 + payload_len, layout.trailer_len())?;
         Ok(Self {
             payload,
             file,
             payload_len,
-            first: payload.header_copy(&file.bytes_at(0, layout.header_len)?),
+            first: payload.header_copy(&tolerant.bytes_at(0, layout.header_len)?),
             spare: payload.header_copy(&trailer),
             mark_is_true: EndMark::parse(&trailer)
                 == Some(EndMark { payload_len, header_len: layout.header_len }),
@@ -98,9 +100,9 @@ impl<'a> Rekey<'a> {
                 .and_then(|()| self.file.sync())
                 .map_err(Error::Write)
         };
-        // The spare goes first, so the first header must be good. A bad spare needs no mending:
-        // it is overwritten next.
-        if self.first.is_none() {
+        // The spare goes first, so the first header must be one that the caller can open. A bad
+        // spare needs no mending: it is overwritten next.
+        if self.first.as_ref() != Some(current) {
             write(current.bytes(), 0)?;
         } else {
             // A run that was killed may have left the first header good in the cache only.

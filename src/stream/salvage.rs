@@ -4,10 +4,12 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::buffer::Buffer;
-use super::ends::{self, End};
+use super::ends;
+use super::search::{End, content_end};
 use super::trim::Trim;
 use super::{Payload, Sink, Storage};
 use crate::error::{Error, Result};
+use crate::format::TAG_LEN;
 use crate::sys;
 
 const SECTOR_LEN: u64 = 4096;
@@ -25,6 +27,8 @@ pub(crate) struct Salvaged {
     pub lost: Vec<Loss>,
     /// The file is padded and z is lost, so the output may end in padding.
     pub padding_kept: bool,
+    /// Where the file ends, if more than zeros follow it.
+    pub ignored_from: Option<u64>,
 }
 
 /// Puts each authentic segment from `first` on at its own offset, with zeros in the holes between.
@@ -86,6 +90,13 @@ pub(crate) fn salvage(
         progress(size.plain() as u64);
     }
 
+    let file_end = last.as_ref().map(|last| {
+        last.offset + (last.plaintext.bytes().len() + TAG_LEN + layout.trailer_len()) as u64
+    });
+    let ignored_from = match file_end {
+        Some(end) if end < ends::size(storage)? && end < content_end(storage)? => Some(end),
+        _ => None,
+    };
     match last.filter(|last| last.index >= first) {
         Some(last) => output.put(size.plain_offset(last.index), last.plaintext.bytes())?,
         None => {
@@ -96,6 +107,7 @@ pub(crate) fn salvage(
     output.sink.finish()?;
     Ok(Salvaged {
         lost: output.lost,
+        ignored_from,
         padding_kept: payload.header.fixed.padded && data_len.is_none(),
     })
 }

@@ -105,6 +105,9 @@ fn explain_missing_last(payload: &Payload, index: u64, tail: &[u8]) -> Error {
         None if memchr::memmem::find(tail, payload.header.prefix()).is_some() => {
             payload.damaged(index)
         }
+        None if tail.ends_with(&[0; 64]) => {
+            Error::Truncated("the file ends in zeros, which replace or follow its end".into())
+        }
         None => Error::Truncated(format!(
             "the file stops after {file_len} bytes, with no last segment or end mark"
         )),

@@ -22,6 +22,12 @@ pub(crate) fn grow_pipe(_pipe: &File) {}
 
 pub(crate) fn prefer_huge_pages<T>(_memory: &mut [MaybeUninit<T>]) {}
 
+pub(crate) fn set_attribute(_file: &File, _name: &str, _value: Option<&[u8]>) {}
+
+pub(crate) fn has_attribute(_file: &File, _name: &str, _value: &[u8]) -> bool {
+    false
+}
+
 pub(crate) fn cpu_name() -> Option<String> {
     if cfg!(windows) {
         return std::env::var("PROCESSOR_IDENTIFIER").ok();

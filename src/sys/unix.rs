@@ -10,6 +10,7 @@ use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -119,12 +120,41 @@ pub(crate) fn check_close(file: &File) -> io::Result<()> {
     if unsafe { libc::close(copy) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
+static CLOSED_AT_START: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+/// Rust's runtime reopens a closed stdin or stdout on /dev/null, where a backup would vanish with
+/// no error. This runs before it does.
+#[cfg(all(target_os = "linux", feature = "cli"))]
+#[used]
+// SAFETY: the section holds C functions to call before `main`, and this one needs no runtime.
+#[unsafe(link_section = ".init_array")]
+static NOTE_CLOSED: extern "C" fn() = {
+    extern "C" fn note_closed() {
+        for (descriptor, closed) in (0..).zip(&CLOSED_AT_START) {
+            // SAFETY: `fcntl` takes any number, and this command touches no memory.
+            closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Ordering::Relaxed);
+        }
+    }
+    note_closed
+};
+
+fn check_open_at_start(descriptor: i32) -> io::Result<()> {
+    match CLOSED_AT_START.get(descriptor as usize) {
+        Some(closed) if closed.load(Ordering::Relaxed) => {
+            Err(io::Error::from_raw_os_error(libc::EBADF))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Standard input, without the buffer that would keep copies of secrets.
 pub(crate) fn stdin() -> io::Result<File> {
+    check_open_at_start(0)?;
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
 pub(crate) fn stdout() -> io::Result<File> {
+    check_open_at_start(1)?;
     io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }
 
@@ -134,6 +164,7 @@ pub(crate) fn child_output(pipe: std::process::ChildStdout) -> File {
 
 /// A copy of a descriptor that the parent process passed in.
 pub(crate) fn inherited(descriptor: i32) -> io::Result<File> {
+    check_open_at_start(descriptor)?;
     // SAFETY: `fcntl` takes any number, and these two commands touch no memory.
     let flags = unsafe { libc::fcntl(descriptor, libc::F_GETFD) };
     // One that closes on exec cannot have been inherited: it is a file that this process opened.
@@ -347,6 +378,21 @@ mod linux {
                 )
             };
         }
+    }
+
+    /// Sets or removes an extended attribute, if the file system has them.
+    pub(crate) fn set_attribute(file: &File, name: &str, value: Option<&[u8]>) {
+        let _ = match value {
+            Some(value) => {
+                rustix::fs::fsetxattr(file, name, value, rustix::fs::XattrFlags::empty())
+            }
+            None => rustix::fs::fremovexattr(file, name),
+        };
+    }
+
+    pub(crate) fn has_attribute(file: &File, name: &str, value: &[u8]) -> bool {
+        let mut found = vec![0; value.len()];
+        rustix::fs::fgetxattr(file, name, &mut found[..]) == Ok(value.len()) && found == value
     }
 
     pub(crate) fn cpu_name() -> Option<String> {

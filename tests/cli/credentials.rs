@@ -79,9 +79,13 @@ fn a_secret_put_in_the_wrong_place_is_not_repeated() {
             .refuses(&format!("S={secret}; aegisx encrypt {flags} </dev/null"), code, message)
             .never_says(&secret[20..40]);
     }
-    for (flags, code) in
-        [("-p hunter2", 1), ("--passphrase=hunter2", 2), ("--passphrase-env hunter2", 1)]
-    {
+    for (flags, code) in [
+        ("-p hunter2", 1),
+        ("-vp hunter2", 1),
+        ("--passphrase-fd hunter2", 2),
+        ("--passphrase=hunter2", 2),
+        ("--passphrase-env hunter2", 1),
+    ] {
         sandbox.refuses(&format!("aegisx encrypt {flags}"), code, "").never_says("hunter2");
     }
 }

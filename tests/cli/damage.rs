@@ -164,7 +164,7 @@ fn salvage_exits_0_when_no_data_was_lost() {
     let sandbox = Sandbox::new();
     sandbox.write("f", data(3 * SEGMENT + 5)).ok("cat f | aegisx encrypt -k key >x");
     let len = sandbox.read("x").len();
-    for zeroed in [0..4096, len - 4096..len, len - 200..len - 100] {
+    for zeroed in [0..4096, len - 4096..len, len - 4100..len - 4000] {
         sandbox
             .edit("x", "bad", |file| file[zeroed].fill(0))
             .run("aegisx verify --quick -k key bad")
@@ -176,16 +176,38 @@ fn salvage_exits_0_when_no_data_was_lost() {
 
 #[test]
 fn armor_can_be_salvaged() {
-    let sandbox = Sandbox::with_file(4 * SEGMENT);
-    sandbox.ok("aegisx encrypt -k key -a f -o x; sed '2000s/^./*/' x >typo; sed 2000d x >gap");
-    let mut expected = sandbox.read("f");
-    expected[SEGMENT..2 * SEGMENT].fill(0);
-    for name in ["typo", "gap"] {
-        assert!(
-            sandbox.run(&format!("aegisx decrypt -k key --salvage <{name}")).exits(6).stdout
-                == expected
-        );
+    let sandbox = Sandbox::with_file(6 * SEGMENT);
+    sandbox.ok("aegisx encrypt -k key -a f -o x");
+    let salvages = |input: &str, lost: &[usize]| {
+        let mut expected = sandbox.read("f");
+        lost.iter().for_each(|index| expected[index * SEGMENT..][..SEGMENT].fill(0));
+        let ran =
+            sandbox.run(&format!("{input} >bad; aegisx decrypt -k key --salvage <bad")).exits(6);
+        assert!(ran.stdout == expected, "{input}");
+    };
+    salvages("sed 2000d x", &[1]);
+    for typo in ["*", "", "-", "=", "AA"] {
+        salvages(&format!("sed '2000s/^./{typo}/; 6000s/^./{typo}/; s/^/> /' x"), &[1, 4]);
     }
+    sandbox.edit("x", "sectors", |file| {
+        [0, 50].iter().for_each(|sector| file[sector * 4096..][..4096].fill(0))
+    });
+    salvages("cat sectors", &[0, 2]);
+}
+
+#[test]
+fn salvage_tells_two_files_apart() {
+    let sandbox = Sandbox::with_file(3 * SEGMENT);
+    sandbox.ok("head -c 100000 /dev/zero | aegisx encrypt -k key >second");
+    let ran = sandbox
+        .run("cat f.aegisx second | aegisx decrypt -k key --salvage")
+        .exits(0)
+        .says("may be another file");
+    assert!(ran.stdout == data(3 * SEGMENT));
+    let ran = sandbox
+        .run("(head -c 4096 second; tail -c +4097 f.aegisx) | aegisx decrypt -k key --salvage")
+        .exits(6);
+    assert!(ran.stdout[SEGMENT..] == data(3 * SEGMENT)[SEGMENT..]);
 }
 
 #[test]
@@ -209,6 +231,7 @@ fn ranges() {
         }
     }
     assert!(sandbox.ok("aegisx decrypt -k key --length 1M cut -o -").stdout == data[..1 << 20]);
+    assert!(sandbox.ok("cat f.aegisx key | aegisx decrypt -k key --offset 5").stdout == data[5..]);
     sandbox.refuses("aegisx decrypt -k key --offset 1M --length 1M cut -o out", 4, "truncated");
     sandbox.refuses("aegisx decrypt -k key --offset 3M cut -o out", 4, "truncated");
     sandbox.refuses("aegisx decrypt -k key --offset 1 -f f.aegisx", 2, "need -o");

@@ -13,12 +13,14 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LARGE_ALLOCATION = 128 << 10, SECTOR = 4096 };
@@ -31,8 +33,16 @@ static long target, seen;
 
 __attribute__((constructor)) static void configure(void) {
     sscanf(getenv("FAULT"), "%15s %ld %15s", call, &target, action);
+    alarm(120); /* A hang fails the test instead of stalling it. */
     unsetenv("LD_PRELOAD");
     unsetenv("QEMU_SET_ENV");
+}
+
+/* Not system(), which would have this process ignore SIGINT meanwhile. */
+static void run(char *command) {
+    pid_t child;
+    if (posix_spawn(&child, "/bin/sh", NULL, NULL, (char *[]){"sh", "-c", command, NULL}, environ)) abort();
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {}
 }
 
 static enum verdict judge(const char *kind) {
@@ -41,7 +51,7 @@ static enum verdict judge(const char *kind) {
     if (__atomic_add_fetch(&seen, 1, __ATOMIC_RELAXED) != target && target) return PASS;
     if (getenv("FAULT_STRUCK")) close(creat(getenv("FAULT_STRUCK"), 0600));
     if (!strcmp(action, "kill")) kill(getpid(), SIGKILL);
-    if (!strcmp(action, "run") && system(getenv("FAULT_COMMAND")) == -1) abort();
+    if (!strcmp(action, "run")) run(getenv("FAULT_COMMAND"));
     return !strcmp(action, "fail") ? FAIL : !strcmp(action, "short") ? SHORTEN
         : !strcmp(action, "kill-after") ? KILL_AFTER : PASS;
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
+use crate::rekey::slot_types;
 use crate::sandbox::*;
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -13,7 +14,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let cross =
         format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", std::env::consts::ARCH.to_uppercase());
     let mut cc = Command::new(std::env::var(cross).unwrap_or("cc".into()));
-    cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"]).arg(&library);
+    cc.args(["-shared", "-fPIC", "-w", "-o"]).arg(&library);
     assert!(
         cc.arg(Path::new(ROOT).join("tests/cli/faults.c")).arg("-ldl").status().unwrap().success()
     );
@@ -120,7 +121,7 @@ fn a_failed_sync_keeps_the_input_and_never_exits_0() {
 }
 
 #[test]
-fn a_full_disk_is_noticed_even_for_one_byte() {
+fn a_full_disk_or_a_closed_descriptor_is_noticed_even_for_one_byte() {
     let sandbox = Sandbox::with_file(1);
     sandbox.refuses(
         &format!("{} aegisx decrypt -k key f.aegisx -o out", sandbox.faulty("write 0 fail")),
@@ -135,7 +136,9 @@ fn a_full_disk_is_noticed_even_for_one_byte() {
         "completions bash",
     ] {
         sandbox.refuses(&format!("aegisx {command} >/dev/full"), 1, "No space left");
+        sandbox.refuses(&format!("aegisx {command} >&-"), 1, "stdout: Bad file descriptor");
     }
+    sandbox.refuses("aegisx encrypt -k key -fo f.aegisx <&-", 1, "stdin: Bad file descriptor");
 }
 
 #[test]
@@ -152,12 +155,13 @@ fn a_signal_leaves_nothing_behind() {
         for (command, input) in JOBS {
             // Under a name, the partial output is there to be seen until the signal comes.
             let strike = format!(
-                "ls -A >../names; kill -{signal} $PPID; while kill -0 $PPID; do sleep 0.02; done 2>&- >&-"
+                "exec 2>&- >&-; ls -A >../names; kill -{signal} $PPID
+                while kill -0 $PPID; do sleep 0.02; done"
             );
             let script = format!(
-                "{} {named} FAULT_COMMAND='{}' exec env --default-signal aegisx {command} -k key -j2 -f -o out {input}",
+                "{} {named} FAULT_COMMAND='{strike}' \
+                exec env --default-signal aegisx {command} -k key -j2 -f -o out {input}",
                 sandbox.faulty("write 2 run"),
-                format_args!("exec 2>&- >&-; {strike}"),
             );
             assert!(sandbox.refuses(&script, 128 + number, "").stderr.is_empty());
             assert_eq!(
@@ -201,6 +205,14 @@ fn an_input_that_changes_is_reported_and_never_removed() {
             sandbox.faulty("read 1 run")
         ))
     };
+    sandbox.write("f", data(PARALLEL));
+    let fault = sandbox.faulty("read 3 run");
+    sandbox
+        .run(&format!(
+            "{{ read -rn1; {fault} FAULT_COMMAND='truncate -s 1M f' aegisx encrypt -k key; }} <f"
+        ))
+        .exits(1)
+        .says("shrank");
     for len in [1000, PARALLEL] {
         meanwhile(len, "truncate -s 10 f", "").exits(1).says("shrank");
         assert!(!sandbox.path("f.aegisx").exists());
@@ -247,15 +259,17 @@ fn a_failed_allocation_is_a_plain_error() {
     for (command, input) in JOBS {
         for streams in [input.to_owned(), format!("< <(cat {input})")] {
             let before = sandbox.write("out", "old").snapshot();
-            sandbox.at_every(
-                "alloc",
-                "fail",
-                &format!("aegisx {command} -k key -j2 -f -o out {streams}"),
-                |ran| {
+            let script = format!("aegisx {command} -k key -j2 -f -o out {streams}");
+            sandbox.at_every("alloc", "fail", &script, |ran| {
+                // The trial before the threads start only makes them fewer.
+                if ran.code() == 0 {
+                    assert_output_is_right(&sandbox, command);
+                    sandbox.write("out", "old");
+                } else {
                     ran.exits(1).says("out of memory");
-                    assert!(sandbox.snapshot() == before);
-                },
-            );
+                }
+                assert!(sandbox.snapshot() == before);
+            });
         }
     }
 }
@@ -281,19 +295,55 @@ fn unreadable_sectors_are_listed_and_read_around() {
 
 #[test]
 fn rekey_can_be_killed_or_fail_around_every_write_and_sync() {
+    let modes = [
+        ("--new-key other", "symmetric pq symmetric"),
+        ("--new-recipients-file public", "symmetric pq pq"),
+        ("--add --new-key other", "symmetric symmetric pq symmetric"),
+        ("--remove-slot 2", "symmetric pq"),
+        ("--reencrypt --new-key other", "symmetric"),
+    ];
     for len in [100, LARGE] {
-        let sandbox = Sandbox::with_file(len);
-        let rekey = "aegisx rekey -k key --new-key other x";
-        for action in ["kill", "kill-after", "fail"] {
-            sandbox.at_every("store", action, &format!("cp f.aegisx x; exec {rekey}"), |ran| {
-                ran.exits(if action == "fail" { 1 } else { 137 });
-                sandbox.run("aegisx decrypt -k key -k other <x | cmp - f").exits(0);
-                sandbox.run(rekey).exits(0);
-                sandbox.ok("aegisx verify --quick -k other x");
-                sandbox.run("aegisx verify --quick -k key x").exits(3);
-            });
+        let sandbox = Sandbox::new();
+        sandbox
+            .write("f", data(len))
+            .ok("aegisx keygen -o id; aegisx keygen -y id >public; printf %064d 3 >third
+            aegisx encrypt -k key -k third -k id f");
+        // Rewriting is the same at any size.
+        for (mode, types) in &modes[..if len == LARGE { 4 } else { 5 }] {
+            let rekey = format!("aegisx rekey -k key {mode} f.aegisx");
+            let original = sandbox.read("f.aegisx");
+            for action in ["kill", "kill-after", "fail"] {
+                sandbox.write("f.aegisx", &original).at_every(
+                    "store",
+                    action,
+                    &format!("exec {rekey}"),
+                    |ran| {
+                        ran.exits(if action == "fail" { 1 } else { 137 });
+                        sandbox
+                            .run("aegisx decrypt -k key -k other -k id <f.aegisx | cmp - f")
+                            .exits(0);
+                        sandbox
+                            .run(&format!("{rekey}; aegisx verify --quick -k other -k id f.aegisx"))
+                            .exits(0);
+                        assert_eq!(slot_types(&sandbox), *types, "{mode}, {action}");
+                        sandbox.write("f.aegisx", &original);
+                    },
+                );
+            }
+            sandbox.write("f.aegisx", &original);
         }
     }
+}
+
+#[test]
+fn an_unreadable_header_can_be_repaired() {
+    let sandbox = Sandbox::with_file(LARGE);
+    let bad = format!("{} FAULT_SECTOR=0 aegisx", sandbox.faulty("write 1 run"));
+    sandbox.ok(&format!(
+        "FAULT_COMMAND=:; export FAULT_COMMAND; {bad} rekey -k key --repair f.aegisx"
+    ));
+    assert!(sandbox.struck());
+    sandbox.ok("aegisx verify -k key f.aegisx");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn damage_ends_the_run_even_while_the_producer_is_idle() {
     let sandbox = Sandbox::with_file(PARALLEL);
     let file =
         sandbox.edit("f.aegisx", "bad", |file| file[PARALLEL - 2 * SEGMENT] ^= 1).read("bad");
-    let script = "perl -e 'alarm 60; exec @ARGV' aegisx verify -k key -j4 2>/dev/null";
+    let script = "perl -e 'alarm 60; exec @ARGV' aegisx verify -k key -j4 &>/dev/null";
     let mut child = sandbox.shell(script, "-w").stdin(Stdio::piped()).spawn().unwrap();
     let mut input = child.stdin.take().unwrap();
     let _ = input.write_all(&file);
@@ -110,6 +110,7 @@ fn rm_removes_only_what_is_safely_elsewhere() {
     for streams in [
         "f -o -",
         "f -o /dev/null",
+        "f -o fifo",
         "f -o /dev/stdout",
         "<f -o out",
         "fifo",
@@ -125,6 +126,9 @@ fn rm_removes_only_what_is_safely_elsewhere() {
         sandbox.ok("aegisx decrypt -k key --rm f.aegisx; test ! -e f.aegisx; cat f").text(),
         "the only copy"
     );
+    sandbox.run("(echo notes; aegisx encrypt -k key -a <f) >mail.aegisx; aegisx decrypt -k key --rm mail.aegisx").exits(1).says("other text");
+    sandbox.ok("cmp mail f; test -f mail.aegisx; ln -s /dev/null f.aegisx");
+    sandbox.refuses("aegisx encrypt -k key --rm f", 1, "already exists");
     sandbox.run("ln f twin; aegisx encrypt -k key --rm twin").exits(0).says("still there");
 }
 

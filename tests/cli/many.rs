@@ -76,13 +76,30 @@ fn outputs_that_collide_are_refused_even_with_force() {
     sandbox.ok(
         "mkdir -p out/tree in/tree in/sub; ln -s tree out/sub; echo 1 >in/tree/x; echo 2 >in/sub/x",
     );
-    sandbox.run("aegisx encrypt -k key -f --rm -j2 --recursive in --output-dir out").exits(1);
-    assert_eq!(
+    for existing in [":", "echo 1 >in/tree/x; echo 2 >in/sub/x"] {
         sandbox
-            .ok("(cat $(find in -type f); aegisx decrypt -k key <out/tree/x.aegisx) | sort")
-            .text(),
-        "1\n2\n"
-    );
+            .run(&format!(
+                "{existing}; aegisx encrypt -k key -f --rm -j2 --recursive in --output-dir out"
+            ))
+            .exits(1);
+        assert_eq!(
+            sandbox
+                .ok("(cat $(find in -type f); aegisx decrypt -k key <out/tree/x.aegisx) | sort")
+                .text(),
+            "1\n2\n"
+        );
+    }
+}
+
+#[test]
+fn a_bad_folder_fails_alone_and_an_empty_one_does_not_verify() {
+    let sandbox = with_tree();
+    sandbox
+        .run("mkdir out; touch out/empty; aegisx encrypt -k key --recursive tree --output-dir out")
+        .exits(1)
+        .says("out/empty");
+    sandbox.ok("test -f out/sub/a.aegisx");
+    sandbox.refuses("aegisx verify -k key --recursive tree/empty", 1, "found no .aegisx file");
 }
 
 #[test]

@@ -17,8 +17,7 @@ fn key_pairs_serve_both_aegisx_and_age() {
 fn their_files_are_named_and_openssl_makes_keys() {
     let sandbox = Sandbox::new();
     sandbox.ok("aegisx keygen --type x25519 -o id; mkdir -m 700 ../gnupg");
-    let gpg =
-        "gpg --homedir ../gnupg --no-autostart --batch --passphrase x --pinentry-mode loopback -c";
+    let gpg = "gpg --homedir ../gnupg --no-autostart --no-symkey-cache --batch --passphrase x --s2k-count 65536 -c";
     for (command, name) in [
         ("age -e -i id", "with age"),
         ("age -ae -i id", "with age"),

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 
 use crate::sandbox::*;
 
-fn slot_types(sandbox: &Sandbox) -> String {
+pub fn slot_types(sandbox: &Sandbox) -> String {
     let report = sandbox.ok("aegisx inspect --json f.aegisx").json();
     report["slots"]
         .as_array()
@@ -102,14 +102,27 @@ fn it_refuses_what_would_lose_data() {
 }
 
 #[test]
-fn a_mistyped_old_passphrase_does_not_pass_for_a_finished_job() {
+fn a_wrong_old_credential_never_passes_for_a_job_done() {
     let sandbox = Sandbox::new();
-    sandbox.ok("aegisx encrypt -k key --passphrase-file pass $CHEAP other");
-    sandbox.refuses(
-        "aegisx rekey --passphrase-file pass2 --new-key key other.aegisx",
-        3,
-        "wrong passphrase",
-    );
+    sandbox.ok("aegisx encrypt -k key --passphrase-file pass $CHEAP other; aegisx keygen -o id");
+    for old in ["--passphrase-file pass2", "--passphrase-file pass2 -k key", "-k id"] {
+        sandbox.refuses(&format!("aegisx rekey {old} --new-key key other.aegisx"), 3, "passphrase");
+    }
+}
+
+#[test]
+fn a_newer_backup_is_not_overwritten() {
+    for len in [100, LARGE] {
+        let sandbox = Sandbox::with_file(len);
+        let meanwhile = "echo newer | aegisx encrypt -k key -fo f.aegisx; cat pass";
+        sandbox
+            .run(&format!(
+                "aegisx rekey -k key $CHEAP --new-passphrase-command '{meanwhile}' f.aegisx"
+            ))
+            .exits(1)
+            .says("meanwhile");
+        assert_eq!(sandbox.ok("aegisx decrypt -k key <f.aegisx").text(), "newer\n");
+    }
 }
 
 #[test]
@@ -129,8 +142,9 @@ fn repair_restores_either_copy_and_settles_a_difference() {
         // The state between the two writes: an old header, and a new spare.
         sandbox.ok("aegisx rekey -k key --new-key other x");
         let rekeyed = sandbox.read("x");
+        let header_len = if len == LARGE { 4096 } else { 167 };
         for (key, outcome) in [("key", &whole), ("other", &rekeyed)] {
-            sandbox.write("x", [&whole[..167], &rekeyed[167..]].concat());
+            sandbox.write("x", [&whole[..header_len], &rekeyed[header_len..]].concat());
             sandbox.run("aegisx decrypt -k key <x | cmp - f").exits(0).says("headers differ");
             sandbox.refuses("aegisx verify -k key x", 4, "headers differ");
             sandbox.refuses("aegisx verify -k other x", 3, "--repair");

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(super) use self::groups::*;
@@ -318,13 +318,15 @@ impl Cli {
             Ok(cli) => return Ok(cli),
             Err(error) => error,
         };
+        let is_passphrase_flag = error
+            .get(ContextKind::InvalidArg)
+            .is_some_and(|flag| flag.to_string().contains("passphrase"));
         // clap repeats what it rejects, which may be a secret or may steer the terminal.
         for kind in
             [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
         {
             let Some(ContextValue::String(text)) = error.get(kind) else { continue };
-            let maybe_passphrase =
-                error.kind() == ErrorKind::TooManyValues && kind == ContextKind::InvalidValue;
+            let maybe_passphrase = is_passphrase_flag && kind == ContextKind::InvalidValue;
             let shown = if maybe_passphrase { "(not shown)".to_owned() } else { show(text) };
             if shown != *text {
                 error.insert(kind, ContextValue::String(shown));

@@ -1,7 +1,5 @@
 //! `aegisx decrypt`
 
-use std::fs::File;
-
 use anyhow::Result;
 
 use super::setup::Setup;
@@ -10,14 +8,17 @@ use crate::cli::args::{Decrypt, Part};
 use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::input::{self, Input};
+use crate::cli::input::Input;
 use crate::cli::jobs;
 use crate::cli::names::count;
 use crate::cli::output::{Content, Output};
 use crate::cli::plan::{Direction, Job, Plan};
+use crate::cli::spool;
 use crate::error::Error;
 use crate::format::Header;
-use crate::stream::{self, Copies, Extent, Loss, Opened, Run, Salvaged, Tolerant};
+use crate::stream::{
+    self, Copies, Discard, Extent, Loss, Opened, Run, Salvaged, Storage, Tolerant,
+};
 use crate::sys;
 
 pub(super) const COPIES_DIFFER: &str =
@@ -44,8 +45,7 @@ pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
             job.size = job.size.map(|size| size.min(range.end).saturating_sub(range.start));
         }
     }
-    let transfer =
-        Transfer::begin(&mut plan, &destination, &credentials, Content::Secret, console)?;
+    let transfer = Transfer::begin(&mut plan, &destination, &credentials, Content::Secret, console);
 
     let run = Decryption { console, setup: &setup, credentials, transfer };
     jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| {
@@ -85,6 +85,15 @@ impl Decryption<'_> {
         if decrypt().map_err(|error| blame(job, error))? == Copies::Different {
             self.console.warn(format_args!("{}: {COPIES_DIFFER}\nhint: {FINISH_REKEY}", job.name));
         }
+        if self.transfer.removes_inputs()
+            && holds_other_text(&input).map_err(|error| blame(job, error))?
+        {
+            self.transfer.complete(job, None, output)?;
+            anyhow::bail!(
+                "{}: decrypted but not removed, because it holds other text besides the armor",
+                job.name
+            );
+        }
         self.transfer.complete(job, Some(input), output)
     }
 
@@ -96,6 +105,12 @@ impl Decryption<'_> {
         if salvaged.padding_kept {
             self.console.warn(format_args!(
                 "{}: the length of its padding is lost, so the output may end in extra zeros",
+                job.name
+            ));
+        }
+        if let Some(offset) = salvaged.ignored_from {
+            self.console.warn(format_args!(
+                "{}: ignored what follows its end, from offset {offset}; that may be another file",
                 job.name
             ));
         }
@@ -115,13 +130,19 @@ impl Decryption<'_> {
 
     fn recover(&self, job: &Job, input: &Input, output: &mut Output) -> Result<Salvaged> {
         let spooled =
-            if input.storage().is_none() { Some(input::spool(input.source()?)?.0) } else { None };
+            if input.storage().is_none() { Some(spool::copy_of(input.source()?)?) } else { None };
         let file = Tolerant::new(spooled.as_ref().unwrap_or(&input.file));
-        let decoded = self.unarmored(job, &file)?;
-        let storage: &dyn stream::Storage = decoded.as_ref().map_or(&file, |decoded| decoded);
+        let decoded = spool::decoded(&file)?;
+        let storage: &dyn Storage = decoded.as_ref().map_or(&file, |decoded| decoded);
 
-        let payload =
-            self.setup.unlock(&self.credentials, &stream::header_copies(storage, true)?)?;
+        let copies = stream::header_copies(storage, true)?;
+        let mut payload = self.setup.unlock(&self.credentials, &copies)?;
+        // The first sector may come from another file, as after an overwrite that was cut short.
+        if copies.last().is_some_and(|spare| spare.prefix() != payload.header.prefix())
+            && !stream::is_own_header(&payload, storage)?
+        {
+            payload = self.setup.unlock(&self.credentials, &copies[1..])?;
+        }
         let salvaged = stream::salvage(&payload, storage, 0, output.sink(), &mut |bytes| {
             self.console.advance(bytes)
         })?;
@@ -130,17 +151,15 @@ impl Decryption<'_> {
         }
         Ok(salvaged)
     }
+}
 
-    fn unarmored(&self, job: &Job, file: &Tolerant) -> Result<Option<File>> {
-        let Some(text) = stream::unarmor(file)? else {
-            return Ok(None);
-        };
-        let (decoded, damage) = input::spool(text.forgiving())?;
-        if let Some(damage) = damage {
-            self.console.warn(format_args!("{}: {damage}", job.name));
-        }
-        Ok(Some(decoded))
-    }
+/// Whether removing `input` would lose text that stands around its armor.
+fn holds_other_text(input: &Input) -> crate::Result<bool> {
+    let Some(mut text) = stream::unarmor(&input.file)? else {
+        return Ok(false);
+    };
+    stream::copy(&mut text, &mut Discard)?;
+    Ok(text.has_other_text())
 }
 
 /// Reads and unlocks the header, with a hint if the spare would do better.
@@ -184,7 +203,7 @@ pub(super) fn with_recovery_hint(error: Error) -> anyhow::Error {
         Error::DamagedTrailer(_) => {
             "`aegisx decrypt --salvage` gets the data, and `aegisx rekey --repair` mends the file"
         }
-        Error::TrailingBytes => "`aegisx decrypt --salvage` ignores them",
+        Error::TrailingBytes => "`aegisx decrypt --salvage` gets the data before them",
         Error::Read(cause) if sys::is_media_error(cause) => {
             "`aegisx decrypt --salvage` reads around bad sectors"
         }

@@ -43,7 +43,7 @@ pub(super) fn run(args: Encrypt, console: &Console) -> Result<Exit> {
     )?;
     credentials.add_keys_to(&mut encryptor.locks, &encryptor.stretcher)?;
     let content = if shape.armor { Content::Text } else { Content::Ciphertext };
-    let transfer = Transfer::begin(&mut plan, &destination, &credentials, content, console)?;
+    let transfer = Transfer::begin(&mut plan, &destination, &credentials, content, console);
 
     let run = Encryption {
         console,

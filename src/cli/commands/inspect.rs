@@ -49,7 +49,9 @@ fn text_report(job: &Job, inspection: &Inspection) -> String {
         Completeness::CutShort(Some(missing)) => {
             format!("cut short: it lacks {}", count(missing, "byte"))
         }
-        Completeness::CutShort(None) => "cut short: no end mark is in its last 2 MiB".into(),
+        Completeness::CutShort(None) => {
+            "cut short, unless its end is overwritten or has over 2 MiB after it".into()
+        }
         Completeness::ExtraBytes(extra) => format!("has {}", count(extra, "extra byte")),
     };
     let mut rows = vec![

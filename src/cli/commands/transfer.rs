@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::cli::args::Destination;
 use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
-use crate::cli::failure::{self, Failure};
+use crate::cli::failure;
 use crate::cli::input::Input;
 use crate::cli::output::{Content, Output, Outputs, Target};
 use crate::cli::plan::{Job, Plan};
@@ -17,7 +17,6 @@ pub(super) struct Transfer<'a> {
     console: &'a Console,
     outputs: Outputs,
     content: Content,
-    remove_inputs: bool,
 }
 
 impl<'a> Transfer<'a> {
@@ -27,26 +26,21 @@ impl<'a> Transfer<'a> {
         credentials: &Credentials,
         content: Content,
         console: &'a Console,
-    ) -> Result<Self> {
+    ) -> Self {
         let outputs = plan.outputs(destination, &credentials.files);
-        plan.make_folders(&outputs)?;
+        plan.make_folders(&outputs);
         let to_stdout = plan.jobs.iter().any(|job| matches!(job.target, Target::Stdout { .. }));
         let verb = if content == Content::Secret { "decrypting" } else { "encrypting" };
         console.begin_progress(verb, plan.total_size(), to_stdout && io::stdout().is_terminal());
-        Ok(Self { console, outputs, content, remove_inputs: destination.rm })
+        Self { console, outputs, content }
+    }
+
+    pub fn removes_inputs(&self) -> bool {
+        self.outputs.removes_inputs
     }
 
     pub fn open_output(&self, job: &Job) -> Result<Output> {
-        let output =
-            self.outputs.open(&job.target, self.content).with_context(|| job.target.name())?;
-        if self.remove_inputs && !output.is_regular_file() {
-            return Err(Failure::usage(format!(
-                "{}: --rm needs the output to be a regular file",
-                job.target.name()
-            ))
-            .into());
-        }
-        Ok(output)
+        self.outputs.open(&job.target, self.content).with_context(|| job.target.name())
     }
 
     /// Commits the output, and only then removes the input.
@@ -54,7 +48,7 @@ impl<'a> Transfer<'a> {
         self.outputs.commit(output).with_context(|| job.target.name())?;
         self.console.detail(format_args!("{} -> {}", job.name, job.target.name()));
         let Some(input) = input else { return Ok(()) };
-        if self.remove_inputs {
+        if self.removes_inputs() {
             if input.remove().with_context(|| job.name.clone())? {
                 self.console.warn(format_args!(
                     "{}: removed, but it was a link, so its data is still there",

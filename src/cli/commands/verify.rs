@@ -10,9 +10,10 @@ use crate::cli::args::Verify;
 use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::{self, Exit, Failure};
-use crate::cli::input::{self, Input};
+use crate::cli::input::Input;
 use crate::cli::jobs::{self, Outcome};
 use crate::cli::plan::{Job, Plan};
+use crate::cli::spool;
 use crate::error::Error;
 use crate::stream::{self, Copies, Discard, Extent, Loss, Payload, Run, Storage, Tolerant};
 use crate::sys;
@@ -52,7 +53,8 @@ impl Verification<'_> {
         mention_terminal_input(input, self.console);
         let (payload, source) =
             decrypt::open(input, self.setup, &self.credentials).inspect_err(|error| {
-                if Exit::of(error) == Exit::Damaged && !self.quick {
+                // A failure of any other kind may be a bad sector.
+                if matches!(Exit::of(error), Exit::Damaged | Exit::Failure) && !self.quick {
                     *damaged = self.scan_by_spare(input).unwrap_or_default();
                 }
             })?;
@@ -102,8 +104,8 @@ impl Verification<'_> {
         };
         let first = payload.header.fixed.segment_size.index_of(proven);
         let file = Tolerant::new(file);
-        match stream::unarmor(&file)? {
-            Some(text) => self.scan(payload, &input::spool(text.forgiving())?.0, first),
+        match spool::decoded(&file)? {
+            Some(decoded) => self.scan(payload, &decoded, first),
             None => self.scan(payload, &file, first),
         }
     }

@@ -1,9 +1,11 @@
 //! The text form of a file.
 
+mod lines;
 mod narrow;
 mod read;
 mod write;
 
+pub(crate) use lines::Lines;
 pub(crate) use read::ArmorReader;
 pub(crate) use write::ArmorSink;
 

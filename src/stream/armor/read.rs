@@ -24,7 +24,6 @@ pub(crate) struct ArmorReader<R> {
     decoded: io::Cursor<Vec<u8>>,
     ended: bool,
     has_other_text: bool,
-    forgiving: bool,
 }
 
 impl<R: Read> ArmorReader<R> {
@@ -36,7 +35,10 @@ impl<R: Read> ArmorReader<R> {
         let begin = loop {
             let searched = text.len().saturating_sub(BEGIN.len());
             if text.len() >= limit || !input.append_to(&mut text)? {
-                return Err(Error::NotAegisx(lookalike(&start)));
+                let is_long_text = text.len() >= limit && !text.contains(&0);
+                let too_far =
+                    is_long_text.then_some("it is text, and no armor begins in its first 64 KiB");
+                return Err(Error::NotAegisx(lookalike(&start).or(too_far)));
             }
             if let Some(offset) = memmem::find(&text[searched..text.len().min(limit)], BEGIN) {
                 break searched + offset;
@@ -52,13 +54,7 @@ impl<R: Read> ArmorReader<R> {
             decoded: io::Cursor::default(),
             ended: false,
             has_other_text,
-            forgiving: false,
         })
-    }
-
-    /// For salvage: a character that is not base64 then spoils one segment, not all that follow.
-    pub fn forgiving(self) -> Self {
-        Self { forgiving: true, ..self }
     }
 
     /// Whether anything but the armor has been seen so far.
@@ -93,13 +89,6 @@ impl<R: Read> ArmorReader<R> {
         }
         self.text.drain(..body_len);
 
-        if self.forgiving {
-            let is_base64 = |symbol: &u8| symbol.is_ascii_alphanumeric() || b"+/=".contains(symbol);
-            self.symbols
-                .iter_mut()
-                .filter(|symbol| !is_base64(symbol))
-                .for_each(|symbol| *symbol = b'A');
-        }
         let groups = &self.symbols[..self.symbols.len() / 4 * 4];
         if self.saw_padding && !self.symbols.is_empty() {
             return Err(Error::DamagedArmor("it goes on after the base64 padding"));
@@ -154,7 +143,7 @@ impl<R: Read> Read for ArmorReader<R> {
 }
 
 /// White space, quoting, and the bytes of the no-break space that mail indents with.
-fn is_filler(byte: u8) -> bool {
+pub(super) fn is_filler(byte: u8) -> bool {
     matches!(byte, b'\t'..=b'\r' | b' ' | b'>' | 0xc2 | 0xa0)
 }
 

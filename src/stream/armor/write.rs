@@ -10,7 +10,7 @@ use crate::stream::Sink;
 const LINE_LEN: usize = 64;
 const BYTES_PER_LINE: usize = LINE_LEN / 4 * 3;
 /// How much is encoded at a time, so that memory does not grow with the segment size.
-const STEP: usize = 2048 * BYTES_PER_LINE;
+const STEP: usize = 512 * BYTES_PER_LINE;
 
 /// Passes bytes to `inner`, armored or as they are.
 pub(crate) struct ArmorSink<S> {

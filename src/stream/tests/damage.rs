@@ -217,6 +217,21 @@ proptest! {
 }
 
 #[test]
+fn the_end_is_found_when_the_trailer_is_damaged_too() {
+    let data = data(9 * S + 100);
+    let file = encrypted(&data, None, false);
+    let (gap, spare) = (2 * SEALED..3 * SEALED, file.len() - 183);
+    assert_recovers(
+        &[&file[..gap.start], &file[gap.end..file.len() - 8]].concat(),
+        &data,
+        167,
+        gap,
+    );
+    assert_recovers(&[&file[..spare], &[1; 100], &file[spare..]].concat(), &data, 167, 0..0);
+    assert_recovers(&[&file[..spare + 10], &file[spare + 60..]].concat(), &data, 167, 0..0);
+}
+
+#[test]
 fn a_hole_in_the_padding_loses_no_data() {
     let data = data(S + 10);
     let mut file = encrypted(&data, Some(5 * S), false);

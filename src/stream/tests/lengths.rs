@@ -34,7 +34,6 @@ fn boundary_lengths_round_trip_from_files_and_pipes_on_any_threads() {
     }
 }
 
-#[expect(clippy::ptr_arg, reason = "a slice has no size, so it cannot be a `dyn Storage`")]
 pub(super) fn source(bytes: &Vec<u8>, file: bool, step: usize) -> Source<'_> {
     if file { Source::file(bytes).unwrap() } else { Source::stream(Trickle { bytes, step }) }
 }

@@ -1,0 +1,163 @@
+//! A file that no other rekey can change, and the two ways to change it.
+
+use std::cell::RefCell;
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::cli::commands::decrypt::with_recovery_hint;
+use crate::cli::failure::Failure;
+use crate::cli::plan::Job;
+use crate::cli::spool;
+use crate::cli::staged::{Staged, folder_of};
+use crate::format::Header;
+use crate::stream::armor::ArmorSink;
+use crate::stream::{self, Sink, Source, Tolerant};
+use crate::sys::{self, Access, FileId};
+
+/// An extended attribute that a file carries from a rekey's first write until after its last sync.
+/// Without it, repeating a killed `--remove-slot 2` could remove a second slot.
+const RECEIPT: &str = "user.aegisx.rekey";
+const KEEP_BOTH: &str = "keep both the old and the new credentials, and run the same command again";
+
+pub(super) struct Locked {
+    file: File,
+    /// With symlinks resolved, so that a rewrite replaces the file and not a link to it.
+    path: PathBuf,
+    opened: Metadata,
+    /// The binary form, if the file is armored.
+    decoded: Option<File>,
+    replacement: RefCell<Option<File>>,
+}
+
+impl Locked {
+    pub fn open(job: &Job) -> Result<Self> {
+        let busy = || {
+            Failure::new("another rekey has it locked").hint("try again when that one has finished")
+        };
+        let path = job
+            .path
+            .as_ref()
+            .filter(|_| job.size.is_some())
+            .context("rekey changes only regular files")?;
+        let path = fs::canonicalize(path)?;
+        let file = OpenOptions::new().read(true).write(true).open(&path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(busy().into()),
+            Err(TryLockError::Error(error)) => return Err(error).context("cannot be locked"),
+            Ok(()) => {}
+        }
+        let locked = Self {
+            opened: file.metadata()?,
+            decoded: decoded(&file)?,
+            file,
+            path,
+            replacement: RefCell::default(),
+        };
+        // The other one may have renamed a new file over this one, and gone, since the open.
+        if locked.is_replaced()? { Err(busy().into()) } else { Ok(locked) }
+    }
+
+    pub fn binary(&self) -> &File {
+        self.decoded.as_ref().unwrap_or(&self.file)
+    }
+
+    pub fn is_armored(&self) -> bool {
+        self.decoded.is_some()
+    }
+
+    pub fn has_receipt(&self, receipt: &[u8]) -> bool {
+        sys::has_attribute(&self.file, RECEIPT, receipt)
+    }
+
+    pub fn change_in_place(
+        &self,
+        receipt: &[u8],
+        write: impl FnOnce() -> crate::Result<()>,
+    ) -> Result<()> {
+        self.refuse_if_changed()?;
+        sys::set_attribute(&self.file, RECEIPT, Some(receipt));
+        write().map_err(|error| Failure::of(error).hint(KEEP_BOTH))?;
+        if self.is_replaced()? { Err(changed().into()) } else { Ok(()) }
+    }
+
+    /// Replaces the file with what `write` gives.
+    pub fn rewrite(
+        &self,
+        receipt: &[u8],
+        write: impl FnOnce(&mut (dyn Sink + Send)) -> crate::Result<()>,
+    ) -> Result<()> {
+        let mut staged = Staged::create(&self.path, Access::Owner)?;
+        write(&mut ArmorSink::new(&mut staged, self.is_armored())).map_err(with_recovery_hint)?;
+        sys::set_attribute(&staged.file, RECEIPT, Some(receipt));
+        sys::copy_access(&self.opened, &staged.file)?;
+        self.replacement.replace(Some(staged.file.try_clone()?));
+        let committed = staged.commit(true, true, |_| self.refuse_if_changed());
+        committed.map_err(|error| {
+            if error.is::<Failure>() { error } else { Failure::of(error).hint(KEEP_BOTH).into() }
+        })
+    }
+
+    /// Does the syncs that a killed run may have missed.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_all()?;
+        Ok(sys::sync_folder(folder_of(&self.path))?)
+    }
+
+    /// The same, for a run that has left `header` in the file. It may have been cut off halfway
+    /// through the first copy, which only a credential of that header may mend.
+    pub fn complete(&self, header: &Header) -> Result<()> {
+        let first = stream::open(Source::file(self.binary())?).ok().map(|opened| opened.header);
+        if first.as_ref() != Some(header)
+            || stream::spare_header(self.binary())?.as_ref() != Some(header)
+        {
+            return Err(Failure::new("one header copy is still bad")
+                .hint("run `aegisx rekey --repair` with a new credential")
+                .into());
+        }
+        self.sync()
+    }
+
+    /// Ends a rekey that succeeded, and says whether other hard links still have the old file.
+    pub fn finish(self) -> bool {
+        let replacement = self.replacement.into_inner();
+        sys::set_attribute(replacement.as_ref().unwrap_or(&self.file), RECEIPT, None);
+        replacement.is_some() && sys::link_count(&self.opened) > 1
+    }
+
+    /// The lock binds only other rekeys. A newer backup may have taken the name meanwhile.
+    fn refuse_if_changed(&self) -> Result<()> {
+        let now = self.file.metadata()?;
+        let is_written =
+            now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok();
+        if is_written || self.is_replaced()? { Err(changed().into()) } else { Ok(()) }
+    }
+
+    fn is_replaced(&self) -> Result<bool> {
+        let id = |metadata| FileId::of(metadata, Some(&self.path));
+        Ok(id(&self.opened) != id(&fs::metadata(&self.path)?))
+    }
+}
+
+fn changed() -> Failure {
+    Failure::new(
+        "something else changed or replaced it meanwhile, and that version was left as it is",
+    )
+}
+
+fn decoded(file: &File) -> Result<Option<File>> {
+    let file = Tolerant::new(file);
+    let Some(mut text) = stream::unarmor(&file)? else {
+        return Ok(None);
+    };
+    let decoded = spool::copy_of(&mut text)?;
+    if text.has_other_text() {
+        return Err(Failure::new(
+            "it holds other text besides the armor, which rewriting it would lose",
+        )
+        .hint("save the armor in a file of its own")
+        .into());
+    }
+    Ok(Some(decoded))
+}
