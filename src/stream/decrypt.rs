@@ -53,12 +53,20 @@ pub(crate) fn decrypt(
     }
     let mut trim = Trim::new(size.plain_offset(feed.next_index), wanted, unpad);
     if !trim.is_done() {
-        let open = |batch: &mut Batch| open_batch(payload, storage, batch);
+        let is_spent = sink.discards() && !unpad;
+        let open = |batch: &mut Batch| {
+            batch.is_spent = is_spent;
+            open_batch(payload, storage, batch)
+        };
         pipeline::run(&mut feed, run.threads, open, |batch| {
-            trim.put(
-                &batch.segments().map(|sealed| &sealed[..size.plain()]).collect::<Vec<_>>(),
-                sink,
-            )?;
+            if is_spent {
+                trim.put_zeros(size.plain_offset(batch.count as u64), sink)?;
+            } else {
+                trim.put(
+                    &batch.segments().map(|sealed| &sealed[..size.plain()]).collect::<Vec<_>>(),
+                    sink,
+                )?;
+            }
             (run.progress)(size.plain_offset(batch.count as u64));
             Ok(if trim.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;

@@ -17,7 +17,7 @@ const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
 const IDLE: Duration = Duration::from_millis(20);
 
-/// Consecutive full segments. One worker takes a batch all the way from read to write.
+/// Consecutive full segments.
 #[derive(Default)]
 pub(super) struct Batch {
     buffer: Buffer,
@@ -26,6 +26,8 @@ pub(super) struct Batch {
     pub count: usize,
     /// The tags of sealed segments, kept aside so that the plaintext can be read in one piece.
     pub tags: Vec<Tag>,
+    /// Set by a cipher whose output nobody reads: only the count is emitted.
+    pub is_spent: bool,
     /// Scratch space of the worker, kept from one batch to the next.
     pub spare: Buffer,
     /// The offset of these segments, if the feed left them for the worker to read.
@@ -33,6 +35,11 @@ pub(super) struct Batch {
 }
 
 impl Batch {
+    /// What is left to emit of a spent batch.
+    pub fn stub(&self) -> Self {
+        Self { count: self.count, is_spent: true, ..Self::default() }
+    }
+
     pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
         self.buffer.chunks_exact(self.unit).take(self.count)
     }

@@ -23,7 +23,6 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod trim;
-mod turns;
 mod writer;
 
 pub(crate) use buffer::Buffer;

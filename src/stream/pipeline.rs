@@ -1,15 +1,17 @@
 //! The parallel pipeline, for files and pipes alike.
 //!
-//! Each worker takes a batch, reads it, runs the cipher, waits for its turn and writes. So a batch
-//! stays in one core's cache, memory is one batch a worker, and the first error in the file is the
-//! one reported. Writing in order costs little: file systems lock a file for each write anyway.
+//! Each worker takes a batch, reads it and runs the cipher. Finished batches queue up in order, and
+//! whichever worker finds the next one ready writes until none is. So no worker waits for a turn,
+//! and the first error in the file is the one reported. Writing in order costs little, because
+//! file systems lock a file for each write anyway.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::feed::{Batch, Feed};
 use super::source::Storage;
-use super::turns::Turns;
 use crate::error::Result;
 
 /// Below this, starting threads would cost more than it saves.
@@ -17,6 +19,8 @@ pub(crate) const PARALLEL_FROM: u64 = 4 << 20;
 /// The cap on all batches together. Large segments get fewer workers.
 const MAX_IN_FLIGHT: usize = 68 << 20;
 
+/// Batches beyond one a worker, which keep the output busy while a worker is held up.
+const SPARE_BATCHES: usize = 6;
 const STACK_LEN: usize = 1 << 20;
 
 /// How to run one file.
@@ -44,56 +48,66 @@ pub(super) fn run(
     cipher: impl Fn(&mut Batch) -> Result<()> + Sync,
     emit: impl FnMut(&Batch) -> Result<ControlFlow<()>> + Send,
 ) -> Result<()> {
-    let workers = threads.min(MAX_IN_FLIGHT / feed.batch_len()).max(1);
     let (start, batch_len) = (feed.next_index, feed.batch_len());
     let pipeline = Pipeline {
         storage: feed.source.storage(),
         intake: Mutex::new(Intake { feed, next_ticket: 0, failed: false }),
         cipher,
-        outlet: Mutex::new(Outlet { emit, result: Ok(()) }),
-        turns: Turns::new(workers),
+        queue: Mutex::new(Queue {
+            finished: BTreeMap::new(),
+            next_ticket: 0,
+            emit: Some(emit),
+            free: vec![Batch::default()],
+            result: Ok(()),
+        }),
+        freed: Condvar::new(),
+        stopped: AtomicBool::new(false),
     };
 
-    let mut batch = Batch::default();
     let mut more = true;
     while more && lock(&pipeline.intake).feed.known_len(start) < PARALLEL_FROM {
-        more = pipeline.step(&mut batch);
+        more = pipeline.step();
     }
-    if more {
-        let workers = affordable(workers, batch_len);
-        // If no thread can be had, this one does all the work.
-        let helpers =
-            rayon::ThreadPoolBuilder::new().num_threads(workers - 1).stack_size(STACK_LEN);
-        let together = |pool: &rayon::ThreadPool| {
-            pool.in_place_scope(|scope| {
-                scope.spawn_broadcast(|_, _| pipeline.work(&mut Batch::default()));
-                pipeline.work(&mut batch);
-            });
-        };
-        if workers == 1 || helpers.build_scoped(|thread| thread.run(), together).is_err() {
-            pipeline.work(&mut batch);
-        }
+    let (workers, batches) = if more { affordable(threads, batch_len) } else { (1, 1) };
+    lock(&pipeline.queue).free.splice(..0, (1..batches).map(|_| Batch::default()));
+    let helpers = rayon::ThreadPoolBuilder::new().num_threads(workers - 1).stack_size(STACK_LEN);
+    let together = |pool: &rayon::ThreadPool| {
+        pool.in_place_scope(|scope| {
+            scope.spawn_broadcast(|_, _| pipeline.work());
+            pipeline.work();
+        });
+    };
+    // If no thread can be had, this one does all the work.
+    if more && (workers == 1 || helpers.build_scoped(|thread| thread.run(), together).is_err()) {
+        pipeline.work();
     }
-    pipeline.outlet.into_inner().unwrap_or_else(PoisonError::into_inner).result
+    pipeline.queue.into_inner().unwrap_or_else(PoisonError::into_inner).result
 }
 
-/// As many of `workers` as there is memory for. A thread that runs short while it starts would
-/// abort the process.
-fn affordable(mut workers: usize, batch_len: usize) -> usize {
+/// The workers and batches that there is memory for. A thread that runs short while it starts
+/// would abort the process, so the allocation is tried first.
+fn affordable(threads: usize, batch_len: usize) -> (usize, usize) {
     let can_allocate =
         |len| std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(len).is_ok();
-    while workers > 1 && !can_allocate(2 * workers * (batch_len + STACK_LEN)) {
+    let most = MAX_IN_FLIGHT / batch_len;
+    let mut workers = threads.min(most);
+    while workers > 1 {
+        let batches = most.min(workers + SPARE_BATCHES);
+        if can_allocate(batches * batch_len + 2 * workers * STACK_LEN) {
+            return (workers, batches);
+        }
         workers /= 2;
     }
-    workers
+    (1, 1)
 }
 
 struct Pipeline<'a, 'source, C, E> {
     storage: Option<&'source (dyn Storage + Sync)>,
     intake: Mutex<Intake<'a, 'source>>,
     cipher: C,
-    outlet: Mutex<Outlet<E>>,
-    turns: Turns,
+    queue: Mutex<Queue<E>>,
+    freed: Condvar,
+    stopped: AtomicBool,
 }
 
 struct Intake<'a, 'source> {
@@ -102,8 +116,13 @@ struct Intake<'a, 'source> {
     failed: bool,
 }
 
-struct Outlet<E> {
-    emit: E,
+struct Queue<E> {
+    finished: BTreeMap<u64, (Batch, Result<()>)>,
+    next_ticket: u64,
+    /// The worker that is writing has taken this out.
+    emit: Option<E>,
+    /// The last one freed is used first: it is the likeliest to be in a cache.
+    free: Vec<Batch>,
     result: Result<()>,
 }
 
@@ -112,50 +131,44 @@ where
     C: Fn(&mut Batch) -> Result<()>,
     E: FnMut(&Batch) -> Result<ControlFlow<()>>,
 {
-    fn work(&self, batch: &mut Batch) {
+    fn work(&self) {
         // A panic in the caller's reader, writer or callback must not leave the others waiting.
-        let _guard = StopOnPanic(&self.turns);
-        while self.step(batch) {}
+        let _guard = OnDrop(|| {
+            if std::thread::panicking() {
+                self.stop(&mut lock(&self.queue), Ok(()));
+            }
+        });
+        while self.step() {}
     }
 
-    /// Takes one batch through, and says whether there may be another.
-    fn step(&self, batch: &mut Batch) -> bool {
-        let Some((ticket, taken)) = self.take(batch) else {
+    /// Takes one batch through the cipher, and says whether there may be another.
+    fn step(&self) -> bool {
+        let is_dry = |queue: &mut Queue<E>| queue.free.is_empty() && !self.is_stopped();
+        let waited = self.freed.wait_while(lock(&self.queue), is_dry);
+        let Some(mut batch) = waited.ok().and_then(|mut queue| queue.free.pop()) else {
+            return false;
+        };
+        let Some((ticket, taken)) = self.take(&mut batch) else {
+            self.free(&mut lock(&self.queue), batch);
             return false;
         };
         let outcome = match taken.and_then(|()| batch.load(self.storage)) {
-            Ok(()) => (self.cipher)(batch),
+            Ok(()) => (self.cipher)(&mut batch),
             Err(error) => {
                 batch.count = 0;
                 Err(error)
             }
         };
-        if !self.turns.wait(ticket) {
-            return false;
-        }
-        let mut outlet = lock(&self.outlet);
-        let flow =
-            if batch.count > 0 { (outlet.emit)(batch) } else { Ok(ControlFlow::Continue(())) };
-        outlet.result = match (flow, outcome) {
-            (Ok(ControlFlow::Continue(())), Ok(())) => {
-                drop(outlet);
-                self.turns.advance();
-                return true;
-            }
-            // Damage past the last byte that was wanted is no failure.
-            (Ok(ControlFlow::Break(())), _) => Ok(()),
-            (Err(error), _) | (_, Err(error)) => Err(error),
-        };
-        self.turns.stop();
-        false
+        self.finish(ticket, batch, outcome);
+        true
     }
 
     fn take(&self, batch: &mut Batch) -> Option<(u64, Result<()>)> {
         let mut intake = self.intake.lock().ok()?;
-        if intake.failed || self.turns.is_stopped() {
+        if intake.failed || self.is_stopped() {
             return None;
         }
-        let taken = match intake.feed.next(batch, &self.turns.stopped) {
+        let taken = match intake.feed.next(batch, &self.stopped) {
             Ok(false) => return None,
             taken => taken.map(drop),
         };
@@ -163,15 +176,59 @@ where
         intake.next_ticket += 1;
         Some((intake.next_ticket - 1, taken))
     }
+
+    /// Queues a batch, and emits all that are ready unless another worker is doing so.
+    fn finish(&self, ticket: u64, mut batch: Batch, outcome: Result<()>) {
+        let mut queue = lock(&self.queue);
+        if batch.is_spent {
+            // Its memory need not wait, so a slow worker holds up no other.
+            let stub = batch.stub();
+            self.free(&mut queue, std::mem::replace(&mut batch, stub));
+        }
+        queue.finished.insert(ticket, (batch, outcome));
+        let Some(mut emit) = queue.emit.take() else { return };
+        loop {
+            let next_ticket = queue.next_ticket;
+            let Some((batch, outcome)) = queue.finished.remove(&next_ticket) else {
+                queue.emit = Some(emit);
+                return;
+            };
+            drop(queue);
+            let flow = if batch.count > 0 { emit(&batch) } else { Ok(ControlFlow::Continue(())) };
+            queue = lock(&self.queue);
+            match (flow, outcome) {
+                (Ok(ControlFlow::Continue(())), Ok(())) => queue.next_ticket += 1,
+                // Damage past the last byte that was wanted is no failure.
+                (Ok(ControlFlow::Break(())), _) => return self.stop(&mut queue, Ok(())),
+                (Err(error), _) | (_, Err(error)) => return self.stop(&mut queue, Err(error)),
+            }
+            if !batch.is_spent {
+                self.free(&mut queue, batch);
+            }
+        }
+    }
+
+    fn free(&self, queue: &mut Queue<E>, batch: Batch) {
+        queue.free.push(batch);
+        self.freed.notify_one();
+    }
+
+    fn stop(&self, queue: &mut Queue<E>, result: Result<()>) {
+        queue.result = result;
+        self.stopped.store(true, Ordering::Relaxed);
+        self.freed.notify_all();
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
 }
 
-struct StopOnPanic<'a>(&'a Turns);
+struct OnDrop<F: Fn()>(F);
 
-impl Drop for StopOnPanic<'_> {
+impl<F: Fn()> Drop for OnDrop<F> {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.0.stop();
-        }
+        (self.0)();
     }
 }
 

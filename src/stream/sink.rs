@@ -19,6 +19,11 @@ pub(crate) trait Sink {
         Ok(())
     }
 
+    /// Whether only the number of bytes matters to it.
+    fn discards(&self) -> bool {
+        false
+    }
+
     /// Passes on whatever is still held. Nothing is put after this.
     fn finish(&mut self) -> Result<()> {
         Ok(())
@@ -42,6 +47,10 @@ impl<S: Sink + ?Sized> Sink for &mut S {
 pub(crate) struct Discard;
 
 impl Sink for Discard {
+    fn discards(&self) -> bool {
+        true
+    }
+
     fn put(&mut self, _: &[&[u8]]) -> Result<()> {
         Ok(())
     }

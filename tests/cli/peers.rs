@@ -20,7 +20,7 @@ fn their_files_are_named_and_openssl_makes_keys() {
     let gpg = "gpg --homedir ../gnupg --no-autostart --no-symkey-cache --batch --passphrase x --s2k-count 65536 -c";
     for (command, name) in [
         ("age -e -i id", "with age"),
-        ("age -ae -i id", "with age"),
+        ("age -a -e -i id", "with age"),
         (gpg, "OpenPGP"),
         (&format!("{gpg} -a"), "OpenPGP"),
         ("openssl enc -aes-256-ctr -pbkdf2 -k x", "openssl"),

@@ -1,0 +1,169 @@
+//! Times the `aegisx` command beside its rivals, and prints a Markdown table.
+//!
+//! Usage: `tool AEGISX FOLDER [SECTION...]`. Run it with tool.sh, which builds both.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{env, fs};
+
+const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
+                   --passphrase x --s2k-count 65536 -z 0";
+const OPENSSL: &str = "openssl enc -aes-256-ctr -pbkdf2 -iter 1 -k x -bufsize 1048576";
+
+const SECTIONS: [(&str, fn()); 6] = [
+    ("files", files),
+    ("rivals", rivals),
+    ("pipes", pipes),
+    ("small", small),
+    ("many", many),
+    ("huge", huge),
+];
+
+fn main() {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let [aegisx, folder, wanted @ ..] = &arguments[..] else {
+        panic!("usage: tool AEGISX FOLDER [SECTION...]");
+    };
+    let aegisx = fs::canonicalize(aegisx).expect("the binary");
+    env::set_current_dir(folder).expect("the folder");
+    fs::copy(aegisx, "aegisx").expect("a copy of the binary");
+    run("./aegisx keygen --type symmetric -o key && printf passphrase >pass");
+    run("./aegisx keygen --type x25519 -o id && ./aegisx keygen -y id >public");
+    run("head -c 1G /dev/urandom >1g && ./aegisx encrypt -k key 1g && sync");
+
+    println!("| work | time | against | its time | ratio | target |");
+    println!("| --- | --- | --- | --- | --- | --- |");
+    for (name, section) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            section();
+        }
+    }
+}
+
+fn files() {
+    let [encrypt, decrypt, padded, cp] = race(11, [
+        "./aegisx encrypt -k key 1g -o out",
+        "./aegisx decrypt -k key 1g.aegisx -o out",
+        "./aegisx encrypt -k key --pad 1g -o out",
+        "cp --reflink=never 1g out",
+    ]);
+    row("encrypt 1 GiB, file to file", encrypt, "`cp`", cp, "0.75");
+    row("decrypt 1 GiB, file to file", decrypt, "`cp`", cp, "0.75");
+    row("encrypt with `--pad`", padded, "without", encrypt, "");
+    let [verify, cat] = race(11, ["./aegisx verify -k key 1g.aegisx", "cat 1g.aegisx"]);
+    row("verify 1 GiB", verify, "`cat`", cat, "0.8");
+}
+
+fn rivals() {
+    run("mkdir -m 700 gnupg");
+    let ways = [
+        ("encrypt", ["./aegisx encrypt -k key 1g -o out".to_owned(), "age -R public -o out 1g".into(), format!("{GPG} -o out -c 1g"), format!("{OPENSSL} -in 1g -out out")]),
+        ("decrypt", ["./aegisx decrypt -k key 1g.aegisx -o out".to_owned(), "age -d -i id -o out 1g.1".into(), format!("{GPG} -o out -d 1g.2"), format!("{OPENSSL} -d -in 1g.3 -out out")]),
+    ];
+    for (number, command) in ways[0].1.iter().enumerate().skip(1) {
+        run(&format!("rm -f out && {command} && mv out 1g.{number} && sync"));
+    }
+    for (way, commands) in &ways {
+        let [ours, theirs @ ..] = race(5, commands.each_ref().map(String::as_str));
+        for (name, time) in ["age", "gpg", "`openssl enc`"].into_iter().zip(theirs) {
+            row(&format!("{way} 1 GiB, file to file"), ours, name, time, "0.25");
+        }
+    }
+    run("rm 1g.1 1g.2 1g.3");
+}
+
+fn pipes() {
+    let [encrypt, decrypt, cats] = race(9, [
+        "cat 1g | ./aegisx encrypt -k key | cat",
+        "cat 1g.aegisx | ./aegisx decrypt -k key | cat",
+        "cat 1g | cat | cat",
+    ]);
+    row("encrypt 1 GiB between two `cat`s", encrypt, "a third `cat`", cats, "1.0");
+    row("decrypt 1 GiB between two `cat`s", decrypt, "a third `cat`", cats, "1.0");
+}
+
+fn small() {
+    run("printf x >byte");
+    let [ours, age] = race(301, ["./aegisx encrypt -k key byte -o out", "age -R public -o out byte"]);
+    row("encrypt 1 byte", ours, "age", age, "0.5");
+    let [ours, reference] = race(11, [
+        "./aegisx encrypt --passphrase-file pass byte -o out </dev/null",
+        "argon2 0123456789abcdef -id -t 3 -m 18 -p 4 -r <pass",
+    ]);
+    row("the default Argon2id", ours, "`argon2`", reference, "1.0");
+}
+
+fn many() {
+    for count in [1, 1_000, 10_000, 100_000] {
+        for number in 0..count {
+            let folder = format!("tree{count}/{}", number / 1000);
+            fs::create_dir_all(&folder).and_then(|()| fs::write(format!("{folder}/{number}"), [7; 1000])).expect("a small file");
+        }
+    }
+    // Each run gets a new folder: ext4 is slow to reuse the inodes of files just removed.
+    let encrypt = |flags: &str, count: u32| {
+        format!("ulimit -n 1024 && ./aegisx encrypt {flags} --recursive tree{count} --output-dir vault/$$")
+    };
+    let [one, thousand] = race(7, [&encrypt("--passphrase-file pass", 1), &encrypt("--passphrase-file pass", 1_000)]);
+    row("1,000 small files, one passphrase", thousand, "1 file", one, "2.0");
+    let [fewer, more] = race(3, [&encrypt("-k key", 10_000), &encrypt("-k key", 100_000)]);
+    row("100,000 small files", more, "10,000", fewer, "linear");
+    run("rm -r tree* vault && sync");
+}
+
+fn huge() {
+    run("head -c 10M 1g | ./aegisx encrypt -k key -o 10m.aegisx");
+    run("for i in 0 1 2 3 4 5 6 7 8 9; do cat 1g; done >10g && sync");
+    let [one, ten] = race(3, ["./aegisx encrypt -k key 1g -o -", "./aegisx encrypt -k key 10g -o -"]);
+    row("encrypt 10 GiB to /dev/null", ten, "1 GiB", one, "linear");
+    let mut memory = ["1g", "10g"].map(|size| peak_memory(&format!("encrypt -f {size}"))).to_vec();
+    run("rm 10g && sync");
+    memory.extend(["1g", "10g"].map(|size| peak_memory(&format!("decrypt {size}.aegisx -o -"))));
+    let [one, ten] = race(3, ["./aegisx verify -k key 1g.aegisx", "./aegisx verify -k key 10g.aegisx"]);
+    row("verify 10 GiB", ten, "1 GiB", one, "linear");
+    let [near, far] = race(101, [
+        "./aegisx decrypt -k key --offset 5M --length 1M 10m.aegisx -o out",
+        "./aegisx decrypt -k key --offset 5G --length 1M 10g.aegisx -o out",
+    ]);
+    row("1 MiB out of 10 GiB", far, "out of 10 MiB", near, "1.0");
+    println!("\nPeak memory on 2 threads, in MiB, to encrypt 1 and 10 GiB and to decrypt them: {memory:.1?}");
+}
+
+fn peak_memory(arguments: &str) -> f64 {
+    run(&format!("env time -f %M -o peak ./aegisx {arguments} -k key -j2"));
+    let kib: f64 = fs::read_to_string("peak").expect("GNU time").trim().parse().expect("a number");
+    kib / 1024.0
+}
+
+/// The median seconds of each command. They take turns, after a round that warms the cache.
+fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [f64; N] {
+    let mut times = [const { Vec::new() }; N];
+    for round in 0..=rounds {
+        // Each round starts with another command, so that none always follows the same one.
+        for index in (0..N).map(|place| (place + round) % N) {
+            if Path::new("out").exists() {
+                fs::remove_file("out").expect("the last output");
+            }
+            let start = Instant::now();
+            run(commands[index]);
+            times[index].extend((round > 0).then(|| start.elapsed().as_secs_f64()));
+        }
+    }
+    times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    })
+}
+
+/// Stdout goes to /dev/null. A shell is used only where one is needed, since it takes time too.
+fn run(command: &str) {
+    let words: Vec<_> = if command.contains(['|', '<', '>', '&']) { vec!["sh", "-c", command] } else { command.split_whitespace().collect() };
+    let status = Command::new(words[0]).args(&words[1..]).stdout(Stdio::null()).status();
+    assert!(status.as_ref().is_ok_and(|status| status.success()), "{command}: {status:?}");
+}
+
+fn row(work: &str, ours: f64, rival: &str, theirs: f64, target: &str) {
+    let time = |seconds: f64| if seconds < 0.1 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.3} s") };
+    println!("| {work} | {} | {rival} | {} | {:.2} | {target} |", time(ours), time(theirs), ours / theirs);
+}

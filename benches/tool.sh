@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Time the command beside cp, cat, age, gpg, openssl and argon2, and print a Markdown table.
+#
+#   benches/tool.sh [files|rivals|pipes|small|many|huge]...
+#
+# Needs those programs and GNU time, and for `huge` 23 GiB in $TMPDIR and 16 GiB of memory.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+
+cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
+cargo build --quiet --release --locked --manifest-path "$root/benches/Cargo.toml" --bin tool
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+"$root/benches/target/release/tool" "$root/target/release/aegisx" "$work" "$@"
