@@ -10,8 +10,8 @@ use super::source::{Source, Storage, Stream, uninterrupted};
 use crate::error::Result;
 use crate::format::SegmentSize;
 
-/// Large enough to spread the cost of a system call, small enough to stay in a core's cache.
-pub(super) const BATCH_LEN: usize = 512 << 10;
+/// Large enough to spread the cost of a system call, and small enough to stay in a cache.
+pub(super) const BATCH_LEN: usize = 1 << 20;
 /// The first read. Later ones grow, so that a small input never pays for a large buffer.
 const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
@@ -104,7 +104,8 @@ impl<'a> Feed<'a> {
 
     /// The most memory that one batch takes.
     pub fn batch_len(&self) -> usize {
-        self.per_batch * self.unit + self.holdback
+        let has_spare = self.payload.is_some() && self.source.storage().is_none();
+        (self.per_batch + usize::from(has_spare)) * self.unit + self.holdback
     }
 
     /// The bytes, from segment `start` on, that are known to pass through.

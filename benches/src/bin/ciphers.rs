@@ -2,11 +2,7 @@
 
 #[path = "ciphers/chart.rs"]
 mod chart;
-#[allow(
-    dead_code,
-    unused_imports,
-    reason = "only sealing and opening are timed"
-)]
+#[allow(dead_code, unused_imports, reason = "only sealing and opening are timed")]
 #[path = "../../../src/cipher/mod.rs"]
 mod cipher;
 #[path = "ciphers/contenders.rs"]
@@ -49,10 +45,7 @@ fn main() -> ExitCode {
 
     println!("CPU features: {}.", cpu_features().join(" "));
     println!("libaegis: clang 19, `-O3 {CFLAGS}`.");
-    println!(
-        "MiB/s, encrypt / decrypt: medians of {} interleaved rounds.\n",
-        race::ROUNDS
-    );
+    println!("MiB/s, encrypt / decrypt: medians of {} interleaved rounds.\n", race::ROUNDS);
     print_rates(&results, &engines);
     print_ratios(&results, &engines);
 
@@ -101,11 +94,7 @@ fn print_ratios(results: &Results, engines: &[Engine]) {
         ratios.push(ratio);
     }
     let mean = Rates::geometric_mean(&ratios);
-    row(
-        format!("geometric mean on {best}"),
-        contenders::LIBAEGIS,
-        mean,
-    );
+    row(format!("geometric mean on {best}"), contenders::LIBAEGIS, mean);
 
     let backends = engines.iter().map(|engine| engine.backend());
     for backend in backends.filter(|b| matches!(b, Backend::Vaes512 | Backend::Vaes256)) {

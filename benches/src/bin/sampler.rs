@@ -84,10 +84,7 @@ fn time<E>(mut draw: impl FnMut() -> Result<i32, E>) -> Result<Duration, E> {
     }
     let elapsed = start.elapsed();
     let sigma = (sum_of_squares as f64 / f64::from(SAMPLES)).sqrt();
-    assert!(
-        (sigma / f64::from(SIGMA) - 1.0).abs() < 0.005,
-        "σ = {sigma}"
-    );
+    assert!((sigma / f64::from(SIGMA) - 1.0).abs() < 0.005, "σ = {sigma}");
     Ok(elapsed)
 }
 

@@ -42,12 +42,15 @@ fn main() {
 }
 
 fn files() {
-    let [encrypt, decrypt, padded, cp] = race(11, [
-        "./aegisx encrypt -k key 1g -o out",
-        "./aegisx decrypt -k key 1g.aegisx -o out",
-        "./aegisx encrypt -k key --pad 1g -o out",
-        "cp --reflink=never 1g out",
-    ]);
+    let [encrypt, decrypt, padded, cp] = race(
+        11,
+        [
+            "./aegisx encrypt -k key 1g -o out",
+            "./aegisx decrypt -k key 1g.aegisx -o out",
+            "./aegisx encrypt -k key --pad 1g -o out",
+            "cp --reflink=never 1g out",
+        ],
+    );
     row("encrypt 1 GiB, file to file", encrypt, "`cp`", cp, "0.75");
     row("decrypt 1 GiB, file to file", decrypt, "`cp`", cp, "0.75");
     row("encrypt with `--pad`", padded, "without", encrypt, "");
@@ -58,8 +61,24 @@ fn files() {
 fn rivals() {
     run("mkdir -m 700 gnupg");
     let ways = [
-        ("encrypt", ["./aegisx encrypt -k key 1g -o out".to_owned(), "age -R public -o out 1g".into(), format!("{GPG} -o out -c 1g"), format!("{OPENSSL} -in 1g -out out")]),
-        ("decrypt", ["./aegisx decrypt -k key 1g.aegisx -o out".to_owned(), "age -d -i id -o out 1g.1".into(), format!("{GPG} -o out -d 1g.2"), format!("{OPENSSL} -d -in 1g.3 -out out")]),
+        (
+            "encrypt",
+            [
+                "./aegisx encrypt -k key 1g -o out".to_owned(),
+                "age -R public -o out 1g".into(),
+                format!("{GPG} -o out -c 1g"),
+                format!("{OPENSSL} -in 1g -out out"),
+            ],
+        ),
+        (
+            "decrypt",
+            [
+                "./aegisx decrypt -k key 1g.aegisx -o out".to_owned(),
+                "age -d -i id -o out 1g.1".into(),
+                format!("{GPG} -o out -d 1g.2"),
+                format!("{OPENSSL} -d -in 1g.3 -out out"),
+            ],
+        ),
     ];
     for (number, command) in ways[0].1.iter().enumerate().skip(1) {
         run(&format!("rm -f out && {command} && mv out 1g.{number} && sync"));
@@ -74,23 +93,30 @@ fn rivals() {
 }
 
 fn pipes() {
-    let [encrypt, decrypt, cats] = race(9, [
-        "cat 1g | ./aegisx encrypt -k key | cat",
-        "cat 1g.aegisx | ./aegisx decrypt -k key | cat",
-        "cat 1g | cat | cat",
-    ]);
+    let [encrypt, decrypt, cats] = race(
+        9,
+        [
+            "cat 1g | ./aegisx encrypt -k key | cat",
+            "cat 1g.aegisx | ./aegisx decrypt -k key | cat",
+            "cat 1g | cat | cat",
+        ],
+    );
     row("encrypt 1 GiB between two `cat`s", encrypt, "a third `cat`", cats, "1.0");
     row("decrypt 1 GiB between two `cat`s", decrypt, "a third `cat`", cats, "1.0");
 }
 
 fn small() {
     run("printf x >byte");
-    let [ours, age] = race(301, ["./aegisx encrypt -k key byte -o out", "age -R public -o out byte"]);
+    let [ours, age] =
+        race(301, ["./aegisx encrypt -k key byte -o out", "age -R public -o out byte"]);
     row("encrypt 1 byte", ours, "age", age, "0.5");
-    let [ours, reference] = race(11, [
-        "./aegisx encrypt --passphrase-file pass byte -o out </dev/null",
-        "argon2 0123456789abcdef -id -t 3 -m 18 -p 4 -r <pass",
-    ]);
+    let [ours, reference] = race(
+        11,
+        [
+            "./aegisx encrypt --passphrase-file pass byte -o out </dev/null",
+            "argon2 0123456789abcdef -id -t 3 -m 18 -p 4 -r <pass",
+        ],
+    );
     row("the default Argon2id", ours, "`argon2`", reference, "1.0");
 }
 
@@ -98,14 +124,19 @@ fn many() {
     for count in [1, 1_000, 10_000, 100_000] {
         for number in 0..count {
             let folder = format!("tree{count}/{}", number / 1000);
-            fs::create_dir_all(&folder).and_then(|()| fs::write(format!("{folder}/{number}"), [7; 1000])).expect("a small file");
+            fs::create_dir_all(&folder)
+                .and_then(|()| fs::write(format!("{folder}/{number}"), [7; 1000]))
+                .expect("a small file");
         }
     }
     // Each run gets a new folder: ext4 is slow to reuse the inodes of files just removed.
     let encrypt = |flags: &str, count: u32| {
-        format!("ulimit -n 1024 && ./aegisx encrypt {flags} --recursive tree{count} --output-dir vault/$$")
+        format!(
+            "ulimit -n 1024 && ./aegisx encrypt {flags} --recursive tree{count} --output-dir vault/$$"
+        )
     };
-    let [one, thousand] = race(7, [&encrypt("--passphrase-file pass", 1), &encrypt("--passphrase-file pass", 1_000)]);
+    let [one, thousand] =
+        race(7, [&encrypt("--passphrase-file pass", 1), &encrypt("--passphrase-file pass", 1_000)]);
     row("1,000 small files, one passphrase", thousand, "1 file", one, "2.0");
     let [fewer, more] = race(3, [&encrypt("-k key", 10_000), &encrypt("-k key", 100_000)]);
     row("100,000 small files", more, "10,000", fewer, "linear");
@@ -115,19 +146,26 @@ fn many() {
 fn huge() {
     run("head -c 10M 1g | ./aegisx encrypt -k key -o 10m.aegisx");
     run("for i in 0 1 2 3 4 5 6 7 8 9; do cat 1g; done >10g && sync");
-    let [one, ten] = race(3, ["./aegisx encrypt -k key 1g -o -", "./aegisx encrypt -k key 10g -o -"]);
+    let [one, ten] =
+        race(3, ["./aegisx encrypt -k key 1g -o -", "./aegisx encrypt -k key 10g -o -"]);
     row("encrypt 10 GiB to /dev/null", ten, "1 GiB", one, "linear");
     let mut memory = ["1g", "10g"].map(|size| peak_memory(&format!("encrypt -f {size}"))).to_vec();
     run("rm 10g && sync");
     memory.extend(["1g", "10g"].map(|size| peak_memory(&format!("decrypt {size}.aegisx -o -"))));
-    let [one, ten] = race(3, ["./aegisx verify -k key 1g.aegisx", "./aegisx verify -k key 10g.aegisx"]);
+    let [one, ten] =
+        race(3, ["./aegisx verify -k key 1g.aegisx", "./aegisx verify -k key 10g.aegisx"]);
     row("verify 10 GiB", ten, "1 GiB", one, "linear");
-    let [near, far] = race(101, [
-        "./aegisx decrypt -k key --offset 5M --length 1M 10m.aegisx -o out",
-        "./aegisx decrypt -k key --offset 5G --length 1M 10g.aegisx -o out",
-    ]);
+    let [near, far] = race(
+        101,
+        [
+            "./aegisx decrypt -k key --offset 5M --length 1M 10m.aegisx -o out",
+            "./aegisx decrypt -k key --offset 5G --length 1M 10g.aegisx -o out",
+        ],
+    );
     row("1 MiB out of 10 GiB", far, "out of 10 MiB", near, "1.0");
-    println!("\nPeak memory on 2 threads, in MiB, to encrypt 1 and 10 GiB and to decrypt them: {memory:.1?}");
+    println!(
+        "\nPeak memory on 2 threads, in MiB, to encrypt 1 and 10 GiB and to decrypt them: {memory:.1?}"
+    );
 }
 
 fn peak_memory(arguments: &str) -> f64 {
@@ -158,12 +196,23 @@ fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [f64; N] {
 
 /// Stdout goes to /dev/null. A shell is used only where one is needed, since it takes time too.
 fn run(command: &str) {
-    let words: Vec<_> = if command.contains(['|', '<', '>', '&']) { vec!["sh", "-c", command] } else { command.split_whitespace().collect() };
+    let words: Vec<_> = if command.contains(['|', '<', '>', '&']) {
+        vec!["sh", "-c", command]
+    } else {
+        command.split_whitespace().collect()
+    };
     let status = Command::new(words[0]).args(&words[1..]).stdout(Stdio::null()).status();
     assert!(status.as_ref().is_ok_and(|status| status.success()), "{command}: {status:?}");
 }
 
 fn row(work: &str, ours: f64, rival: &str, theirs: f64, target: &str) {
-    let time = |seconds: f64| if seconds < 0.1 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.3} s") };
-    println!("| {work} | {} | {rival} | {} | {:.2} | {target} |", time(ours), time(theirs), ours / theirs);
+    let time = |seconds: f64| {
+        if seconds < 0.1 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.3} s") }
+    };
+    println!(
+        "| {work} | {} | {rival} | {} | {:.2} | {target} |",
+        time(ours),
+        time(theirs),
+        ours / theirs
+    );
 }

@@ -115,7 +115,9 @@ fn tidy(roff: &str) -> String {
 }
 
 fn built() -> Command {
-    let mut root = Cli::command().disable_help_subcommand(true);
+    // clap_mangen drops the help of a flag that `-h` hides.
+    let show_all = |command: Command| command.mut_args(|arg| arg.hide_short_help(false));
+    let mut root = show_all(Cli::command()).mut_subcommands(show_all).disable_help_subcommand(true);
     root.build();
     root
 }
@@ -131,6 +133,8 @@ fn the_manual_is_current() {
         .zip(&commands)
         .map(|(name, command)| (format!("{name}.1"), page(command, &names)))
         .collect();
+
+    assert!(pages["aegisx-encrypt.1"].contains("from descriptor N"));
 
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("man");
     if std::env::var_os("AEGISX_UPDATE_MAN").is_some() {

@@ -73,10 +73,7 @@ fn text_report(job: &Job, inspection: &Inspection) -> String {
         rows.push((format!("slot {number}"), format!("{}{detail}", type_name(slot))));
     }
     let rows: String = rows.iter().map(|(name, value)| format!("  {name:<16}{value}\n")).collect();
-    format!(
-        "{}\n{rows}  None of this is authenticated; `aegisx verify` checks it with a key.\n",
-        job.name
-    )
+    format!("{}\n{rows}  None of this is authenticated: use `aegisx verify`.\n", job.name)
 }
 
 pub(super) fn describe_cost(cost: Argon2Cost) -> String {

@@ -1,18 +1,11 @@
 //! Checks that secrets steer no branch and no address in release code. Run it with
 //! `.ci/constant-time`.
 
-#[allow(
-    dead_code,
-    unused_imports,
-    reason = "only sealing and opening handle secrets"
-)]
+#[allow(dead_code, unused_imports, reason = "only sealing and opening handle secrets")]
 #[path = "../../../src/cipher/mod.rs"]
 mod cipher;
 mod memcheck;
-#[allow(
-    dead_code,
-    reason = "`sample` only repeats `attempt` until one is accepted"
-)]
+#[allow(dead_code, reason = "`sample` only repeats `attempt` until one is accepted")]
 #[path = "../../../src/sampler/mod.rs"]
 mod sampler;
 

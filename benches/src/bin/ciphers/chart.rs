@@ -30,9 +30,7 @@ pub fn svg(results: &Results, backend: Backend) -> String {
     let fastest = all_bars.map(|&(_, _, rate)| rate).fold(0.0, f64::max);
 
     let title = format!("Encryption in MiB/s: 64 KiB messages, one core, {backend}");
-    let mut shapes = vec![format!(
-        r#"<text x="{GAP}" y="24" font-weight="bold">{title}</text>"#
-    )];
+    let mut shapes = vec![format!(r#"<text x="{GAP}" y="24" font-weight="bold">{title}</text>"#)];
     let mut y = 40;
     for (cipher, bars) in groups {
         shapes.push(text(GAP, y, cipher));
@@ -41,11 +39,7 @@ pub fn svg(results: &Results, backend: Backend) -> String {
             shapes.push(format!(
                 r#"<rect x="{LABELS}" y="{y}" width="{length}" height="{BAR}" fill="{colour}"/>"#
             ));
-            shapes.push(text(
-                LABELS + length + 6,
-                y,
-                &format!("{rate:.0} {library}"),
-            ));
+            shapes.push(text(LABELS + length + 6, y, &format!("{rate:.0} {library}")));
             y += BAR + 2;
         }
         y += GAP;

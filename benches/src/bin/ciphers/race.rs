@@ -48,10 +48,7 @@ impl Rates {
 
     pub fn geometric_mean(all: &[Self]) -> Self {
         Self::summarize(all, |values| {
-            values
-                .iter()
-                .product::<f64>()
-                .powf(1.0 / values.len() as f64)
+            values.iter().product::<f64>().powf(1.0 / values.len() as f64)
         })
     }
 }
@@ -60,10 +57,7 @@ impl Div for Rates {
     type Output = Self;
 
     fn div(self, other: Self) -> Self {
-        Self {
-            encrypt: self.encrypt / other.encrypt,
-            decrypt: self.decrypt / other.decrypt,
-        }
+        Self { encrypt: self.encrypt / other.encrypt, decrypt: self.decrypt / other.decrypt }
     }
 }
 
