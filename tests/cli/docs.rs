@@ -41,8 +41,8 @@ fn the_backup_recipes() {
     // A port that was free a moment ago, on the loopback address.
     let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let setup = format!("export HOME=$PWD RCLONE_CONFIG=/dev/null; mkdir -p ../s3/backups
-        rclone serve s3 --addr {address} --auth-key id,secret ../s3 2>/dev/null & trap \"kill $!\" EXIT
-        export RCLONE_CONFIG_S3_{{TYPE=s3,PROVIDER=Rclone,ENDPOINT=http://{address},ACCESS_KEY_ID=id,SECRET_ACCESS_KEY=secret}}
+        rclone serve s3 --addr {address} --auth-key tester,test-secret ../s3 2>/dev/null & trap \"kill $!\" EXIT
+        export RCLONE_CONFIG_S3_{{TYPE=s3,PROVIDER=Rclone,ENDPOINT=http://{address},ACCESS_KEY_ID=tester,SECRET_ACCESS_KEY=test-secret}}
         for _ in {{1..100}}; do (: </dev/tcp/127.0.0.1/{}) 2>/dev/null && break; sleep 0.1; done", address.port());
     // Cron gives a job /bin/sh, HOME and PATH.
     let cron = r#"env -i HOME="$HOME" PATH="$PATH" AEGISX_BINARY="$AEGISX_BINARY" sh -c "$(cut -d' ' -f6- backup.cron)""#;
