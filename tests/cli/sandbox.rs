@@ -1,7 +1,7 @@
 //! A scratch folder, and a shell in it that finds the binary as `aegisx`.
 
 // Without a shell, only the corpus test is left to use this.
-#![cfg_attr(not(unix), allow(dead_code))]
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
 use std::collections::BTreeMap;
 use std::fs;
