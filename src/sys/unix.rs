@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Seek, SeekFrom};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::Command;
@@ -15,7 +15,6 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Resource, Rlimit};
-use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
 use super::Access;
 
@@ -216,30 +215,43 @@ pub(crate) fn disable_core_dumps() {
 }
 
 /// The controlling terminal, and the settings that it was found with.
+///
+/// This goes through libc: rustix asks with `TCGETS2`, which QEMU's user mode lacks.
 pub(crate) struct Terminal {
     pub file: File,
-    original: Termios,
+    original: libc::termios,
 }
 
 impl Terminal {
     pub fn open() -> io::Result<Self> {
         let file = OpenOptions::new().read(true).write(true).open("/dev/tty")?;
-        Ok(Self { original: termios::tcgetattr(&file)?, file })
+        let mut original = MaybeUninit::<libc::termios>::zeroed();
+        // SAFETY: `original` is valid for writes and, being zeroed integers, initialized either way.
+        let (status, original) = unsafe {
+            (libc::tcgetattr(file.as_raw_fd(), original.as_mut_ptr()), original.assume_init())
+        };
+        if status == 0 { Ok(Self { file, original }) } else { Err(io::Error::last_os_error()) }
     }
 
     /// Turns off echo, and the line editing that would cut a long line short.
     pub fn hide_input(&self) -> io::Result<()> {
-        let mut hidden = self.original.clone();
-        hidden.local_modes -= LocalModes::ECHO | LocalModes::ECHONL | LocalModes::ICANON;
-        hidden.special_codes[SpecialCodeIndex::VMIN] = 1;
-        hidden.special_codes[SpecialCodeIndex::VTIME] = 0;
+        let mut hidden = self.original;
+        hidden.c_lflag &= !(libc::ECHO | libc::ECHONL | libc::ICANON);
+        hidden.c_cc[libc::VMIN] = 1;
+        hidden.c_cc[libc::VTIME] = 0;
         // After Ctrl-Z the shell would turn echo back on, and `fg` would leave it so.
-        hidden.special_codes[SpecialCodeIndex::VSUSP] = libc::_POSIX_VDISABLE;
-        Ok(termios::tcsetattr(&self.file, OptionalActions::Now, &hidden)?)
+        hidden.c_cc[libc::VSUSP] = libc::_POSIX_VDISABLE;
+        self.apply(&hidden)
     }
 
     pub fn restore(&self) {
-        let _ = termios::tcsetattr(&self.file, OptionalActions::Now, &self.original);
+        let _ = self.apply(&self.original);
+    }
+
+    fn apply(&self, settings: &libc::termios) -> io::Result<()> {
+        // SAFETY: the call only reads `settings`.
+        let status = unsafe { libc::tcsetattr(self.file.as_raw_fd(), libc::TCSANOW, settings) };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 }
 
@@ -318,11 +330,10 @@ mod signals {
 #[cfg(target_os = "linux")]
 mod linux {
     use std::fs;
-    use std::os::fd::AsRawFd;
 
     use rustix::fs::{AtFlags, CWD, FallocateFlags};
 
-    use super::{Access, File, MaybeUninit, OpenOptionsExt, Path, io};
+    use super::{Access, AsRawFd, File, MaybeUninit, OpenOptionsExt, Path, io};
 
     const HUGE_PAGE_LEN: usize = 2 << 20;
     /// The most that an unprivileged process gets by default.

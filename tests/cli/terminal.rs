@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::process::Child;
+use std::process::{Child, Command};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{LocalModes, tcgetattr};
 
 use crate::sandbox::*;
 
@@ -69,12 +68,11 @@ impl Terminal {
         let screen = String::from_utf8_lossy(&self.screen).into_owned();
         let signal = std::os::unix::process::ExitStatusExt::signal(&status);
         assert_eq!(status.code().or(signal.map(|signal| 128 + signal)), Some(code), "{screen}");
-        assert!(
-            tcgetattr(&self.master)
-                .unwrap()
-                .local_modes
-                .contains(LocalModes::ECHO | LocalModes::ICANON)
-        );
+        let modes = Command::new("stty").arg("-a").stdin(self.master).output().unwrap().stdout;
+        let modes = String::from_utf8(modes).unwrap();
+        for mode in ["echo", "icanon"] {
+            assert!(modes.split_whitespace().any(|word| word == mode), "{modes}");
+        }
         screen
     }
 }
