@@ -294,7 +294,21 @@ fn unreadable_sectors_are_listed_and_read_around() {
 }
 
 #[test]
-fn rekey_can_be_killed_or_fail_around_every_write_and_sync() {
+fn rekey_can_be_killed_before_every_write_and_sync() {
+    interrupt_and_repeat_rekey("kill", 137);
+}
+
+#[test]
+fn rekey_can_be_killed_after_every_write_and_sync() {
+    interrupt_and_repeat_rekey("kill-after", 137);
+}
+
+#[test]
+fn rekey_can_fail_at_every_write_and_sync() {
+    interrupt_and_repeat_rekey("fail", 1);
+}
+
+fn interrupt_and_repeat_rekey(action: &str, code: i32) {
     let modes = [
         ("--new-key other", "symmetric pq symmetric"),
         ("--new-recipients-file public", "symmetric pq pq"),
@@ -308,29 +322,20 @@ fn rekey_can_be_killed_or_fail_around_every_write_and_sync() {
             .write("f", data(len))
             .ok("aegisx keygen -o id; aegisx keygen -y id >public; printf %064d 3 >third
             aegisx encrypt -k key -k third -k id f");
+        let original = sandbox.read("f.aegisx");
         // Rewriting is the same at any size.
         for (mode, types) in &modes[..if len == LARGE { 4 } else { 5 }] {
             let rekey = format!("aegisx rekey -k key {mode} f.aegisx");
-            let original = sandbox.read("f.aegisx");
-            for action in ["kill", "kill-after", "fail"] {
-                sandbox.write("f.aegisx", &original).at_every(
-                    "store",
-                    action,
-                    &format!("exec {rekey}"),
-                    |ran| {
-                        ran.exits(if action == "fail" { 1 } else { 137 });
-                        sandbox
-                            .run("aegisx decrypt -k key -k other -k id <f.aegisx | cmp - f")
-                            .exits(0);
-                        sandbox
-                            .run(&format!("{rekey}; aegisx verify --quick -k other -k id f.aegisx"))
-                            .exits(0);
-                        assert_eq!(slot_types(&sandbox), *types, "{mode}, {action}");
-                        sandbox.write("f.aegisx", &original);
-                    },
-                );
-            }
             sandbox.write("f.aegisx", &original);
+            sandbox.at_every("store", action, &format!("exec {rekey}"), |ran| {
+                ran.exits(code);
+                sandbox.run("aegisx decrypt -k key -k other -k id <f.aegisx | cmp - f").exits(0);
+                sandbox
+                    .run(&format!("{rekey}; aegisx verify --quick -k other -k id f.aegisx"))
+                    .exits(0);
+                assert_eq!(slot_types(&sandbox), *types, "{mode}");
+                sandbox.write("f.aegisx", &original);
+            });
         }
     }
 }
