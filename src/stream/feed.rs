@@ -10,8 +10,9 @@ use super::source::{Source, Storage, Stream, uninterrupted};
 use crate::error::Result;
 use crate::format::SegmentSize;
 
-/// Large enough to spread the cost of a system call, and small enough to stay in a cache.
-pub(super) const BATCH_LEN: usize = 1 << 20;
+/// Large enough to spread the cost of a system call, and small enough to stay in an L2 cache
+/// beside the pages that the kernel copies it from and to.
+pub(super) const BATCH_LEN: usize = 256 << 10;
 /// The first read. Later ones grow, so that a small input never pays for a large buffer.
 const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
