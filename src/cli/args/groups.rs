@@ -17,7 +17,7 @@ const KDF: &str = "Key derivation";
 const SPEED: &str = "Cipher and speed";
 
 #[derive(Args)]
-#[command(next_help_heading = "Messages", next_display_order = 100)]
+#[command(next_display_order = 100)]
 pub(in crate::cli) struct Messages {
     /// Print only errors and warnings
     #[arg(short, long, global = true, hide_short_help = true, conflicts_with = "verbose")]

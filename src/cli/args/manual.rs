@@ -115,11 +115,11 @@ fn tidy(roff: &str) -> String {
 }
 
 fn built() -> Command {
+    let mut root = Cli::command().disable_help_subcommand(true);
+    root.build();
     // clap_mangen drops the help of a flag that `-h` hides.
     let show_all = |command: Command| command.mut_args(|arg| arg.hide_short_help(false));
-    let mut root = show_all(Cli::command()).mut_subcommands(show_all).disable_help_subcommand(true);
-    root.build();
-    root
+    show_all(root).mut_subcommands(show_all)
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn every_example_parses() {
         {
             let words =
                 examples[start..].split(['\n', '|', '>', '\'']).next().unwrap().split_whitespace();
-            root.clone().try_get_matches_from(words).unwrap();
+            Cli::command().try_get_matches_from(words).unwrap();
             parsed += 1;
         }
     }

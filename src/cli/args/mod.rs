@@ -31,7 +31,9 @@ pub(super) struct Cli {
     pub messages: Messages,
 }
 
+// Building the flags of every command would be a good part of a small file's time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Encrypt FILE to FILE.aegisx, or stdin to stdout
     ///
