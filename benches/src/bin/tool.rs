@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
-use std::{env, fs};
+use std::{array, env, fs};
 
 const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
                    --passphrase x --s2k-count 65536 -z 0";
@@ -43,7 +43,7 @@ fn main() {
 
 fn files() {
     let [encrypt, decrypt, padded, cp] = race(
-        11,
+        21,
         [
             "./aegisx encrypt -k key 1g -o out",
             "./aegisx decrypt -k key 1g.aegisx -o out",
@@ -54,7 +54,7 @@ fn files() {
     row("encrypt 1 GiB, file to file", encrypt, "`cp`", cp, "0.75");
     row("decrypt 1 GiB, file to file", decrypt, "`cp`", cp, "0.75");
     row("encrypt with `--pad`", padded, "without", encrypt, "");
-    let [verify, cat] = race(11, ["./aegisx verify -k key 1g.aegisx", "cat 1g.aegisx"]);
+    let [verify, cat] = race(21, ["./aegisx verify -k key 1g.aegisx", "cat 1g.aegisx"]);
     row("verify 1 GiB", verify, "`cat`", cat, "0.8");
 }
 
@@ -84,7 +84,7 @@ fn rivals() {
         run(&format!("rm -f out && {command} && mv out 1g.{number} && sync"));
     }
     for (way, commands) in &ways {
-        let [ours, theirs @ ..] = race(5, commands.each_ref().map(String::as_str));
+        let [ours, theirs @ ..] = race(9, commands.each_ref().map(String::as_str));
         for (name, time) in ["age", "gpg", "`openssl enc`"].into_iter().zip(theirs) {
             row(&format!("{way} 1 GiB, file to file"), ours, name, time, "0.25");
         }
@@ -94,7 +94,7 @@ fn rivals() {
 
 fn pipes() {
     let [encrypt, decrypt, cats] = race(
-        9,
+        15,
         [
             "cat 1g | ./aegisx encrypt -k key | cat",
             "cat 1g.aegisx | ./aegisx decrypt -k key | cat",
@@ -178,8 +178,10 @@ fn peak_memory(arguments: &str) -> f64 {
 fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [f64; N] {
     let mut times = [const { Vec::new() }; N];
     for round in 0..=rounds {
-        // Each round starts with another command, so that none always follows the same one.
-        for index in (0..N).map(|place| (place + round) % N) {
+        // A command inherits the free memory of the one before it, so the order is random.
+        let mut order: [usize; N] = array::from_fn(|index| index);
+        order.sort_by_cached_key(|_| getrandom::u32().expect("random bits"));
+        for index in order {
             if Path::new("out").exists() {
                 fs::remove_file("out").expect("the last output");
             }
