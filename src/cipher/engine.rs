@@ -66,12 +66,14 @@ impl Engine {
 
     /// The member of `family` to use when the user names none.
     ///
-    /// Four lanes, on every backend. They are the fastest on `vaes512` and `soft`, and tiling
-    /// keeps them within a few percent of the fastest elsewhere, so such a file travels best.
+    /// On `aesni`, more lanes than its 16 registers hold only add set-up. Elsewhere four are the
+    /// fastest or close to it; `neon` has not been timed.
     pub(crate) fn preferred(self, family: Family) -> Cipher {
-        match family {
-            Family::Aegis128X => Cipher::Aegis128X4,
-            Family::Aegis256X => Cipher::Aegis256X4,
+        match (self.backend(), family) {
+            (Backend::Aesni, Family::Aegis128X) => Cipher::Aegis128L,
+            (Backend::Aesni, Family::Aegis256X) => Cipher::Aegis256X2,
+            (_, Family::Aegis128X) => Cipher::Aegis128X4,
+            (_, Family::Aegis256X) => Cipher::Aegis256X4,
         }
     }
 
