@@ -62,8 +62,11 @@ fn assert_output_is_right(sandbox: &Sandbox, command: &str) {
 
 #[test]
 fn a_failed_read_or_write_leaves_the_old_output() {
-    let sandbox = Sandbox::with_file(PARALLEL);
-    for (command, input) in JOBS {
+    // Large segments make for few calls, each of which takes a run.
+    let encrypt = "encrypt --segment-size 1M";
+    let sandbox = Sandbox::new();
+    sandbox.write("f", data(PARALLEL)).ok(&format!("aegisx {encrypt} -k key f"));
+    for (command, input) in [(encrypt, "f"), ("decrypt", "f.aegisx")] {
         let run = format!("aegisx {command} -k key -j2 -f -o out");
         for script in [format!("{run} {input}"), format!("{run} < <(cat {input})")] {
             for (call, message) in
