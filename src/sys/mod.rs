@@ -2,6 +2,10 @@
 
 use std::sync::LazyLock;
 
+#[cfg(unix)]
+mod ffi;
+#[cfg(target_os = "linux")]
+mod linux;
 #[cfg(not(target_os = "linux"))]
 mod not_linux;
 #[cfg(unix)]
@@ -9,6 +13,8 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(target_os = "linux")]
+pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use not_linux::*;
 #[cfg(unix)]

@@ -1,0 +1,111 @@
+//! Safe wrappers for the Unix calls that neither the standard library nor rustix can make.
+//! Outside the cipher backends, this is the only `unsafe` code.
+
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+fn checked(result: i32) -> io::Result<i32> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+pub(super) fn close(descriptor: OwnedFd) -> io::Result<()> {
+    // SAFETY: the descriptor is owned, and nothing uses it afterwards.
+    checked(unsafe { libc::close(descriptor.into_raw_fd()) }).map(drop)
+}
+
+pub(super) fn descriptor_flags(descriptor: i32) -> io::Result<i32> {
+    // SAFETY: `fcntl` takes any number, and this command touches no memory.
+    checked(unsafe { libc::fcntl(descriptor, libc::F_GETFD) })
+}
+
+pub(super) fn duplicate(descriptor: i32) -> io::Result<OwnedFd> {
+    // SAFETY: `fcntl` takes any number, and this command touches no memory.
+    let copy = checked(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) })?;
+    // SAFETY: `copy` was just made, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(copy) })
+}
+
+static CLOSED_AT_START: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+/// Rust's runtime reopens a closed stdin or stdout on /dev/null, where a backup would vanish with
+/// no error. This runs before it does.
+#[cfg(all(target_os = "linux", feature = "cli"))]
+#[used]
+// SAFETY: the section holds C functions to call before `main`, and this one needs no runtime.
+#[unsafe(link_section = ".init_array")]
+static NOTE_CLOSED: extern "C" fn() = {
+    extern "C" fn note_closed() {
+        for (descriptor, closed) in (0..).zip(&CLOSED_AT_START) {
+            closed.store(descriptor_flags(descriptor).is_err(), Ordering::Relaxed);
+        }
+    }
+    note_closed
+};
+
+pub(super) fn was_closed_at_start(descriptor: i32) -> bool {
+    CLOSED_AT_START.get(descriptor as usize).is_some_and(|closed| closed.load(Ordering::Relaxed))
+}
+
+/// rustix would ask with `TCGETS2`, which QEMU's user mode lacks.
+pub(super) fn terminal_settings(terminal: &File) -> io::Result<libc::termios> {
+    let mut settings = MaybeUninit::<libc::termios>::zeroed();
+    // SAFETY: `settings` is valid for writes and, being zeroed integers, initialized either way.
+    unsafe {
+        checked(libc::tcgetattr(terminal.as_raw_fd(), settings.as_mut_ptr()))?;
+        Ok(settings.assume_init())
+    }
+}
+
+pub(super) fn set_terminal(terminal: &File, settings: &libc::termios) -> io::Result<()> {
+    // SAFETY: the call only reads `settings`.
+    checked(unsafe { libc::tcsetattr(terminal.as_raw_fd(), libc::TCSANOW, settings) }).map(drop)
+}
+
+pub(super) fn is_ignored(signal: i32) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action this only writes the current one to `action`, which is valid
+    // for writes and, being zeroed, initialized either way.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Holds signals back from this thread while `work` runs.
+pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let [mut all, mut before] = [MaybeUninit::<libc::sigset_t>::zeroed(); 2];
+    // SAFETY: both sets are valid for writes, and `all` is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: `before` was filled by the call above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    result
+}
+
+pub(super) fn raise_with_default_action(signal: i32) {
+    // SAFETY: restoring the default action and raising a signal touch no memory.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn advise_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
+    const HUGE_PAGE_LEN: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE_LEN;
+    let len = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE_LEN * HUGE_PAGE_LEN;
+    if len > 0 {
+        // SAFETY: the range lies within `memory`, and this advice does not change its contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
