@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::hpke::Scheme;
@@ -24,6 +25,10 @@ impl SecretKey {
     /// [`Error::InvalidKey`], with the cause and the line, or [`Error::OverLimit`] past 1 MiB.
     pub fn parse_file(contents: &[u8]) -> Result<Vec<Self>> {
         match Secret::from_slice(contents) {
+            // A crash can leave a new file with its length and none of its data.
+            Some(secret) if secret.bytes().ct_eq(&[0; 32]).into() => {
+                Err(invalid("the file holds only zeros, which is no secret: it may be damaged"))
+            }
             Some(secret) if !is_text(contents) => {
                 Ok(vec![Self { kind: KeyType::Symmetric, secret }])
             }

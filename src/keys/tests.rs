@@ -48,6 +48,12 @@ fn thirty_two_bytes_are_a_raw_key_exactly_when_they_are_not_text() {
 }
 
 #[test]
+fn a_zeroed_file_is_no_raw_key() {
+    assert!(key_bytes([0; 32]).unwrap_err().to_string().contains("only zeros"));
+    assert_eq!(key_bytes("00".repeat(32)).unwrap(), [0; 32]);
+}
+
+#[test]
 fn a_point_of_small_order_is_no_recipient() {
     let zero = bech32::encode::<Bech32>(Hrp::parse("age").unwrap(), &[0; 32]).unwrap();
     assert_eq!(zero.parse::<Recipient>().unwrap_err().to_string(), "not a valid public key");
