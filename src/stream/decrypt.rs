@@ -95,14 +95,10 @@ fn open_batch(
     storage: Option<&(dyn Storage + Sync)>,
     batch: &mut Batch,
 ) -> Result<()> {
-    // A failed open wipes the bytes that would explain it. A file can be read again; a pipe cannot.
     let mut original = std::mem::take(&mut batch.spare);
     let (first, sealed_len) = (batch.first, payload.segment_size().sealed());
-    if storage.is_none() {
-        original.grow(sealed_len).inspect_err(|_| batch.count = 0)?;
-    }
     let failed = batch.numbered_mut().find_map(|(index, sealed)| {
-        if storage.is_none() {
+        if !original.is_empty() {
             original.copy_from_slice(sealed);
         }
         payload.cipher.open(index, sealed).is_none().then_some(index)

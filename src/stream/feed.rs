@@ -29,7 +29,7 @@ pub(super) struct Batch {
     pub tags: Vec<Tag>,
     /// Set by a cipher whose output nobody reads: only the count is emitted.
     pub is_spent: bool,
-    /// Scratch space of the worker, kept from one batch to the next.
+    /// Room for a copy of one sealed segment, if the source cannot be read again.
     pub spare: Buffer,
     /// The offset of these segments, if the feed left them for the worker to read.
     unread_at: Option<u64>,
@@ -105,8 +105,12 @@ impl<'a> Feed<'a> {
 
     /// The most memory that one batch takes.
     pub fn batch_len(&self) -> usize {
-        let has_spare = self.payload.is_some() && self.source.storage().is_none();
-        (self.per_batch + usize::from(has_spare)) * self.unit + self.holdback
+        self.per_batch * self.unit + self.holdback + self.spare_len()
+    }
+
+    /// A failed open wipes the bytes that would explain it. A file can be read again; a pipe cannot.
+    fn spare_len(&self) -> usize {
+        if self.payload.is_some() && self.source.storage().is_none() { self.unit } else { 0 }
     }
 
     /// The bytes, from segment `start` on, that are known to pass through.
@@ -140,6 +144,9 @@ impl<'a> Feed<'a> {
         } else if wanted > 0 && !self.ended {
             batch.count = self.read(&mut batch.buffer, wanted as usize, cancelled)?;
             self.next_index += batch.count as u64;
+            if batch.count > 0 {
+                batch.spare.grow(self.spare_len())?;
+            }
         }
         Ok(batch.count > 0)
     }
