@@ -57,7 +57,7 @@ impl<V: AesVector, const N: usize> Ring<N> for [V; N] {
         unroll: match (N, V::AVX512) {
             (8, true) => 8,
             (8, false) => 4,
-            (_, true) => 2,
+            (_, true) => 3,
             (_, false) => 1,
         },
         rounds_first: V::AVX512,
