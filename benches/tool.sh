@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Time the command beside cp, cat, age, gpg, openssl and argon2, and print a Markdown table.
 #
-#   benches/tool.sh [files|rivals|pipes|small|many|huge]...
+#   benches/tool.sh [files|rivals|cold|pipes|small|many|huge]...
 #
 # Needs those programs and GNU time, and for `huge` 23 GiB in $TMPDIR and 16 GiB of memory.
 set -euo pipefail

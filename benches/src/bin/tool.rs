@@ -2,18 +2,19 @@
 //!
 //! Usage: `tool AEGISX FOLDER [SECTION...]`. Run it with tool.sh, which builds both.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
-use std::{array, env, fs};
+use std::time::{Duration, Instant};
+use std::{array, env, fs, thread};
 
+const CP: &str = "cp --reflink=never 1g out";
 const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
                    --passphrase x --s2k-count 65536 -z 0";
 const OPENSSL: &str = "openssl enc -aes-256-ctr -pbkdf2 -iter 1 -k x -bufsize 1048576";
 
-const SECTIONS: [(&str, fn()); 6] = [
+const SECTIONS: [(&str, fn()); 7] = [
     ("files", files),
     ("rivals", rivals),
+    ("cold", cold),
     ("pipes", pipes),
     ("small", small),
     ("many", many),
@@ -32,8 +33,8 @@ fn main() {
     run("./aegisx keygen --type x25519 -o id && ./aegisx keygen -y id >public");
     run("head -c 1G /dev/urandom >1g && ./aegisx encrypt -k key 1g && sync");
 
-    println!("| work | time | against | its time | ratio | target |");
-    println!("| --- | --- | --- | --- | --- | --- |");
+    println!("| work | time | against | its time | ratio | of the best runs | target |");
+    println!("| --- | --- | --- | --- | --- | --- | --- |");
     for (name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             section();
@@ -42,13 +43,14 @@ fn main() {
 }
 
 fn files() {
-    let [encrypt, decrypt, padded, cp] = race(
-        21,
+    let [encrypt, decrypt, padded, cp] = race_after(
+        warm_pages,
+        41,
         [
             "./aegisx encrypt -k key 1g -o out",
             "./aegisx decrypt -k key 1g.aegisx -o out",
             "./aegisx encrypt -k key --pad 1g -o out",
-            "cp --reflink=never 1g out",
+            CP,
         ],
     );
     row("encrypt 1 GiB, file to file", encrypt, "`cp`", cp, "0.75");
@@ -84,12 +86,29 @@ fn rivals() {
         run(&format!("rm -f out && {command} && mv out 1g.{number} && sync"));
     }
     for (way, commands) in &ways {
-        let [ours, theirs @ ..] = race(9, commands.each_ref().map(String::as_str));
+        let [ours, theirs @ ..] =
+            race_after(warm_pages, 9, commands.each_ref().map(String::as_str));
         for (name, time) in ["age", "gpg", "`openssl enc`"].into_iter().zip(theirs) {
             row(&format!("{way} 1 GiB, file to file"), ours, name, time, "0.25");
         }
     }
     run("rm 1g.1 1g.2 1g.3");
+}
+
+fn cold() {
+    let [encrypt, decrypt, cp, age] = race_after(
+        || thread::sleep(Duration::from_secs(8)),
+        5,
+        [
+            "./aegisx encrypt -k key 1g -o out",
+            "./aegisx decrypt -k key 1g.aegisx -o out",
+            CP,
+            "age -R public -o out 1g",
+        ],
+    );
+    row("encrypt 1 GiB, after 8 s idle", encrypt, "`cp`", cp, "");
+    row("decrypt 1 GiB, after 8 s idle", decrypt, "`cp`", cp, "");
+    row("encrypt 1 GiB, after 8 s idle", encrypt, "age", age, "");
 }
 
 fn pipes() {
@@ -174,17 +193,40 @@ fn peak_memory(arguments: &str) -> f64 {
     kib / 1024.0
 }
 
-/// The median seconds of each command. They take turns, after a round that warms the cache.
-fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [f64; N] {
+/// A virtual machine may hand idle pages back to its host, and then pay far more to fault them in
+/// than to fill them. This gives every command the same freshly freed pages; `cold` times the rest.
+fn warm_pages() {
+    run(CP);
+    remove_output();
+}
+
+fn remove_output() {
+    if fs::exists("out").expect("the folder") {
+        fs::remove_file("out").expect("the last output");
+    }
+}
+
+/// In seconds. Noise only ever adds time, so the best run shows what a quiet machine would do.
+#[derive(Clone, Copy)]
+struct Timing {
+    median: f64,
+    best: f64,
+}
+
+fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [Timing; N] {
+    race_after(|| (), rounds, commands)
+}
+
+/// The commands take turns, after a round that warms the cache. `prepare` runs untimed before each.
+fn race_after<const N: usize>(prepare: fn(), rounds: usize, commands: [&str; N]) -> [Timing; N] {
     let mut times = [const { Vec::new() }; N];
     for round in 0..=rounds {
         // A command inherits the free memory of the one before it, so the order is random.
         let mut order: [usize; N] = array::from_fn(|index| index);
         order.sort_by_cached_key(|_| getrandom::u32().expect("random bits"));
         for index in order {
-            if Path::new("out").exists() {
-                fs::remove_file("out").expect("the last output");
-            }
+            remove_output();
+            prepare();
             let start = Instant::now();
             run(commands[index]);
             times[index].extend((round > 0).then(|| start.elapsed().as_secs_f64()));
@@ -192,7 +234,7 @@ fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [f64; N] {
     }
     times.map(|mut times| {
         times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
+        Timing { median: times[times.len() / 2], best: times[0] }
     })
 }
 
@@ -207,14 +249,15 @@ fn run(command: &str) {
     assert!(status.as_ref().is_ok_and(|status| status.success()), "{command}: {status:?}");
 }
 
-fn row(work: &str, ours: f64, rival: &str, theirs: f64, target: &str) {
+fn row(work: &str, ours: Timing, rival: &str, theirs: Timing, target: &str) {
     let time = |seconds: f64| {
         if seconds < 0.1 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.3} s") }
     };
     println!(
-        "| {work} | {} | {rival} | {} | {:.2} | {target} |",
-        time(ours),
-        time(theirs),
-        ours / theirs
+        "| {work} | {} | {rival} | {} | {:.2} | {:.2} | {target} |",
+        time(ours.median),
+        time(theirs.median),
+        ours.median / theirs.median,
+        ours.best / theirs.best
     );
 }
