@@ -1,9 +1,11 @@
 //! Reads a file, or a range of one.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::OnceLock;
 
 use super::buffer::Buffer;
 use super::feed::{Batch, Feed};
+use super::payload::Plaintext;
 use super::pipeline::{self, Run};
 use super::tail::{self, Copies};
 use super::trim::Trim;
@@ -54,11 +56,12 @@ pub(crate) fn decrypt(
     let mut trim = Trim::new(size.plain_offset(feed.next_index), wanted, unpad);
     if !trim.is_done() {
         let is_spent = sink.discards() && !unpad;
+        let early_last = OnceLock::new();
         let open = |batch: &mut Batch| {
             batch.is_spent = is_spent;
-            open_batch(payload, storage, batch)
+            open_batch(payload, storage, batch, &early_last)
         };
-        pipeline::run(&mut feed, run.threads, open, |batch| {
+        let outcome = pipeline::run(&mut feed, run.threads, open, |batch| {
             if is_spent {
                 trim.put_zeros(size.plain_offset(batch.count as u64), sink)?;
             } else {
@@ -69,7 +72,16 @@ pub(crate) fn decrypt(
             }
             (run.progress)(size.plain_offset(batch.count as u64));
             Ok(if trim.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
+        });
+        // An authentic last segment is all the proof that a range needs, whatever follows it.
+        if let (Err(Error::TrailingBytes), Some(last), true) =
+            (&outcome, early_last.get(), is_range)
+        {
+            trim.put(&[last.bytes()], sink)?;
+            trim.finish(sink)?;
+            return sink.finish().map(|()| Copies::Same);
+        }
+        outcome?;
     }
     let mut copies = Copies::Same;
     if !trim.is_done() {
@@ -81,7 +93,7 @@ pub(crate) fn decrypt(
         });
         match ending {
             Err(error) if error.is_damage() && trim.is_done() => {}
-            // These come after an authentic last segment, which is all the proof that a range needs.
+            // These too come after an authentic last segment.
             Err(Error::DamagedTrailer(_) | Error::TrailingBytes) if is_range => {}
             ending => copies = ending?,
         }
@@ -94,6 +106,7 @@ fn open_batch(
     payload: &Payload,
     storage: Option<&(dyn Storage + Sync)>,
     batch: &mut Batch,
+    early_last: &OnceLock<Plaintext>,
 ) -> Result<()> {
     let mut original = std::mem::take(&mut batch.spare);
     let (first, sealed_len) = (batch.first, payload.segment_size().sealed());
@@ -113,5 +126,6 @@ fn open_batch(
             &storage.bytes_at(payload.layout().segment_offset(index), sealed_len)?,
         )?;
     }
-    Err(tail::explain_failure(payload, index, &original))
+    let _ = early_last.set(tail::early_last(payload, index, &original)?);
+    Err(Error::TrailingBytes)
 }

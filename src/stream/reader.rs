@@ -86,7 +86,8 @@ impl<R: Read> Reader<R> {
         let sealed_len = payload.segment_size().sealed();
         let sealed = &self.window[..sealed_len];
         let Some(plaintext) = payload.try_open(self.next_index, sealed)? else {
-            return Err(tail::explain_failure(payload, self.next_index, sealed));
+            return tail::early_last(payload, self.next_index, sealed)
+                .and(Err(Error::TrailingBytes));
         };
         trim.put(&[plaintext.bytes()], ready)?;
         self.window.copy_within(sealed_len.., 0);

@@ -38,13 +38,10 @@ pub(super) fn open(
     }
 }
 
-/// Why `sealed`, which more than a trailer's worth of bytes follow, is not full segment `index`.
-pub(super) fn explain_failure(payload: &Payload, index: u64, sealed: &[u8]) -> Error {
-    match find_last(payload, index, sealed, None) {
-        Ok(Some(_)) => Error::TrailingBytes,
-        Ok(None) => payload.damaged(index),
-        Err(error) => error,
-    }
+/// For `sealed`, which more than a trailer's worth of bytes follow and which is not full segment
+/// `index`: the last segment, if extra bytes after the file made it look full. Else it is damaged.
+pub(super) fn early_last(payload: &Payload, index: u64, sealed: &[u8]) -> Result<Plaintext> {
+    find_last(payload, index, sealed, None)?.ok_or_else(|| payload.damaged(index))
 }
 
 /// The last segment, if `bytes` start with it. It may end at `expected`, where the spare header

@@ -231,7 +231,16 @@ fn ranges() {
         }
     }
     assert!(sandbox.ok("aegisx decrypt -k key --length 1M cut -o -").stdout == data[..1 << 20]);
-    assert!(sandbox.ok("cat f.aegisx key | aegisx decrypt -k key --offset 5").stdout == data[5..]);
+    // Few extra bytes follow the last segment into the tail; many put it in a batch.
+    for (file, extra) in [("f.aegisx", "9"), ("f.aegisx", "1M"), ("padded", "9"), ("padded", "1M")]
+    {
+        sandbox.ok(&format!("head -c {extra} /dev/zero | cat {file} - >tape"));
+        for input in ["tape", "< <(cat tape)"] {
+            let range = sandbox.ok(&format!("aegisx decrypt -k key --offset 5 -o - {input}"));
+            assert!(range.stdout == data[5..], "{file} and {extra} bytes, as {input}");
+        }
+        sandbox.refuses("aegisx decrypt -k key tape -o out", 4, "trailing");
+    }
     sandbox.refuses("aegisx decrypt -k key --offset 1M --length 1M cut -o out", 4, "truncated");
     sandbox.refuses("aegisx decrypt -k key --offset 3M cut -o out", 4, "truncated");
     sandbox.refuses("aegisx decrypt -k key --offset 1 -f f.aegisx", 2, "need -o");
