@@ -54,9 +54,9 @@ pub(crate) fn decrypt(
         feed.stop_at = wanted.end.div_ceil(size.plain() as u64);
     }
     let mut trim = Trim::new(size.plain_offset(feed.next_index), wanted, unpad);
+    let early_last = OnceLock::new();
     if !trim.is_done() {
         let is_spent = sink.discards() && !unpad;
-        let early_last = OnceLock::new();
         let open = |batch: &mut Batch| {
             batch.is_spent = is_spent;
             open_batch(payload, storage, batch, &early_last)
@@ -74,28 +74,27 @@ pub(crate) fn decrypt(
             Ok(if trim.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         });
         // An authentic last segment is all the proof that a range needs, whatever follows it.
-        if let (Err(Error::TrailingBytes), Some(last), true) =
-            (&outcome, early_last.get(), is_range)
-        {
-            trim.put(&[last.bytes()], sink)?;
-            trim.finish(sink)?;
-            return sink.finish().map(|()| Copies::Same);
+        match outcome {
+            Err(Error::TrailingBytes) if is_range && early_last.get().is_some() => {}
+            outcome => outcome?,
         }
-        outcome?;
     }
     let mut copies = Copies::Same;
     if !trim.is_done() {
-        let index = feed.next_index;
-        let ending = tail::open(payload, index, feed.rest(), &mut |plaintext, last| {
+        let mut release = |plaintext: &[u8], last| {
             trim.put(&[plaintext], sink)?;
             (run.progress)(plaintext.len() as u64);
             if last { trim.finish(sink) } else { Ok(()) }
-        });
-        match ending {
-            Err(error) if error.is_damage() && trim.is_done() => {}
-            // These too come after an authentic last segment.
-            Err(Error::DamagedTrailer(_) | Error::TrailingBytes) if is_range => {}
-            ending => copies = ending?,
+        };
+        if let Some(last) = early_last.get() {
+            release(last.bytes(), true)?;
+        } else {
+            match tail::open(payload, feed.next_index, feed.rest(), &mut release) {
+                Err(error) if error.is_damage() && trim.is_done() => {}
+                // These too come after an authentic last segment.
+                Err(Error::DamagedTrailer(_) | Error::TrailingBytes) if is_range => {}
+                ending => copies = ending?,
+            }
         }
     }
     sink.finish()?;
