@@ -231,6 +231,7 @@ fn ranges() {
         }
     }
     assert!(sandbox.ok("aegisx decrypt -k key --length 1M cut -o -").stdout == data[..1 << 20]);
+    assert!(sandbox.ok("cat f.aegisx key | aegisx decrypt -k key --offset 5").stdout == data[5..]);
     // Few extra bytes follow the last segment into the tail; many put it in a batch.
     for (file, extra) in [("f.aegisx", "9"), ("f.aegisx", "1M"), ("padded", "9"), ("padded", "1M")]
     {
