@@ -1,4 +1,4 @@
-//! Safe wrappers for the Unix calls that neither the standard library nor rustix can make.
+//! Safe wrappers for the Unix calls that neither the standard library nor rustix makes safe.
 //! Outside the cipher backends, this is the only `unsafe` code.
 
 #![allow(unsafe_code)]
@@ -98,8 +98,9 @@ pub(super) fn raise_with_default_action(signal: i32) {
     }
 }
 
+/// Argon2 jumps all over its memory, so small pages would have it wait on the TLB.
 #[cfg(target_os = "linux")]
-pub(super) fn advise_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
+pub(crate) fn prefer_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
     const HUGE_PAGE_LEN: usize = 2 << 20;
     let start = memory.as_mut_ptr().cast::<u8>();
     let skipped = start.addr().wrapping_neg() % HUGE_PAGE_LEN;

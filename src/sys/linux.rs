@@ -2,14 +2,14 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FallocateFlags};
 
-use super::{Access, ffi};
+use super::Access;
+pub(crate) use super::ffi::prefer_huge_pages;
 
 /// The most that an unprivileged process gets by default.
 const PIPE_LEN: usize = 1 << 20;
@@ -45,11 +45,6 @@ pub(crate) fn grow_pipe(pipe: &File) {
     if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|len| len < PIPE_LEN) {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_LEN);
     }
-}
-
-/// Argon2 jumps all over its memory, so small pages would have it wait on the TLB.
-pub(crate) fn prefer_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
-    ffi::advise_huge_pages(memory);
 }
 
 /// Sets or removes an extended attribute, if the file system has them.
