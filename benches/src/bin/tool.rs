@@ -6,6 +6,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{array, env, fs, thread};
 
+const ENCRYPT: &str = "./aegisx encrypt -k key 1g -o out";
+const DECRYPT: &str = "./aegisx decrypt -k key 1g.aegisx -o out";
+const AGE: &str = "age -R public -o out 1g";
 const CP: &str = "cp --reflink=never 1g out";
 const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
                    --passphrase x --s2k-count 65536 -z 0";
@@ -46,12 +49,7 @@ fn files() {
     let [encrypt, decrypt, padded, cp] = race_after(
         warm_pages,
         41,
-        [
-            "./aegisx encrypt -k key 1g -o out",
-            "./aegisx decrypt -k key 1g.aegisx -o out",
-            "./aegisx encrypt -k key --pad 1g -o out",
-            CP,
-        ],
+        [ENCRYPT, DECRYPT, "./aegisx encrypt -k key --pad 1g -o out", CP],
     );
     row("encrypt 1 GiB, file to file", encrypt, "`cp`", cp, "0.75");
     row("decrypt 1 GiB, file to file", decrypt, "`cp`", cp, "0.75");
@@ -66,8 +64,8 @@ fn rivals() {
         (
             "encrypt",
             [
-                "./aegisx encrypt -k key 1g -o out".to_owned(),
-                "age -R public -o out 1g".into(),
+                ENCRYPT.to_owned(),
+                AGE.into(),
                 format!("{GPG} -o out -c 1g"),
                 format!("{OPENSSL} -in 1g -out out"),
             ],
@@ -75,7 +73,7 @@ fn rivals() {
         (
             "decrypt",
             [
-                "./aegisx decrypt -k key 1g.aegisx -o out".to_owned(),
+                DECRYPT.to_owned(),
                 "age -d -i id -o out 1g.1".into(),
                 format!("{GPG} -o out -d 1g.2"),
                 format!("{OPENSSL} -d -in 1g.3 -out out"),
@@ -96,16 +94,8 @@ fn rivals() {
 }
 
 fn cold() {
-    let [encrypt, decrypt, cp, age] = race_after(
-        || thread::sleep(Duration::from_secs(8)),
-        5,
-        [
-            "./aegisx encrypt -k key 1g -o out",
-            "./aegisx decrypt -k key 1g.aegisx -o out",
-            CP,
-            "age -R public -o out 1g",
-        ],
-    );
+    let [encrypt, decrypt, cp, age] =
+        race_after(|| thread::sleep(Duration::from_secs(8)), 5, [ENCRYPT, DECRYPT, CP, AGE]);
     row("encrypt 1 GiB, after 8 s idle", encrypt, "`cp`", cp, "");
     row("decrypt 1 GiB, after 8 s idle", decrypt, "`cp`", cp, "");
     row("encrypt 1 GiB, after 8 s idle", encrypt, "age", age, "");
