@@ -18,7 +18,8 @@ const KEY_TYPES: [KeyType; 3] = [KeyType::Symmetric, KeyType::X25519, KeyType::P
 
 impl SecretKey {
     /// Reads a key file: one key a line, with `#` comments, in UTF-8 or UTF-16. A symmetric key
-    /// may also be 64 hex digits, 44 characters of base64, or a file of 32 bytes that aren't text.
+    /// may also be 64 hex digits, 44 characters of base64, or a file of 32 bytes that aren't text
+    /// and aren't all zero.
     ///
     /// # Errors
     ///
