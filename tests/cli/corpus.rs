@@ -1,18 +1,25 @@
-//! The frozen compatibility corpus, made by an independent implementation. Only ever add to it.
+//! The frozen compatibility corpus: files from an independent implementation, and from each
+//! release. Only ever add to it.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use bech32::{Bech32, Hrp};
 use serde_json::Value;
 
 use crate::sandbox::*;
 
-#[test]
-fn every_file_has_the_outcome_in_its_manifest() {
-    let folder = Path::new(ROOT).join("tests/corpus/format-v1");
-    let manifest: Value =
-        serde_json::from_slice(&std::fs::read(folder.join("manifest.json")).unwrap()).unwrap();
-    let credentials = &manifest["credentials"];
+fn corpus() -> PathBuf {
+    Path::new(ROOT).join("tests/corpus")
+}
+
+fn manifest(folder: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(folder.join("manifest.json")).unwrap()).unwrap()
+}
+
+/// A sandbox with a file for each credential of the corpus.
+fn with_credentials() -> Sandbox {
+    let credentials = &manifest(&corpus().join("format-v1"))["credentials"];
     let sandbox = Sandbox::new();
     sandbox.write("passphrase", credentials["passphrase"].as_str().unwrap());
     for (name, prefix) in
@@ -29,14 +36,21 @@ fn every_file_has_the_outcome_in_its_manifest() {
             assert_eq!(printed, format!("{public}\n").as_bytes());
         }
     }
+    sandbox
+}
 
+fn assert_outcomes(folder: &str) {
+    let (sandbox, folder) = (with_credentials(), corpus().join(folder));
+    let manifest = manifest(&folder);
     let cases = manifest["cases"].as_array().unwrap();
-    assert_eq!(cases.len() + 1, folder.read_dir().unwrap().count());
+    let files: BTreeSet<_> = cases.iter().map(|case| case["file"].as_str()).collect();
+    assert_eq!(files.len() + 1, folder.read_dir().unwrap().count());
     for case in cases {
         let (file, credential) =
             (case["file"].as_str().unwrap(), case["credential"].as_str().unwrap());
         let flag = if credential == "passphrase" { "--passphrase-file" } else { "-k" };
-        for command in [&["verify"][..], &["decrypt", "-o", file]] {
+        let out = format!("{file}-{credential}");
+        for command in [&["verify"][..], &["decrypt", "-o", &out]] {
             let output = aegisx()
                 .args(command)
                 .args([flag, credential])
@@ -50,7 +64,17 @@ fn every_file_has_the_outcome_in_its_manifest() {
                 "{file}: {output:?}"
             );
         }
-        let plaintext = std::fs::read(sandbox.path(file)).ok();
+        let plaintext = std::fs::read(sandbox.path(&out)).ok();
         assert!(plaintext == case["length"].as_u64().map(|len| data(len as usize)), "{file}");
     }
+}
+
+#[test]
+fn the_files_of_an_independent_implementation_have_their_outcomes() {
+    assert_outcomes("format-v1");
+}
+
+#[test]
+fn the_files_of_release_0_1_0_open() {
+    assert_outcomes("release-0.1.0");
 }
