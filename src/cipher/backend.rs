@@ -4,7 +4,7 @@ use std::fmt;
 
 #[cfg(target_arch = "aarch64")]
 use super::arm as native;
-use super::mode::Job;
+use super::mode::Message;
 use super::soft;
 #[cfg(target_arch = "x86_64")]
 use super::x86 as native;
@@ -76,12 +76,12 @@ impl Flavour {
         }
     }
 
-    pub(super) fn run(self, job: Job<'_>) {
-        assert_eq!(job.key.len(), job.cipher.key_len(), "key length");
-        assert_eq!(job.nonce.len(), job.cipher.key_len(), "nonce length");
+    pub(super) fn run(self, message: Message<'_>) {
+        assert_eq!(message.key.len(), message.cipher.key_len(), "key length");
+        assert_eq!(message.nonce.len(), message.cipher.key_len(), "nonce length");
         match self {
-            Self::Hardware(hardware) => hardware.run(job),
-            Self::Soft => soft::run(job),
+            Self::Hardware(hardware) => hardware.run(message),
+            Self::Soft => soft::run(message),
         }
     }
 }
@@ -89,7 +89,7 @@ impl Flavour {
 /// Other architectures have only `soft`.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod native {
-    use super::{Backend, Job};
+    use super::{Backend, Message};
 
     pub fn cpu_features() -> Vec<&'static str> {
         Vec::new()
@@ -112,7 +112,7 @@ mod native {
             match self {}
         }
 
-        pub(super) fn run(self, _: Job<'_>) {
+        pub(super) fn run(self, _: Message<'_>) {
             match self {}
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::backend::Flavour;
-use super::mode::{Direction, Job, wipe};
+use super::mode::{Direction, Message, wipe};
 use super::{Backend, Cipher, Family, self_test, tags_match};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Engine {
     }
 
     pub(super) fn check(flavour: Flavour) -> Result<Self, BackendError> {
-        if self_test::passes(&|job| flavour.run(job)) {
+        if self_test::passes(&|message| flavour.run(message)) {
             Ok(Self(flavour))
         } else {
             Err(BackendError::FailedSelfTest)
@@ -94,7 +94,7 @@ impl Engine {
     ) -> [u8; TAG] {
         const { assert!(TAG == 16 || TAG == 32, "a tag has 16 or 32 bytes") };
         let mut tag = [0; TAG];
-        self.0.run(Job {
+        self.0.run(Message {
             cipher,
             direction: Direction::Encrypt,
             key,
@@ -121,7 +121,7 @@ impl Engine {
         tag: &[u8; TAG],
     ) -> Result<(), Forged> {
         let mut expected = [0; TAG];
-        self.0.run(Job {
+        self.0.run(Message {
             cipher,
             direction: Direction::Decrypt,
             key,

@@ -22,7 +22,7 @@ pub(super) enum Direction {
 }
 
 /// One message to encrypt or decrypt in place.
-pub(super) struct Job<'a> {
+pub(super) struct Message<'a> {
     pub cipher: Cipher,
     pub direction: Direction,
     pub key: &'a [u8],
@@ -33,24 +33,24 @@ pub(super) struct Job<'a> {
     pub tag: &'a mut [u8],
 }
 
-/// Runs `job` on `GROUPS` states of type `S`, which must add up to its cipher.
+/// Runs `message` on `GROUPS` states of type `S`, which must add up to its cipher.
 #[inline(always)]
-pub(super) fn run<S: State, const GROUPS: usize>(cpu: Cpu<S>, job: Job<'_>) {
-    debug_assert_eq!(Lanes::<S, GROUPS>::NU, usize::from(job.cipher.nu()));
-    let mut lanes = Lanes::<S, GROUPS>::new(cpu, job.key, job.nonce);
-    lanes.absorb(job.ad);
+pub(super) fn run<S: State, const GROUPS: usize>(cpu: Cpu<S>, message: Message<'_>) {
+    debug_assert_eq!(Lanes::<S, GROUPS>::NU, usize::from(message.cipher.nu()));
+    let mut lanes = Lanes::<S, GROUPS>::new(cpu, message.key, message.nonce);
+    lanes.absorb(message.ad);
 
-    let whole = job.data.len() - job.data.len() % Lanes::<S, GROUPS>::STEP;
-    let (steps, rest) = job.data.split_at_mut(whole);
-    match job.direction {
+    let whole = message.data.len() - message.data.len() % Lanes::<S, GROUPS>::STEP;
+    let (steps, rest) = message.data.split_at_mut(whole);
+    match message.direction {
         Direction::Encrypt => lanes.crypt_steps(Direction::Encrypt, steps),
         Direction::Decrypt => lanes.crypt_steps(Direction::Decrypt, steps),
     }
     if !rest.is_empty() {
-        lanes.crypt_partial_step(job.direction, rest);
+        lanes.crypt_partial_step(message.direction, rest);
     }
 
-    lanes.finalize(job.ad.len(), job.data.len(), job.tag);
+    lanes.finalize(message.ad.len(), message.data.len(), message.tag);
     lanes.wipe();
 }
 

@@ -6,7 +6,7 @@
 use std::array;
 
 use super::Cipher;
-use super::mode::{Direction, Job, MAX_STEP, TILE};
+use super::mode::{Direction, MAX_STEP, Message, TILE};
 
 /// For every cipher, this reaches a second tile, leaves the unrolled loop an odd step, and ends
 /// in a partial one.
@@ -51,14 +51,14 @@ const TAGS: [[u128; 3]; 6] = [
 ///
 /// A tag covers the plaintext, so on encryption it says nothing about the keystream. The check
 /// therefore starts by decrypting a fixed ciphertext, where it does, and then encrypts it back.
-pub(super) fn passes(run: &dyn Fn(Job<'_>)) -> bool {
+pub(super) fn passes(run: &dyn Fn(Message<'_>)) -> bool {
     let pattern: [u8; DATA_LEN] = array::from_fn(|i| (i ^ (i >> 8)) as u8);
     let mut data = pattern;
     Cipher::ALL.into_iter().zip(TAGS).all(|(cipher, expected)| {
         let mut tags = [[0; 16]; 3];
         let (short, long) = tags.as_flattened_mut().split_at_mut(16);
         for (direction, tag) in [(Direction::Decrypt, long), (Direction::Encrypt, short)] {
-            run(Job {
+            run(Message {
                 cipher,
                 direction,
                 key: &pattern[..cipher.key_len()],

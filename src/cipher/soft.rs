@@ -9,15 +9,15 @@ mod sliced;
 use std::array;
 
 use super::Cipher;
-use super::mode::{self, Job};
+use super::mode::{self, Message};
 use super::ring::{Ring, Schedule};
 use super::state::{State128, State256};
 use super::vector::{BLOCK, Vector};
 use round::keyless_round;
 use sliced::Sliced;
 
-pub(super) fn run(job: Job<'_>) {
-    let run: fn((), Job<'_>) = match job.cipher {
+pub(super) fn run(message: Message<'_>) {
+    let run: fn((), Message<'_>) = match message.cipher {
         Cipher::Aegis128L => mode::run::<State128<SlicedRing<1, 2>>, 1>,
         Cipher::Aegis128X2 => mode::run::<State128<SlicedRing<2, 4>>, 1>,
         Cipher::Aegis128X4 => mode::run::<State128<SlicedRing<4, 8>>, 1>,
@@ -25,7 +25,7 @@ pub(super) fn run(job: Job<'_>) {
         Cipher::Aegis256X2 => mode::run::<State256<SlicedRing<2, 3>>, 1>,
         Cipher::Aegis256X4 => mode::run::<State256<SlicedRing<4, 6>>, 1>,
     };
-    run((), job);
+    run((), message);
 }
 
 /// A ring as `[bit][word]`. With the words of a plane side by side, the compiler can run the

@@ -7,7 +7,7 @@
 use std::arch::x86_64::*;
 use std::ops::{BitAnd, BitXor};
 
-use super::mode::{self, Job};
+use super::mode::{self, Message};
 use super::pair::Pair;
 use super::state::{Cpu, State, State128, State256};
 use super::vector::{AesVector, BLOCK, Vector};
@@ -43,13 +43,13 @@ macro_rules! token {
                 found.then_some(Self { $(base: $base::detect()?,)? _detected: () })
             }
 
-            fn run<S: State, const GROUPS: usize>(self, cpu: Cpu<S>, job: Job<'_>) {
+            fn run<S: State, const GROUPS: usize>(self, cpu: Cpu<S>, message: Message<'_>) {
                 $(#[target_feature(enable = $feature)])+
-                fn entry<S: State, const GROUPS: usize>(cpu: Cpu<S>, job: Job<'_>) {
-                    mode::run::<S, GROUPS>(cpu, job);
+                fn entry<S: State, const GROUPS: usize>(cpu: Cpu<S>, message: Message<'_>) {
+                    mode::run::<S, GROUPS>(cpu, message);
                 }
                 // SAFETY: `self` exists, so `detect` found every feature that `entry` enables.
-                unsafe { entry::<S, GROUPS>(cpu, job) }
+                unsafe { entry::<S, GROUPS>(cpu, message) }
             }
         }
     };
@@ -110,39 +110,39 @@ impl Hardware {
     }
 
     /// Splits the cipher's lanes into a vector type and a number of groups.
-    pub(super) fn run(self, job: Job<'_>) {
+    pub(super) fn run(self, message: Message<'_>) {
         use Cipher::*;
         match self {
-            Self::Vaes512(cpu) => match job.cipher {
-                Aegis128L => cpu.run::<State128<[Xmm<true>; 8]>, 1>(cpu.base.base.base, job),
-                Aegis128X2 => cpu.run::<State128<[Ymm<true>; 8]>, 1>(cpu.base, job),
-                Aegis128X4 => cpu.run::<State128<[Zmm<true>; 8]>, 1>(cpu, job),
-                Aegis256 => cpu.run::<State256<[Xmm<true>; 6]>, 1>(cpu.base.base.base, job),
-                Aegis256X2 => cpu.run::<State256<[Ymm<true>; 6]>, 1>(cpu.base, job),
-                Aegis256X4 => cpu.run::<State256<[Zmm<true>; 6]>, 1>(cpu, job),
+            Self::Vaes512(cpu) => match message.cipher {
+                Aegis128L => cpu.run::<State128<[Xmm<true>; 8]>, 1>(cpu.base.base.base, message),
+                Aegis128X2 => cpu.run::<State128<[Ymm<true>; 8]>, 1>(cpu.base, message),
+                Aegis128X4 => cpu.run::<State128<[Zmm<true>; 8]>, 1>(cpu, message),
+                Aegis256 => cpu.run::<State256<[Xmm<true>; 6]>, 1>(cpu.base.base.base, message),
+                Aegis256X2 => cpu.run::<State256<[Ymm<true>; 6]>, 1>(cpu.base, message),
+                Aegis256X4 => cpu.run::<State256<[Zmm<true>; 6]>, 1>(cpu, message),
             },
-            Self::Vaes256(cpu) => match job.cipher {
-                Aegis128L | Aegis256 => Self::AesniAvx(cpu.base).run(job),
-                Aegis128X2 => cpu.run::<State128<[Ymm; 8]>, 1>(cpu, job),
-                Aegis128X4 => cpu.run::<State128<[Ymm; 8]>, 2>(cpu, job),
-                Aegis256X2 => cpu.run::<State256<[Ymm; 6]>, 1>(cpu, job),
-                Aegis256X4 => cpu.run::<State256<[Pair<Ymm>; 6]>, 1>(cpu, job),
+            Self::Vaes256(cpu) => match message.cipher {
+                Aegis128L | Aegis256 => Self::AesniAvx(cpu.base).run(message),
+                Aegis128X2 => cpu.run::<State128<[Ymm; 8]>, 1>(cpu, message),
+                Aegis128X4 => cpu.run::<State128<[Ymm; 8]>, 2>(cpu, message),
+                Aegis256X2 => cpu.run::<State256<[Ymm; 6]>, 1>(cpu, message),
+                Aegis256X4 => cpu.run::<State256<[Pair<Ymm>; 6]>, 1>(cpu, message),
             },
-            Self::AesniAvx(cpu) => match job.cipher {
-                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu.base, job),
-                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu.base, job),
-                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu.base, job),
-                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu.base, job),
-                Aegis256X2 => cpu.run::<State256<[Pair<Xmm>; 6]>, 1>(cpu.base, job),
-                Aegis256X4 => cpu.run::<State256<[Pair<Xmm>; 6]>, 2>(cpu.base, job),
+            Self::AesniAvx(cpu) => match message.cipher {
+                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu.base, message),
+                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu.base, message),
+                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu.base, message),
+                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu.base, message),
+                Aegis256X2 => cpu.run::<State256<[Pair<Xmm>; 6]>, 1>(cpu.base, message),
+                Aegis256X4 => cpu.run::<State256<[Pair<Xmm>; 6]>, 2>(cpu.base, message),
             },
-            Self::Aesni(cpu) => match job.cipher {
-                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu, job),
-                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu, job),
-                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu, job),
-                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu, job),
-                Aegis256X2 => cpu.run::<State256<[Pair<Xmm>; 6]>, 1>(cpu, job),
-                Aegis256X4 => cpu.run::<State256<[Pair<Xmm>; 6]>, 2>(cpu, job),
+            Self::Aesni(cpu) => match message.cipher {
+                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu, message),
+                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu, message),
+                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu, message),
+                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu, message),
+                Aegis256X2 => cpu.run::<State256<[Pair<Xmm>; 6]>, 1>(cpu, message),
+                Aegis256X4 => cpu.run::<State256<[Pair<Xmm>; 6]>, 2>(cpu, message),
             },
         }
     }

@@ -6,10 +6,10 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::cleanup;
-use super::console::Console;
-use super::failure::{self, Exit};
-use super::plan::Job;
+use crate::cli::failure::{self, Exit};
+use crate::cli::files::plan::Job;
+use crate::cli::sys::cleanup;
+use crate::cli::terminal::console::Console;
 use crate::stream::PARALLEL_FROM;
 
 /// Each file in progress takes a few descriptors.

@@ -1,28 +1,20 @@
 //! The `aegisx` command.
 
 mod args;
-mod cleanup;
 mod commands;
-mod console;
 mod credentials;
 mod failure;
-mod input;
+mod files;
 mod jobs;
-mod names;
-mod output;
-mod passphrase;
-mod plan;
-mod prompt;
 mod spool;
-mod staged;
-mod walk;
+mod sys;
+mod terminal;
 
 use std::process::ExitCode;
 
 use self::args::Cli;
-use self::console::Console;
 use self::failure::{Exit, is_closed_pipe};
-use crate::sys;
+use self::terminal::console::Console;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {

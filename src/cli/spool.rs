@@ -5,7 +5,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result};
 
-use super::names::show;
+use crate::cli::terminal::names::show;
 use crate::error::Error;
 use crate::stream::{self, Sink, Storage, WriteSink, armor};
 

@@ -6,9 +6,9 @@ use subtle::{Choice, ConditionallySelectable};
 
 /// An unsigned number with 64 whole bits and 192 fraction bits, low limb first.
 #[derive(Clone, Copy)]
-pub(crate) struct Fixed(pub(super) [u64; 4]);
+pub(crate) struct FixedPoint(pub(super) [u64; 4]);
 
-impl Fixed {
+impl FixedPoint {
     pub(super) const FRACTION_BYTES: usize = 24;
     pub(crate) const ZERO: Self = Self([0; 4]);
     pub(super) const ALMOST_ONE: Self = Self([u64::MAX, u64::MAX, u64::MAX, 0]);
@@ -97,7 +97,7 @@ impl Fixed {
     }
 }
 
-impl ConditionallySelectable for Fixed {
+impl ConditionallySelectable for FixedPoint {
     fn conditional_select(a: &Self, b: &Self, choice: Choice) -> Self {
         Self(array::from_fn(|i| u64::conditional_select(&a.0[i], &b.0[i], choice)))
     }

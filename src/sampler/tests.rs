@@ -3,7 +3,7 @@ use std::convert::Infallible;
 use dashu_float::FBig;
 use dashu_float::round::mode::HalfEven;
 
-use super::fixed::Fixed;
+use super::fixed::FixedPoint;
 use super::gaussian::gaussian;
 use super::tables::{AREA, EXPONENT_SCALE, FLOORS, RECTANGLES, TAYLOR, WIDTHS};
 use super::{ATTEMPT_BYTES, SIGMA, TAIL_CUT, attempt, sample};
@@ -105,7 +105,7 @@ fn gaussian_is_precise_at_every_point() {
 /// The 192 bits of a number in [0, 1), rounded down.
 fn fraction_bytes(fraction: Real) -> Vec<u8> {
     let numerator = (fraction << 192).floor().to_int().value();
-    (0..Fixed::FRACTION_BYTES)
+    (0..FixedPoint::FRACTION_BYTES)
         .map(|i| u8::try_from((&numerator >> (8 * i)) & 0xff_i32).unwrap())
         .collect()
 }

@@ -2,12 +2,12 @@
 
 use subtle::{Choice, ConditionallySelectable, ConstantTimeEq};
 
-use super::fixed::Fixed;
+use super::fixed::FixedPoint;
 use super::gaussian::gaussian;
 use super::tables::{AREA, FLOORS, RECTANGLES, WIDTHS};
 
 /// A fraction for each coordinate, then a byte for the rectangle and the sign.
-pub(crate) const ATTEMPT_BYTES: usize = 2 * Fixed::FRACTION_BYTES + 1;
+pub(crate) const ATTEMPT_BYTES: usize = 2 * FixedPoint::FRACTION_BYTES + 1;
 
 /// Turns uniform bytes into a candidate, and whether to accept it.
 ///
@@ -16,8 +16,8 @@ pub(crate) const ATTEMPT_BYTES: usize = 2 * Fixed::FRACTION_BYTES + 1;
 pub(crate) fn attempt(random: &[u8; ATTEMPT_BYTES]) -> (i32, Choice) {
     let [coordinates @ .., selector] = random;
     let (coordinates, _) = coordinates.as_chunks();
-    let across = Fixed::from_fraction_bytes(&coordinates[0]);
-    let up = Fixed::from_fraction_bytes(&coordinates[1]);
+    let across = FixedPoint::from_fraction_bytes(&coordinates[0]);
+    let up = FixedPoint::from_fraction_bytes(&coordinates[1]);
     let negative = Choice::from(selector >> 7);
     let (width, floor) = rectangle(*selector);
 
@@ -39,7 +39,7 @@ pub(crate) fn attempt(random: &[u8; ATTEMPT_BYTES]) -> (i32, Choice) {
 
 /// The width and floor of rectangle `index % RECTANGLES`. Every entry is read, so the cache can't
 /// tell which was wanted: each bit of the index, from the top, keeps half of those that remain.
-fn rectangle(index: u8) -> (u64, Fixed) {
+fn rectangle(index: u8) -> (u64, FixedPoint) {
     let (mut widths, mut floors) = (WIDTHS, FLOORS);
     for bit in (0..RECTANGLES.ilog2()).rev() {
         let upper = Choice::from(index >> bit & 1);
@@ -47,7 +47,7 @@ fn rectangle(index: u8) -> (u64, Fixed) {
         keep_half(floors[..2 << bit].as_flattened_mut(), upper);
     }
     let [low, high] = floors[0];
-    (u64::from(widths[0]), Fixed::from_fraction([0, low, high]))
+    (u64::from(widths[0]), FixedPoint::from_fraction([0, low, high]))
 }
 
 /// Leaves the chosen half of `entries` at the front.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 #[path = "../../../src/sampler/mod.rs"]
 mod sampler;
 
-use sampler::fixed::Fixed;
+use sampler::fixed::FixedPoint;
 use sampler::gaussian::gaussian;
 use sampler::{SIGMA, TAIL_CUT};
 
@@ -26,8 +26,8 @@ impl CumulativeTable {
             let signs = if x == 0 { 1 } else { 2 };
             gaussian(x).times(signs)
         });
-        let mut sums: Vec<Fixed> = weights
-            .scan(Fixed::ZERO, |sum, weight| {
+        let mut sums: Vec<FixedPoint> = weights
+            .scan(FixedPoint::ZERO, |sum, weight| {
                 *sum = sum.plus(weight);
                 Some(*sum)
             })
@@ -48,7 +48,7 @@ impl CumulativeTable {
 }
 
 /// ⌊2¹²⁸ · part / total⌋ by long division, for a part below the total.
-fn quotient(mut part: Fixed, total: Fixed) -> u128 {
+fn quotient(mut part: FixedPoint, total: FixedPoint) -> u128 {
     (0..128).fold(0, |bits, _| {
         part = part.times(2);
         let fits = !bool::from(total.exceeds(part));

@@ -1,6 +1,6 @@
 //! Choosing a cipher and a backend, and the known-answer check.
 
-use super::super::mode::{Direction, Job};
+use super::super::mode::{Direction, Message};
 use super::super::{Backend, BackendError, Family, cpu_features, self_test};
 use super::{Cipher, ENGINES, Engine, Flavour, names_in};
 
@@ -65,13 +65,13 @@ fn auto_gives_up_when_every_check_fails() {
     assert_eq!(failed, Backend::ALL);
 }
 
-/// Runs the check on a working backend, with `fault` applied to each finished job's data and tag.
+/// Runs the check on a working backend, with `fault` applied to each finished message's data and tag.
 fn passes_with(fault: impl Fn(Cipher, Direction, &mut [u8], &mut [u8])) -> bool {
     let flavour = Flavour::detect().find(|flavour| flavour.name() == ENGINES[0].0);
-    self_test::passes(&|job| {
-        let (data, tag) = (&mut *job.data, &mut *job.tag);
-        flavour.unwrap().run(Job { data, tag, ..job });
-        fault(job.cipher, job.direction, job.data, job.tag);
+    self_test::passes(&|message| {
+        let (data, tag) = (&mut *message.data, &mut *message.tag);
+        flavour.unwrap().run(Message { data, tag, ..message });
+        fault(message.cipher, message.direction, message.data, message.tag);
     })
 }
 

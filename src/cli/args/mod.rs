@@ -16,9 +16,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(super) use self::groups::*;
 pub(super) use self::values::{BackendName, CipherName};
-use super::failure::Exit;
-use super::names::show;
-use crate::sys;
+use crate::cli::failure::Exit;
+use crate::cli::sys;
+use crate::cli::terminal::names::show;
 
 /// Fast file encryption with AEGIS-128X and AEGIS-256X
 #[derive(Parser)]

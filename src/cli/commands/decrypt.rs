@@ -5,21 +5,20 @@ use anyhow::Result;
 use super::setup::Setup;
 use super::transfer::{Transfer, blame, mention_terminal_input};
 use crate::cli::args::{Decrypt, Part};
-use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::input::Input;
+use crate::cli::files::input::Input;
+use crate::cli::files::output::{Content, Output};
+use crate::cli::files::plan::{Direction, Job, Plan};
 use crate::cli::jobs;
-use crate::cli::names::count;
-use crate::cli::output::{Content, Output};
-use crate::cli::plan::{Direction, Job, Plan};
 use crate::cli::spool;
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::count;
 use crate::error::Error;
 use crate::format::Header;
 use crate::stream::{
     self, Copies, Discard, Extent, Loss, Opened, Run, Salvaged, Storage, Tolerant,
 };
-use crate::sys;
 
 pub(super) const COPIES_DIFFER: &str =
     "its two headers differ, so a rekey was interrupted and a removed slot may live on";
@@ -204,7 +203,7 @@ pub(super) fn with_recovery_hint(error: Error) -> anyhow::Error {
             "`aegisx decrypt --salvage` gets the data, and `aegisx rekey --repair` mends the file"
         }
         Error::TrailingBytes => "`aegisx decrypt --salvage` gets the data before them",
-        Error::Read(cause) if sys::is_media_error(cause) => {
+        Error::Read(cause) if crate::sys::is_media_error(cause) => {
             "`aegisx decrypt --salvage` reads around bad sectors"
         }
         Error::DamagedSegment { .. } | Error::Truncated(_) | Error::DamagedArmor(_) => {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::decrypt::with_header_hint;
 use super::transfer::{blame, mention_terminal_input};
 use crate::cli::args::Inspect;
-use crate::cli::console::Console;
 use crate::cli::failure::{self, Exit};
+use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs::{self, Outcome};
-use crate::cli::names::{count, size};
-use crate::cli::plan::{Job, Plan};
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::{count, size};
 use crate::format::{Argon2Cost, Slot, SlotType, VERSION};
 use crate::stream::{self, Completeness, Inspection};
 

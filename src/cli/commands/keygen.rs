@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
 use crate::cli::args::{KeyKind, Keygen};
-use crate::cli::console::Console;
 use crate::cli::credentials::read_keys;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::names::show;
-use crate::cli::output::{Content, Outputs, Target};
+use crate::cli::files::output::{Content, Outputs, Target};
+use crate::cli::sys;
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::show;
 use crate::keys::{KeyType, SecretKey};
-use crate::sys;
 
 /// More than any key file takes, so that its buffer is never moved and left unwiped.
 const KEY_FILE_CAPACITY: usize = 4096;

@@ -14,8 +14,8 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::args::{Cli, Command, Decrypt, Encrypt, Filter};
-use super::console::Console;
 use super::failure::Exit;
+use super::terminal::console::Console;
 
 pub(super) fn run(command: Command, console: &Console) -> Result<Exit> {
     match command {

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use crate::cipher::{Backend, BackendError, Engine};
 use crate::cli::args::{BackendName, Speed, backend_from_env};
-use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::Failure;
+use crate::cli::sys;
+use crate::cli::terminal::console::Console;
 use crate::format::Header;
 use crate::keys::{Search, Stretcher};
 use crate::stream::{self, Payload};
-use crate::sys;
 
 pub(super) struct Setup {
     pub engine: Engine,

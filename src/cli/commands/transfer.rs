@@ -5,12 +5,12 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result};
 
 use crate::cli::args::Destination;
-use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure;
-use crate::cli::input::Input;
-use crate::cli::output::{Content, Output, Outputs, Target};
-use crate::cli::plan::{Job, Plan};
+use crate::cli::files::input::Input;
+use crate::cli::files::output::{Content, Output, Outputs, Target};
+use crate::cli::files::plan::{Job, Plan};
+use crate::cli::terminal::console::Console;
 use crate::error::Error;
 
 pub(super) struct Transfer<'a> {

@@ -7,16 +7,15 @@ use super::decrypt::{self, COPIES_DIFFER, FINISH_REKEY, describe, with_recovery_
 use super::setup::Setup;
 use super::transfer::{blame, mention_terminal_input};
 use crate::cli::args::Verify;
-use crate::cli::console::Console;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::{self, Exit, Failure};
-use crate::cli::input::Input;
+use crate::cli::files::input::Input;
+use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs::{self, Outcome};
-use crate::cli::plan::{Job, Plan};
 use crate::cli::spool;
+use crate::cli::terminal::console::Console;
 use crate::error::Error;
 use crate::stream::{self, Copies, Discard, Extent, Loss, Payload, Run, Storage, Tolerant};
-use crate::sys;
 
 pub(super) fn run(args: Verify, console: &Console) -> Result<Exit> {
     let Verify { inputs, quick, json, secrets, speed } = args;
@@ -77,7 +76,8 @@ impl Verification<'_> {
                 Err(Failure::with_exit(Exit::Damaged, COPIES_DIFFER).hint(FINISH_REKEY).into())
             }
             Err(error) => {
-                let unreadable = matches!(&error, Error::Read(cause) if sys::is_media_error(cause));
+                let unreadable =
+                    matches!(&error, Error::Read(cause) if crate::sys::is_media_error(cause));
                 if (error.is_damage() || unreadable) && !self.quick {
                     *damaged = self.damage_after(proven, &payload, input, &error)?;
                 }

@@ -12,10 +12,10 @@ use self::report::Report;
 use super::setup;
 use crate::cipher::{Backend, BackendError, Cipher, Engine};
 use crate::cli::args::{BackendName, Bench, with_nu};
-use crate::cli::console::Console;
 use crate::cli::failure::Exit;
+use crate::cli::sys;
+use crate::cli::terminal::console::Console;
 use crate::format::SegmentSize;
-use crate::sys;
 
 const SWEEP: [usize; 10] =
     [64, 128, 256, 512, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];

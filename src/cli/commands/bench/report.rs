@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::measure::{Measured, Measurements, Rate};
 use crate::cipher::{Cipher, Engine, Family, cpu_features};
 use crate::cli::commands::inspect::describe_cost;
-use crate::cli::names::size;
+use crate::cli::sys;
+use crate::cli::terminal::names::size;
 use crate::format::Argon2Cost;
-use crate::sys;
 
 /// The columns of a chart row before its bar.
 const ROW_WIDTH: usize = 48;

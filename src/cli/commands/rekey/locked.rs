@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 
 use crate::cli::commands::decrypt::with_recovery_hint;
 use crate::cli::failure::Failure;
-use crate::cli::plan::Job;
+use crate::cli::files::plan::Job;
+use crate::cli::files::staged::{Staged, folder_of};
 use crate::cli::spool;
-use crate::cli::staged::{Staged, folder_of};
+use crate::cli::sys::{self, Access, FileId};
 use crate::format::Header;
 use crate::stream::armor::ArmorSink;
 use crate::stream::{self, Sink, Source, Tolerant};
-use crate::sys::{self, Access, FileId};
 
 /// An extended attribute that a file carries from a rekey's first write until after its last sync.
 /// Without it, repeating a killed `--remove-slot 2` could remove a second slot.

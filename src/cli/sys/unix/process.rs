@@ -6,8 +6,8 @@ use std::process::Command;
 
 use rustix::process::{Resource, Rlimit};
 
-use crate::sys::ffi;
-pub(crate) use crate::sys::ffi::without_signals;
+use crate::cli::sys::ffi;
+pub(crate) use crate::cli::sys::ffi::without_signals;
 
 const TERMINATING: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 

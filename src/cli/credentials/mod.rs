@@ -1,23 +1,25 @@
 //! Turns the credential flags into keys that lock and unlock files.
 
+pub(crate) mod passphrase;
+
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::args::CredentialFlags;
-use super::console::Console;
-use super::failure::Failure;
-use super::names::{HIDDEN_KEY, show};
-use super::passphrase::{self, Origin, PassphraseSource, read_secret};
+use self::passphrase::{Origin, PassphraseSource, read_secret};
+use crate::cli::args::CredentialFlags;
+use crate::cli::failure::Failure;
+use crate::cli::sys::{self, FileId};
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::{HIDDEN_KEY, show};
 use crate::error::Error;
 use crate::keys::{
     Locks, MAX_KEY_FILE_LEN, Recipient, Search, SecretKey, Stretcher, Unlocked, looks_secret,
 };
-use crate::sys::{self, FileId};
 
-pub(super) struct Credentials {
+pub(crate) struct Credentials {
     pub keys: Vec<SecretKey>,
     pub recipients: Vec<Recipient>,
     pub passphrase: Option<PassphraseSource>,
@@ -114,7 +116,7 @@ impl Credentials {
 }
 
 /// Reads one key file on its own.
-pub(super) fn read_keys(path: &Path) -> Result<(Vec<SecretKey>, Vec<FileId>)> {
+pub(crate) fn read_keys(path: &Path) -> Result<(Vec<SecretKey>, Vec<FileId>)> {
     let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data: false };
     Ok((files.parse_all(&[path.to_owned()], SecretKey::parse_file)?, files.ids))
 }

@@ -9,24 +9,24 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
-use super::console::Console;
-use super::failure::Failure;
-use super::prompt;
+use crate::cli::failure::Failure;
+use crate::cli::sys;
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::prompt;
 use crate::keys::{MAX_PASSPHRASE_SOURCE_LEN, Passphrase};
 use crate::stream::{self, Buffer};
-use crate::sys;
 
-pub(super) const ENV: &str = "AEGISX_PASSPHRASE";
+pub(crate) const ENV: &str = "AEGISX_PASSPHRASE";
 const TRIES: usize = 3;
 
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Prompt,
     File { name: String, file: File },
     Env(OsString),
     Command(OsString),
 }
 
-pub(super) struct PassphraseSource {
+pub(crate) struct PassphraseSource {
     pub origin: Origin,
     /// Whether it answers to `--new-passphrase…`.
     is_new: bool,
@@ -115,7 +115,7 @@ impl PassphraseSource {
 }
 
 /// Reads up to `limit` bytes and one more, which lets the parser tell that there were too many.
-pub(super) fn read_secret(mut input: impl Read, limit: usize) -> crate::Result<Zeroizing<Vec<u8>>> {
+pub(crate) fn read_secret(mut input: impl Read, limit: usize) -> crate::Result<Zeroizing<Vec<u8>>> {
     let (mut buffer, mut len) = (Buffer::default(), 0);
     while len == buffer.len() && len <= limit {
         buffer.grow((4 * len).clamp(4096, limit + 1))?;

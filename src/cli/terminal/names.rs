@@ -6,7 +6,7 @@ use std::fmt::Write;
 use crate::keys::looks_like_key_text;
 
 /// A name that is safe to print: it cannot steer the terminal, and it is no pasted key.
-pub(super) fn show(name: impl AsRef<OsStr>) -> String {
+pub(crate) fn show(name: impl AsRef<OsStr>) -> String {
     let mut shown = String::new();
     for chunk in name.as_ref().as_encoded_bytes().utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -24,15 +24,15 @@ pub(super) fn show(name: impl AsRef<OsStr>) -> String {
     if looks_like_key_text(&shown) { HIDDEN_KEY.into() } else { shown }
 }
 
-pub(super) const HIDDEN_KEY: &str = "(a secret key, not shown)";
+pub(crate) const HIDDEN_KEY: &str = "(a secret key, not shown)";
 
 /// `64 KiB` where the size is a whole number of some unit, and `100 B` otherwise.
-pub(super) fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     let unit = (bytes.trailing_zeros() / 10).min(if bytes == 0 { 0 } else { 4 });
     format!("{} {}", bytes >> (10 * unit), ["B", "KiB", "MiB", "GiB", "TiB"][unit as usize])
 }
 
 /// `1 file`, `2 files`.
-pub(super) fn count(number: u64, noun: &str) -> String {
+pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::mem::MaybeUninit;
 use std::path::Path;
 use std::process::Command;
 
@@ -19,8 +18,6 @@ pub(crate) fn link_unnamed(_file: &File, _path: &Path) -> io::Result<()> {
 pub(crate) fn reserve(_file: &File, _len: u64) {}
 
 pub(crate) fn grow_pipe(_pipe: &File) {}
-
-pub(crate) fn prefer_huge_pages<T>(_memory: &mut [MaybeUninit<T>]) {}
 
 pub(crate) fn set_attribute(_file: &File, _name: &str, _value: Option<&[u8]>) {}
 

@@ -2,12 +2,10 @@
 
 mod descriptors;
 mod files;
-#[cfg(feature = "cli")]
 mod process;
 mod terminal;
 
 pub(crate) use descriptors::*;
 pub(crate) use files::*;
-#[cfg(feature = "cli")]
 pub(crate) use process::*;
 pub(crate) use terminal::Terminal;

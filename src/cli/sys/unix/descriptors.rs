@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::sys::ffi;
+use crate::cli::sys::ffi;
 
 fn check_open_at_start(descriptor: i32) -> io::Result<()> {
     match ffi::was_closed_at_start(descriptor) {

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
-use std::os::windows::fs::FileExt;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -32,25 +31,6 @@ pub(crate) fn link_count(_metadata: &Metadata) -> u64 {
 
 pub(crate) fn change_time(_metadata: &Metadata) -> (i64, i64) {
     (0, 0)
-}
-
-pub(crate) fn file_size(file: &File) -> io::Result<u64> {
-    Ok(file.metadata()?.len())
-}
-
-pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-    file.seek_read(buffer, offset)
-}
-
-pub(crate) fn write_all_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
-    io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
-    io::Write::write_all(&mut file, bytes)
-}
-
-pub(crate) fn is_media_error(error: &io::Error) -> bool {
-    const ERROR_CRC: i32 = 23;
-    const ERROR_IO_DEVICE: i32 = 1117;
-    matches!(error.raw_os_error(), Some(ERROR_CRC | ERROR_IO_DEVICE))
 }
 
 pub(crate) fn new_file_options(_access: Access) -> OpenOptions {

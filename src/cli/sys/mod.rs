@@ -1,7 +1,8 @@
-//! Every system call that the standard library lacks, with a portable fallback for each.
+//! The command's system calls that the standard library lacks, with a portable fallback for each.
 
 use std::sync::LazyLock;
 
+pub(crate) mod cleanup;
 #[cfg(unix)]
 mod ffi;
 #[cfg(target_os = "linux")]

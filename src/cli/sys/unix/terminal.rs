@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io;
 
-use crate::sys::ffi;
+use crate::cli::sys::ffi;
 
 /// The controlling terminal, and the settings that it was found with.
 pub(crate) struct Terminal {

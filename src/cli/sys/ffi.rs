@@ -1,5 +1,4 @@
 //! Safe wrappers for the Unix calls that neither the standard library nor rustix makes safe.
-//! Outside the cipher backends, this is the only `unsafe` code.
 
 #![allow(unsafe_code)]
 
@@ -34,7 +33,7 @@ static CLOSED_AT_START: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
 /// Rust's runtime reopens a closed stdin or stdout on /dev/null, where a backup would vanish with
 /// no error. This runs before it does.
-#[cfg(all(target_os = "linux", feature = "cli"))]
+#[cfg(target_os = "linux")]
 #[used]
 // SAFETY: the section holds C functions to call before `main`, and this one needs no runtime.
 #[unsafe(link_section = ".init_array")]
@@ -95,18 +94,5 @@ pub(super) fn raise_with_default_action(signal: i32) {
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
-    }
-}
-
-/// Argon2 jumps all over its memory, so small pages would have it wait on the TLB.
-#[cfg(target_os = "linux")]
-pub(crate) fn prefer_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
-    const HUGE_PAGE_LEN: usize = 2 << 20;
-    let start = memory.as_mut_ptr().cast::<u8>();
-    let skipped = start.addr().wrapping_neg() % HUGE_PAGE_LEN;
-    let len = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE_LEN * HUGE_PAGE_LEN;
-    if len > 0 {
-        // SAFETY: the range lies within `memory`, and this advice does not change its contents.
-        unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }

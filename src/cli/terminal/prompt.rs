@@ -5,14 +5,14 @@ use std::io;
 use anyhow::Result;
 use zeroize::Zeroizing;
 
-use super::failure::Failure;
+use crate::cli::failure::Failure;
 use crate::keys::Passphrase;
 
 /// What was typed, or why it is no passphrase.
-pub(super) type Typed = crate::Result<Passphrase>;
+pub(crate) type Typed = crate::Result<Passphrase>;
 
 /// `flag` is the start of the flags that would do instead, as in `--passphrase`.
-pub(super) fn ask(prompt: &str, flag: &str) -> Result<Typed> {
+pub(crate) fn ask(prompt: &str, flag: &str) -> Result<Typed> {
     let no_terminal = |_| {
         let others = if flag == "--passphrase" {
             ", AEGISX_PASSPHRASE, or -k with a key file"
@@ -41,9 +41,9 @@ mod unix {
     use std::sync::Arc;
 
     use super::{Passphrase, Typed, Zeroizing};
-    use crate::cli::cleanup;
+    use crate::cli::sys;
+    use crate::cli::sys::cleanup;
     use crate::keys::MAX_PASSPHRASE_SOURCE_LEN;
-    use crate::sys;
 
     /// Backspace, Enter, Ctrl-D, Ctrl-U, Ctrl-W and the escape that starts an arrow key.
     const EDITING_KEYS: &[u8] = b"\x08\x7f\r\n\x04\x15\x17\x1b";

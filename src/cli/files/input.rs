@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::failure::Failure;
+use crate::cli::failure::Failure;
+use crate::cli::sys::{self, FileId};
 use crate::stream::{Source, Stream};
-use crate::sys::{self, FileId};
 
-pub(super) struct Input {
+pub(crate) struct Input {
     pub file: File,
     path: Option<PathBuf>,
     /// As it was when opened. Windows has none for a console.
@@ -97,7 +97,7 @@ impl Input {
     }
 }
 
-pub(super) fn is_a_folder() -> Failure {
+pub(crate) fn is_a_folder() -> Failure {
     Failure::new("is a folder")
         .hint("use --recursive for each file in it, or pipe it through tar for one archive")
 }
@@ -132,7 +132,7 @@ impl Stream for Pipe<'_> {
 }
 
 /// The output of a command. It ends only if the command succeeds, and is an error otherwise.
-pub(super) struct Producer {
+pub(crate) struct Producer {
     child: Child,
     output: File,
 }

@@ -1,11 +1,11 @@
 //! Files: their identity, size, mode and durability.
 
 use std::fs::{File, Metadata, OpenOptions};
-use std::io::{self, Seek, SeekFrom};
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use crate::sys::{Access, ffi};
+use crate::cli::sys::{Access, ffi};
 
 /// What makes two names the same file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,24 +38,6 @@ pub(crate) fn link_count(metadata: &Metadata) -> u64 {
 /// When the file's inode last changed. Unlike the modification time, no program can set it back.
 pub(crate) fn change_time(metadata: &Metadata) -> (i64, i64) {
     (metadata.ctime(), metadata.ctime_nsec())
-}
-
-pub(crate) fn file_size(mut file: &File) -> io::Result<u64> {
-    let metadata = file.metadata()?;
-    if is_disk(&metadata) { file.seek(SeekFrom::End(0)) } else { Ok(metadata.len()) }
-}
-
-pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-    file.read_at(buffer, offset)
-}
-
-pub(crate) fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
-    file.write_all_at(bytes, offset)
-}
-
-/// A bad sector, or a block whose checksum the file system rejects.
-pub(crate) fn is_media_error(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EIO | libc::EBADMSG))
 }
 
 pub(crate) fn new_file_options(access: Access) -> OpenOptions {

@@ -9,7 +9,6 @@ use std::path::Path;
 use rustix::fs::{AtFlags, CWD, FallocateFlags};
 
 use super::Access;
-pub(crate) use super::ffi::prefer_huge_pages;
 
 /// The most that an unprivileged process gets by default.
 const PIPE_LEN: usize = 1 << 20;

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::args::{Messages, When};
-use super::failure;
-use crate::sys;
+use crate::cli::args::{Messages, When};
+use crate::cli::failure;
+use crate::cli::sys;
 
 const SIZED: &str =
     "{prefix} {wide_bar:.cyan} {bytes}/{total_bytes} {binary_bytes_per_sec} {eta} left";
@@ -23,7 +23,7 @@ const WORTH_A_BAR: u64 = 1 << 20;
 const DELAY: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
-pub(super) struct Console(Arc<Inner>);
+pub(crate) struct Console(Arc<Inner>);
 
 struct Inner {
     quiet: bool,

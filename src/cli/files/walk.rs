@@ -4,20 +4,20 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::console::Console;
-use super::names::show;
-use crate::sys::FileId;
+use crate::cli::sys::FileId;
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::show;
 
 /// Beyond this many, only `--verbose` names each skipped file.
 const MAX_NAMED_SKIPS: usize = 20;
 
-pub(super) enum Entry {
+pub(crate) enum Entry {
     File(PathBuf, Metadata),
     Folder(PathBuf),
     Unreadable(PathBuf, io::Error),
 }
 
-pub(super) struct Walker<'a> {
+pub(crate) struct Walker<'a> {
     console: &'a Console,
     output_folder: Option<FileId>,
     /// Why a regular file of this name is no input, if it is none.

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::cleanup::{self, Registration};
+use crate::cli::sys::cleanup::{self, Registration};
+use crate::cli::sys::{self, Access};
 use crate::error::{Error, Result};
 use crate::stream::{Buffer, PARALLEL_FROM, Sink, slice, total_len, write_all_vectored};
-use crate::sys::{self, Access};
 
 /// Writes start and end on multiples of this, which lets the kernel cache them in large pages.
 const WRITE_ALIGN: usize = 64 << 10;
 
-pub(super) struct Staged {
+pub(crate) struct Staged {
     pub file: File,
     path: PathBuf,
     /// Only where the system or the file system has no unnamed files.
@@ -151,7 +151,7 @@ impl Sink for Staged {
     }
 }
 
-pub(super) fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

@@ -8,25 +8,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::args::{Destination, Inputs};
-use super::console::Console;
-use super::failure::Failure;
 use super::input::{Input, is_a_folder};
-use super::names::{HIDDEN_KEY, show};
 use super::output::{Outputs, Target, shared_output};
 use super::walk::{Entry, Walker};
-use crate::sys::{self, FileId};
+use crate::cli::args::{Destination, Inputs};
+use crate::cli::failure::Failure;
+use crate::cli::sys::{self, FileId};
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::{HIDDEN_KEY, show};
 
 const EXTENSION: &str = "aegisx";
 const HIDDEN_ARGUMENT: &str = "(the argument after the passphrase flag)";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     Encrypt,
     Decrypt,
 }
 
-pub(super) struct Job {
+pub(crate) struct Job {
     /// None for stdin.
     pub path: Option<PathBuf>,
     /// For messages.
@@ -110,7 +110,7 @@ fn follows_passphrase_flag(path: &Path) -> bool {
         .any(|pair| pair[1] == path.as_os_str() && pair[0].to_str().is_some_and(prompts))
 }
 
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub jobs: Vec<Job>,
     /// The folders of a mirrored tree, which are made even if they hold no file.
     folders: Vec<PathBuf>,

@@ -4,20 +4,20 @@
 
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use crate::sys;
+use crate::cli::sys;
 
 type Action = Box<dyn FnOnce() + Send>;
 
 /// Holding this puts off the end of the process.
 static PENDING: Mutex<Pending> = Mutex::new(Pending { next_id: 0, actions: Vec::new() });
 
-pub(super) struct Pending {
+pub(crate) struct Pending {
     next_id: u64,
     actions: Vec<(u64, Action)>,
 }
 
 /// Cancels its action when dropped.
-pub(super) struct Registration(u64);
+pub(crate) struct Registration(u64);
 
 impl Drop for Registration {
     fn drop(&mut self) {
@@ -34,7 +34,7 @@ impl Pending {
 }
 
 /// Starts to catch signals. With no thread to be had, they keep their default effect.
-pub(super) fn watch() {
+pub(crate) fn watch() {
     static WATCHING: Once = Once::new();
     WATCHING.call_once(|| {
         let _ = sys::on_termination(|| {
@@ -47,7 +47,7 @@ pub(super) fn watch() {
 
 /// Runs a short step that no signal may cut in two. If other threads run, `watch` must have been
 /// called, or one of them would take the signal.
-pub(super) fn atomically<T>(step: impl FnOnce(&mut Pending) -> T) -> T {
+pub(crate) fn atomically<T>(step: impl FnOnce(&mut Pending) -> T) -> T {
     sys::without_signals(|| step(&mut pending()))
 }
 

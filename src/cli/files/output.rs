@@ -8,17 +8,17 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::failure::Failure;
-use super::names::show;
 use super::staged::{Staged, folder_of};
+use crate::cli::failure::Failure;
+use crate::cli::sys::{self, Access, FileId};
+use crate::cli::terminal::names::show;
 use crate::error::Error;
 use crate::stream::{Sink, write_all_vectored};
-use crate::sys::{self, Access, FileId};
 
 const MAX_SYMLINKS: usize = 40;
 
 #[derive(Clone, Debug)]
-pub(super) enum Target {
+pub(crate) enum Target {
     /// With whether `-o -` asked for it.
     Stdout { asked: bool },
     /// Named by `-o`. A symlink is followed, as a shell would.
@@ -45,7 +45,7 @@ impl Target {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Content {
+pub(crate) enum Content {
     Ciphertext,
     /// Armor or a public key.
     Text,
@@ -55,7 +55,7 @@ pub(super) enum Content {
 
 /// The rules for all the outputs of one run.
 #[derive(Default)]
-pub(super) struct Outputs {
+pub(crate) struct Outputs {
     pub force: bool,
     pub sync: bool,
     pub removes_inputs: bool,
@@ -209,12 +209,12 @@ fn already_exists() -> Failure {
     Failure::new("already exists").hint("use -f to replace it, or -o to choose another name")
 }
 
-pub(super) fn shared_output() -> Failure {
+pub(crate) fn shared_output() -> Failure {
     Failure::new("two inputs would share this output")
         .hint("give them to separate commands, with different outputs")
 }
 
-pub(super) enum Output {
+pub(crate) enum Output {
     Staged(Staged, PathBuf),
     Direct(Direct),
 }
@@ -235,7 +235,7 @@ impl Output {
 }
 
 /// Stdout, a device or a FIFO: written as it is, never truncated or renamed over.
-pub(super) struct Direct {
+pub(crate) struct Direct {
     file: File,
     /// On a terminal: the start of a character that the last write cut in two.
     text_check: Option<Vec<u8>>,

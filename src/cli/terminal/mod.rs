@@ -1,0 +1,5 @@
+//! What the user sees and types.
+
+pub(super) mod console;
+pub(super) mod names;
+pub(super) mod prompt;
