@@ -5,6 +5,8 @@ mod groups;
 #[cfg(test)]
 mod manual;
 mod values;
+#[cfg(windows)]
+mod wildcards;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -317,6 +319,9 @@ impl Cli {
     /// Parses the arguments. If that is the end of the run, as with `--help`, it says how it ends.
     pub fn from_process() -> Result<Self, Exit> {
         let mut error = match Self::try_parse() {
+            #[cfg(windows)]
+            Ok(cli) => return Ok(wildcards::expanded(cli)),
+            #[cfg(not(windows))]
             Ok(cli) => return Ok(cli),
             Err(error) => error,
         };

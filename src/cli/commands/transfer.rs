@@ -76,6 +76,7 @@ pub(super) fn blame(job: &Job, error: impl Into<anyhow::Error>) -> anyhow::Error
 /// Tells someone who forgot to name a file why nothing happens.
 pub(super) fn mention_terminal_input(input: &Input, console: &Console) {
     if input.storage().is_none() && input.file.is_terminal() {
-        console.note("reading from the terminal; end with Ctrl-D");
+        let keys = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
+        console.note(format_args!("reading from the terminal; end with {keys}"));
     }
 }

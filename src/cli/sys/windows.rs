@@ -1,14 +1,17 @@
-//! The calls of `unix` with only the standard library. A new file inherits its folder's ACL.
+//! The calls of `unix`, for Windows. A new file inherits its folder's ACL.
 
-use std::ffi::OsStr;
+mod ffi;
+mod handles;
+mod process;
+mod terminal;
+
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
-use std::os::windows::io::{AsHandle, OwnedHandle};
-use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
 
+pub(crate) use self::handles::*;
+pub(crate) use self::process::*;
+pub(crate) use self::terminal::Terminal;
 use super::Access;
 
 /// The canonical path. It misses hard links, but replacing one name leaves the other's data alone.
@@ -57,55 +60,4 @@ pub(crate) fn sync_folder(_path: &Path) -> io::Result<()> {
 
 pub(crate) fn check_close(_file: &File) -> io::Result<()> {
     Ok(())
-}
-
-pub(crate) fn stdin() -> io::Result<File> {
-    io::stdin().as_handle().try_clone_to_owned().map(File::from)
-}
-
-pub(crate) fn stdout() -> io::Result<File> {
-    io::stdout().as_handle().try_clone_to_owned().map(File::from)
-}
-
-pub(crate) fn child_output(pipe: std::process::ChildStdout) -> File {
-    OwnedHandle::from(pipe).into()
-}
-
-pub(crate) fn inherited(descriptor: i32) -> io::Result<File> {
-    match descriptor {
-        0 => stdin(),
-        _ => Err(io::Error::new(io::ErrorKind::Unsupported, "Windows passes on only descriptor 0")),
-    }
-}
-
-pub(crate) fn descriptor_named(_path: &Path) -> Option<i32> {
-    None
-}
-
-pub(crate) fn wait_readable(_file: &File, _timeout: Duration) -> bool {
-    true
-}
-
-pub(crate) fn wait_writable(_file: &File) {}
-
-pub(crate) fn shell(command: &OsStr) -> Command {
-    let mut shell = Command::new("cmd");
-    shell.arg("/C").raw_arg(command);
-    shell
-}
-
-pub(crate) fn disable_core_dumps() {}
-
-pub(crate) fn on_termination<T>(_clean_up: fn() -> T) -> io::Result<()> {
-    Ok(())
-}
-
-pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
-
-pub(crate) fn survive_file_size_limit() {}
-
-pub(crate) fn die_by_closed_pipe() -> ! {
-    std::process::exit(1)
 }

@@ -1,12 +1,16 @@
 //! Asks for a passphrase on the terminal, whatever stdin and stdout are.
 
-use std::io;
+use std::cell::RefCell;
+use std::io::{self, Read, Write};
+use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use zeroize::Zeroizing;
 
 use crate::cli::failure::Failure;
-use crate::keys::Passphrase;
+use crate::cli::sys::{self, cleanup};
+use crate::keys::{MAX_PASSPHRASE_SOURCE_LEN, Passphrase};
 
 /// What was typed, or why it is no passphrase.
 pub(crate) type Typed = crate::Result<Passphrase>;
@@ -30,100 +34,66 @@ pub(crate) fn ask(prompt: &str, flag: &str) -> Result<Typed> {
     }
 }
 
-#[cfg(unix)]
-use unix::Terminal;
+/// Backspace, Enter, Ctrl-D, Ctrl-U, Ctrl-W and the escape that starts an arrow key.
+const EDITING_KEYS: &[u8] = b"\x08\x7f\r\n\x04\x15\x17\x1b";
 
-#[cfg(unix)]
-mod unix {
-    use std::cell::RefCell;
-    use std::io::{self, Read, Write};
-    use std::rc::Rc;
-    use std::sync::Arc;
+struct Terminal(Arc<sys::Terminal>);
 
-    use super::{Passphrase, Typed, Zeroizing};
-    use crate::cli::sys;
-    use crate::cli::sys::cleanup;
-    use crate::keys::MAX_PASSPHRASE_SOURCE_LEN;
-
-    /// Backspace, Enter, Ctrl-D, Ctrl-U, Ctrl-W and the escape that starts an arrow key.
-    const EDITING_KEYS: &[u8] = b"\x08\x7f\r\n\x04\x15\x17\x1b";
-
-    pub(super) struct Terminal(Arc<sys::Terminal>);
-
-    impl Terminal {
-        pub fn open() -> io::Result<Self> {
-            Ok(Self(Arc::new(sys::Terminal::open()?)))
-        }
-
-        pub fn read_line(self, prompt: &str) -> io::Result<Typed> {
-            cleanup::watch();
-            let terminal = Arc::clone(&self.0);
-            // Echo goes off before the prompt shows, so that nothing typed after it is seen.
-            let (hidden, _registration) = cleanup::atomically(|pending| {
-                (self.0.hide_input(), pending.on_signal(move || end_line(&terminal)))
-            });
-            let keys = Rc::new(RefCell::new(Zeroizing::new(Vec::with_capacity(
-                MAX_PASSPHRASE_SOURCE_LEN,
-            ))));
-            let line =
-                hidden.and_then(|()| (&self.0.file).write_all(prompt.as_bytes())).and_then(|()| {
-                    let input = Recorded { terminal: Arc::clone(&self.0), keys: Rc::clone(&keys) };
-                    rpassword::read_password_with_config(
-                        rpassword::ConfigBuilder::new()
-                            .input_reader(input)
-                            .output_discard()
-                            .build(),
-                    )
-                });
-            end_line(&self.0);
-            let line = Zeroizing::new(line?);
-
-            // rpassword drops what no passphrase may hold. Every other source refuses it, so this
-            // one must too, or the same keys would mean another passphrase here.
-            let mut keys = keys.borrow_mut();
-            keys.retain(|key| !EDITING_KEYS.contains(key));
-            let is_plain = str::from_utf8(&keys).is_ok_and(|text| !text.contains(char::is_control));
-            Ok(Passphrase::new(if is_plain { line.as_bytes() } else { &keys }))
-        }
-    }
-
-    fn end_line(terminal: &sys::Terminal) {
-        terminal.restore();
-        let _ = (&terminal.file).write_all(b"\n");
-    }
-
-    struct Recorded {
-        terminal: Arc<sys::Terminal>,
-        keys: Rc<RefCell<Zeroizing<Vec<u8>>>>,
-    }
-
-    impl Read for Recorded {
-        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            let count = (&self.terminal.file).read(buffer)?;
-            let mut keys = self.keys.borrow_mut();
-            // rpassword would take half a passphrase for a whole one.
-            if count == 0 {
-                return Err(io::Error::other("it hung up"));
-            }
-            if keys.len() + count > MAX_PASSPHRASE_SOURCE_LEN {
-                return Err(io::Error::other("far more was typed than a passphrase holds"));
-            }
-            keys.extend_from_slice(&buffer[..count]);
-            Ok(count)
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Terminal;
-
-#[cfg(windows)]
 impl Terminal {
     fn open() -> io::Result<Self> {
-        std::fs::File::open("CONIN$").map(|_| Self)
+        Ok(Self(Arc::new(sys::Terminal::open()?)))
     }
 
     fn read_line(self, prompt: &str) -> io::Result<Typed> {
-        Ok(Passphrase::new(&*Zeroizing::new(rpassword::prompt_password(prompt)?)))
+        cleanup::watch();
+        let terminal = Arc::clone(&self.0);
+        // Echo goes off before the prompt shows, so that nothing typed after it is seen.
+        let (hidden, _registration) = cleanup::atomically(|pending| {
+            (self.0.hide_input(), pending.on_signal(move || end_line(&terminal)))
+        });
+        let keys =
+            Rc::new(RefCell::new(Zeroizing::new(Vec::with_capacity(MAX_PASSPHRASE_SOURCE_LEN))));
+        let line =
+            hidden.and_then(|()| (&self.0.file).write_all(prompt.as_bytes())).and_then(|()| {
+                let input = Recorded { terminal: Arc::clone(&self.0), keys: Rc::clone(&keys) };
+                rpassword::read_password_with_config(
+                    rpassword::ConfigBuilder::new().input_reader(input).output_discard().build(),
+                )
+            });
+        end_line(&self.0);
+        let line = Zeroizing::new(line?);
+
+        // rpassword drops what no passphrase may hold. Every other source refuses it, so this
+        // one must too, or the same keys would mean another passphrase here.
+        let mut keys = keys.borrow_mut();
+        keys.retain(|key| !EDITING_KEYS.contains(key));
+        let is_plain = str::from_utf8(&keys).is_ok_and(|text| !text.contains(char::is_control));
+        Ok(Passphrase::new(if is_plain { line.as_bytes() } else { &keys }))
+    }
+}
+
+fn end_line(terminal: &sys::Terminal) {
+    terminal.restore();
+    let _ = (&terminal.file).write_all(b"\n");
+}
+
+struct Recorded {
+    terminal: Arc<sys::Terminal>,
+    keys: Rc<RefCell<Zeroizing<Vec<u8>>>>,
+}
+
+impl Read for Recorded {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = (&self.terminal.file).read(buffer)?;
+        let mut keys = self.keys.borrow_mut();
+        // rpassword would take half a passphrase for a whole one.
+        if count == 0 {
+            return Err(io::Error::other("it hung up"));
+        }
+        if keys.len() + count > MAX_PASSPHRASE_SOURCE_LEN {
+            return Err(io::Error::other("far more was typed than a passphrase holds"));
+        }
+        keys.extend_from_slice(&buffer[..count]);
+        Ok(count)
     }
 }

@@ -1,0 +1,74 @@
+//! Expands `*` and `?`, which the shells of Windows leave to each program.
+//!
+//! No file's name can hold either, so quotes need not count. Only inputs are expanded, and only
+//! after parsing, so a file's name never becomes a flag. The system's own matching is no use: it
+//! also tries the short names, by which `*.htm` finds `a.html`.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use wildmatch::WildMatch;
+
+use super::{Cli, Command};
+
+pub(super) fn expanded(mut cli: Cli) -> Cli {
+    let inputs = match &mut cli.command {
+        Command::Encrypt(args) if args.from_command => return cli,
+        Command::Encrypt(args) => &mut args.inputs,
+        Command::Decrypt(args) => &mut args.inputs,
+        Command::Verify(args) => &mut args.inputs,
+        Command::Inspect(args) => &mut args.inputs,
+        Command::Rekey(args) => &mut args.inputs,
+        Command::Keygen(_)
+        | Command::Filter(_)
+        | Command::Bench(_)
+        | Command::Completions { .. } => return cli,
+    };
+    inputs.files = inputs.files.iter().flat_map(|argument| expand(argument)).collect();
+    cli
+}
+
+/// What matches nothing, or leads through an unreadable folder, stays as it is and fails in its turn.
+fn expand(argument: &Path) -> Vec<PathBuf> {
+    if !argument.components().any(|component| pattern(component).is_some()) {
+        return vec![argument.to_owned()];
+    }
+    let mut paths = vec![PathBuf::new()];
+    for component in argument.components() {
+        let step = |folder: PathBuf| match pattern(component).map(|text| matches(&folder, text)) {
+            Some(Ok(found)) => found,
+            Some(Err(error)) if is_absent(&error) => Vec::new(),
+            _ => vec![folder.join(component)],
+        };
+        paths = paths.into_iter().flat_map(step).collect();
+    }
+    paths.retain(|path| !path.symlink_metadata().is_err_and(|error| is_absent(&error)));
+    if paths.is_empty() { vec![argument.to_owned()] } else { paths }
+}
+
+fn pattern(component: Component<'_>) -> Option<&str> {
+    match component {
+        Component::Normal(name) => name.to_str().filter(|name| name.contains(['*', '?'])),
+        _ => None,
+    }
+}
+
+fn matches(folder: &Path, pattern: &str) -> io::Result<Vec<PathBuf>> {
+    let pattern = WildMatch::new_case_insensitive(pattern);
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder.join("."))? {
+        let name = entry?.file_name();
+        if pattern.matches(&name.to_string_lossy()) {
+            // Alone, this name would mean stdin.
+            let is_dash = name == "-" && folder.as_os_str().is_empty();
+            found.push(if is_dash { Path::new(".") } else { folder }.join(name));
+        }
+    }
+    found.sort_unstable();
+    Ok(found)
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
