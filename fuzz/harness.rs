@@ -4,12 +4,12 @@
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::sync::LazyLock;
 
+use crate::file::fixtures::*;
 use crate::format::{self, Header};
-use crate::keys::{Passphrase, Recipient, Search, SecretKey, Stretcher};
-use crate::stream::armor::{ArmorReader, ArmorSink, Lines};
-use crate::stream::testing::*;
-use crate::stream::{self, Extent, Sink, Source, WriteSink};
-use crate::{Decryptor, KeyType};
+use crate::io::armor::{Armor, ArmorReader};
+use crate::{
+    Completeness, EncryptedFile, KeyType, Leftover, NewFile, Passphrase, Recipient, SecretKey,
+};
 
 /// Takes numbers off the front of the fuzzer's input, and zeros once it runs out.
 struct Choices<'a>(&'a [u8]);
@@ -32,8 +32,8 @@ pub fn header(input: &[u8]) {
     });
     let _ = Header::parse(input);
     let Some((changes, list)) = input.split_first_chunk::<6>() else { return };
-    let stream::NewFile { fixed, file_key, slots, .. } = new_file(false);
-    let good = file_key.sign(fixed, &slots, 167).unwrap();
+    let NewFile { fixed, file_key, slots, .. } = new_file(false);
+    let good = file_key.header(fixed, &slots, 167).unwrap();
     let (prefix, good_slot) = good.split_mac().0.split_at(36);
     let mut bytes =
         if changes[5] & 1 == 0 { [prefix, good_slot, list] } else { [prefix, list, good_slot] }
@@ -44,18 +44,25 @@ pub fn header(input: &[u8]) {
     bytes.extend(file_key.mac(fixed, &bytes));
     bytes.extend(format::checksum(&bytes));
 
-    let Ok(header) = Header::parse(&bytes) else { return };
+    // One flipped bit takes the header through the code that mends damaged copies.
+    let mut flipped = bytes.clone();
+    flipped[usize::from(changes[5]) % bytes.len()] ^= 1;
+    let decryptor = KEYS.iter().fold(decryptor().kdf_limit(32 << 10), |all, key| all.key(key));
+    let with_passphrase = decryptor.clone().passphrase(&Passphrase::new("x").unwrap());
+    if let Ok(mut file) = EncryptedFile::recover(source(&flipped, true, 0))
+        && file.unlock(&with_passphrase).is_ok()
+    {
+        assert!(file.header().fixed == fixed);
+    }
+
+    let Ok(mut file) = EncryptedFile::open(source(&bytes, true, 0)) else { return };
+    let header = file.header().clone();
     assert!(
-        file_key.sign(header.fixed, &header.slots, header.len()).unwrap().split_mac().0
+        file_key.header(header.fixed, &header.slots, header.len()).unwrap().split_mac().0
             == header.split_mac().0
     );
-    let stretcher = Stretcher { limit: 32 << 10, threads: 1, observer: None };
-    let search =
-        Search { copies: std::slice::from_ref(&header), engine: engine(), stretcher: &stretcher };
-    let opens = search.with_keys(&*KEYS).unwrap().is_some();
-    assert_eq!(opens, header.fixed == fixed && header.slots.contains(&slots[0]));
-    assert!(!matches!(search.with_passphrases(&[Passphrase::new("x").unwrap()]), Ok(Some(_))));
-    search.refusal(&*KEYS, true);
+    let opens = header.fixed == fixed && header.slots.contains(&slots[0]);
+    assert_eq!([decryptor, with_passphrase].map(|by| file.unlock(&by).is_ok()), [opens; 2]);
 }
 
 struct Damaged {
@@ -80,7 +87,7 @@ fn damaged(choices: &mut Choices) -> Damaged {
         data = len.map(|len| plaintext[..len].to_vec());
         plaintext.extend(count.to_le_bytes());
     }
-    let original = file_of(&plaintext, shape & 1 != 0, shape & 2 != 0);
+    let original = file_of(new_file(shape & 1 != 0), &plaintext, shape & 2 != 0);
     let mut file = original.clone();
     for _ in 0..choices.byte() % 5 {
         let (edit, near) = (choices.byte(), choices.below(file.len() + 1));
@@ -110,31 +117,24 @@ pub fn stream(input: &[u8]) {
     let part =
         data.as_ref().map(|data| &data[start.min(data.len())..(start + len).min(data.len())]);
     for from_file in [true, false] {
-        let source = || {
-            if from_file {
-                Source::file(&file).unwrap()
-            } else {
-                Source::stream(Trickle { bytes: &file, step })
-            }
-        };
-        let (output, result) = decrypted(source(), Extent::Whole, 1);
+        let source = || source(&file, from_file, step);
+        let (output, result) = decrypted(source(), 1);
         assert_eq!(result.is_ok(), is_intact && data.is_some());
         assert!(
             data.as_ref().is_none_or(
                 |data| data.starts_with(&output) && (result.is_err() || *data == output)
             )
         );
-        let (output, result) =
-            decrypted(source(), Extent::Range(start as u64..(start + len) as u64), 1);
+        let (output, result) = range_of(source(), start as u64..(start + len) as u64);
         assert!(part.is_none_or(|part| if result.is_ok() {
             part == output
         } else {
             !is_intact && part.starts_with(&output)
         }));
-        let inspection = stream::inspect(source());
-        assert!(!is_intact || inspection.unwrap().completeness == stream::Completeness::Whole);
+        let inspection = EncryptedFile::open(source()).and_then(|mut file| file.inspect());
+        assert!(!is_intact || inspection.unwrap().completeness == Completeness::Whole);
     }
-    if let Ok(mut reader) = Decryptor::new().key(&key()).reader(Cursor::new(&file)) {
+    if let Ok(mut reader) = decryptor().reader(Cursor::new(&file)) {
         let _ = reader.seek(SeekFrom::End(-1));
         let mut output = Vec::new();
         let result = reader
@@ -144,15 +144,28 @@ pub fn stream(input: &[u8]) {
     }
 }
 
-/// Salvage gives only the data and zeros, and lists all that it lacks.
+/// Salvage gives only the data and zeros, lists all that it lacks, and agrees with `verify`.
+/// Another file after this one changes none of that.
 pub fn salvage(input: &[u8]) {
-    let Damaged { data, file, is_intact } = damaged(&mut Choices(input));
+    let mut choices = Choices(input);
+    let Damaged { data, mut file, is_intact } = damaged(&mut choices);
+    let (len, shape) = (file.len() as u64, choices.byte() % 4);
+    let keeps_header = Header::parse(&file).is_ok();
+    match shape {
+        1 if keeps_header => file.extend(encrypted(&vec![0xee; choices.below(3 * S)], None, false)),
+        2 if keeps_header => file.extend(armored(&[0xee; 100])),
+        _ => {}
+    }
     match (salvaged(&file), data) {
         (Ok((output, report)), Some(data)) => {
             assert_honest(&data, &output, &report);
+            assert_verify_agrees(&file, &report.lost);
             assert!(!is_intact || report.lost.is_empty());
+            let mut others =
+                report.ignored.iter().filter(|other| other.kind == Leftover::OtherFile);
+            assert!(file.len() as u64 == len || others.any(|other| other.range.contains(&len)));
         }
-        (result, _) => assert!(result.is_ok() || !is_intact),
+        (result, _) => assert!(result.is_ok() || !keeps_header),
     }
 }
 
@@ -169,10 +182,10 @@ pub fn armor(input: &[u8]) {
         Some(output)
     };
     let step = usize::from(shape >> 2) + 1;
-    let mut sink = ArmorSink::new(WriteSink(Vec::new()), true);
-    text.chunks(step).for_each(|piece| sink.put(&[piece]).unwrap());
-    sink.finish().unwrap();
-    assert!(decode(&sink.inner.0, step).unwrap() == text);
+    let (mut armor, mut encoded) = (Armor::new(true), Vec::new());
+    text.chunks(step).for_each(|piece| armor.put(&[piece], &mut encoded).unwrap());
+    armor.finish(&mut encoded).unwrap();
+    assert!(decode(&encoded, step).unwrap() == text);
 
     let framed = [
         b"-----BEGIN AEGISX ENCRYPTED FILE-----\n",
@@ -185,10 +198,8 @@ pub fn armor(input: &[u8]) {
         1 => [0xff, 0xfe].into_iter().chain(framed.iter().flat_map(|&byte| [byte, 0])).collect(),
         _ => framed,
     };
-    if let Some(lines) = Lines::detect(&text).unwrap() {
-        let mut sink = WriteSink(Vec::new());
-        lines.decode(&text, &mut sink).unwrap();
-        assert!(sink.0.len() <= 2 * text.len());
+    if let Some(recovered) = crate::io::armor::recover(&text).unwrap() {
+        assert!(recovered.binary.metadata().unwrap().len() <= 2 * text.len() as u64);
     }
     assert!(decode(&text, step) == decode(&text, usize::MAX));
 }
@@ -225,6 +236,6 @@ pub fn passphrase_text(input: &[u8]) {
         text.strip_prefix('\u{feff}').unwrap_or(text).nfd().collect::<String>()
     );
     let utf16: Vec<_> = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    assert!(Passphrase::new(&saved).unwrap().same_as(&passphrase));
-    assert!(Passphrase::new(utf16).unwrap().same_as(&passphrase));
+    assert!(Passphrase::new(&saved).unwrap() == passphrase);
+    assert!(Passphrase::new(utf16).unwrap() == passphrase);
 }

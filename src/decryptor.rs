@@ -1,21 +1,23 @@
 //! The settings for reading files.
 
 use std::io::{Read, Write};
+use std::sync::Arc;
 
-use crate::error::Result;
+use crate::cipher::Backend;
+use crate::error::{Error, Result};
+use crate::file::{EncryptedFile, read_header};
 use crate::format::Header;
-use crate::keys::{Passphrase, Search, SecretKey, Stretcher};
-use crate::stream::{
-    self, Blocking, Extent, Opened, Payload, Reader, Run, Sink, Source, WriteSink,
-};
+use crate::io::Source;
+use crate::keys::{Answers, Asked, Passphrase, PassphraseSource, SecretKey, Unwrapped, Unwrappers};
+use crate::machine::Machine;
+use crate::payload::{Payload, Reader};
 
 /// Decrypts with a set of credentials, of which one has to fit. It detects armor and padding.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Decryptor {
-    keys: Vec<SecretKey>,
-    passphrases: Vec<Passphrase>,
-    stretcher: Stretcher,
+    pub(crate) unwrappers: Unwrappers,
+    pub(crate) machine: Machine,
 }
 
 impl Decryptor {
@@ -25,27 +27,45 @@ impl Decryptor {
     }
 
     /// Adds a passphrase to try, after the keys.
-    pub fn passphrase(mut self, passphrase: &Passphrase) -> Self {
-        self.passphrases.push(passphrase.clone());
+    pub fn passphrase(self, passphrase: &Passphrase) -> Self {
+        self.passphrase_from(Arc::new(passphrase.clone()))
+    }
+
+    /// Adds a source of passphrases, which is asked only for a file that no key opens.
+    pub fn passphrase_from(mut self, source: Arc<dyn PassphraseSource>) -> Self {
+        self.unwrappers.list.push(Arc::new(Asked::new(source)));
         self
     }
 
     /// Adds a key to try.
     pub fn key(mut self, key: &SecretKey) -> Self {
-        self.keys.push(key.clone());
+        self.unwrappers.list.push(key.unwrapper());
         self
     }
 
     /// Sets the most Argon2 memory that a file may ask for. The default is 2 GiB. Memory × passes,
     /// summed over the slots tried, may be 8 times that.
     pub fn kdf_limit(mut self, bytes: u64) -> Self {
-        self.stretcher.limit = bytes;
+        self.unwrappers.stretcher.limit = bytes;
         self
     }
 
     /// Sets the most threads to use. The default is one for each core that this process may use.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.stretcher.threads = threads.max(1);
+        self.machine.threads = threads.max(1);
+        self.unwrappers.stretcher.threads = self.machine.threads;
+        self
+    }
+
+    /// Sets the cipher backend. The default is the best one that works on this CPU.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.machine.backend = Some(backend);
+        self
+    }
+
+    /// Has `observer` told `true` when Argon2id starts, and `false` when it ends.
+    pub fn on_kdf(mut self, observer: impl Fn(bool) + Send + Sync + 'static) -> Self {
+        self.unwrappers.stretcher.observer = Some(Arc::new(observer));
         self
     }
 
@@ -53,12 +73,13 @@ impl Decryptor {
     ///
     /// # Errors
     ///
-    /// [`WrongKey`](crate::Error::WrongKey), [`KdfLimit`](crate::Error::KdfLimit),
-    /// [`Unsupported`](crate::Error::Unsupported), [`Read`](crate::Error::Read), or
-    /// [damage](crate::Error::is_damage).
+    /// [`WrongKey`](Error::WrongKey), [`KdfLimit`](Error::KdfLimit),
+    /// [`Unsupported`](Error::Unsupported), [`Read`](Error::Read), or
+    /// [damage](Error::is_damage).
     pub fn reader<R: Read>(&self, input: R) -> Result<Reader<R>> {
-        let (header, input) = stream::open_stream(input)?;
-        Reader::new(self.unlock(header)?, input)
+        let (header, input) = read_header(input)?;
+        let payload = self.payload(&[header], &mut Answers::default(), false)?;
+        Ok(Reader::new(Arc::new(payload), input))
     }
 
     /// Decrypts all of `input` in parallel, flushes `output`, and returns the length of the data.
@@ -68,47 +89,33 @@ impl Decryptor {
     ///
     /// # Errors
     ///
-    /// Those of [`Self::reader`], and [`Write`](crate::Error::Write). What was written by then is
+    /// Those of [`Self::reader`], and [`Write`](Error::Write). What was written by then is
     /// authentic, but only the start of the data.
     pub fn decrypt(
         &self,
         input: impl Read + Send,
-        output: impl Write + Send,
+        mut output: impl Write + Send,
         progress: impl FnMut(u64) + Send,
     ) -> Result<u64> {
-        let Opened { header, source, .. } = stream::open(Source::stream(Blocking(input)))?;
-        let run =
-            Run { threads: self.stretcher.threads, progress: &mut stream::running_total(progress) };
-        let mut sink = Counted { sink: WriteSink(output), len: 0 };
-        stream::decrypt(&self.unlock(header)?, source, Extent::Whole, &mut sink, run)?;
-        Ok(sink.len)
+        let mut file = EncryptedFile::open(Source::reader(input))?;
+        file.unlock(self)?;
+        Ok(file.decrypt(&mut output, progress).map_err(Error::with_one_kind_of_trailing)?.len)
     }
 
-    fn unlock(&self, header: Header) -> Result<Payload> {
-        let engine = stream::best_engine(drop)?;
-        let search = Search { copies: &[header], engine, stretcher: &self.stretcher };
-        let unlocked = match search.with_keys(&self.keys)? {
-            None => search.with_passphrases(&self.passphrases)?,
-            unlocked => unlocked,
-        };
-        let unlocked =
-            unlocked.ok_or_else(|| search.refusal(&self.keys, !self.passphrases.is_empty()))?;
-        Ok(Payload::new(engine, unlocked))
-    }
-}
-
-struct Counted<S> {
-    sink: S,
-    len: u64,
-}
-
-impl<S: Sink> Sink for Counted<S> {
-    fn put(&mut self, pieces: &[&[u8]]) -> Result<()> {
-        self.len += stream::total_len(pieces) as u64;
-        self.sink.put(pieces)
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.sink.finish()
+    /// Unlocks the first of `headers` that opens. Salvage can do without a mac, since a slot vouches
+    /// for all that the segments depend on.
+    pub(crate) fn payload(
+        &self,
+        headers: &[Header],
+        answers: &mut Answers,
+        is_salvage: bool,
+    ) -> Result<Payload> {
+        let engine = self.machine.engine()?;
+        let Unwrapped { header, file_key, is_authentic } =
+            self.unwrappers.file_key(headers, engine, answers)?;
+        if !is_authentic && !is_salvage {
+            return Err(Error::DamagedHeader("its mac is wrong, so it was altered"));
+        }
+        Ok(Payload::new(engine, header, file_key))
     }
 }

@@ -1,13 +1,17 @@
 //! The settings for new files.
 
 use std::io::{Read, Write};
+use std::sync::Arc;
 
-use crate::cipher::{Cipher, Engine, Family};
+use crate::cipher::{Backend, Cipher, Family};
 use crate::error::{Error, Result};
-use crate::format::{Argon2Cost, Fixed, SegmentSize};
-use crate::keys::{self, FileKey, Locks, Passphrase, Recipient, SecretKey, Stretcher};
-use crate::stream::armor::ArmorSink;
-use crate::stream::{self, Blocking, NewFile, Run, Source, WriteSink, Writer};
+use crate::format::{Argon2Cost, Fixed, SegmentSize, Slot};
+use crate::io::Source;
+use crate::keys::{
+    self, Asked, FileKey, Passphrase, PassphraseSource, Recipient, SecretKey, Stretcher, Wrappers,
+};
+use crate::machine::Machine;
+use crate::payload::{NewFile, Writer};
 
 /// Encrypts to a set of credentials, any one of which opens the result.
 ///
@@ -16,9 +20,9 @@ use crate::stream::{self, Blocking, NewFile, Run, Source, WriteSink, Writer};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Encryptor {
-    pub(crate) locks: Locks,
-    pub(crate) stretcher: Stretcher,
-    pub(crate) engine: Option<Engine>,
+    wrappers: Wrappers,
+    stretcher: Stretcher,
+    machine: Machine,
     cipher: Option<Cipher>,
     segment_size: Option<SegmentSize>,
     pad: bool,
@@ -35,9 +39,9 @@ impl Encryptor {
     /// An encryptor with the default settings and no credential yet.
     pub fn new() -> Self {
         Self {
-            locks: Locks::default(),
+            wrappers: Wrappers::default(),
             stretcher: Stretcher::default(),
-            engine: None,
+            machine: Machine::default(),
             cipher: None,
             segment_size: Some(SegmentSize::DEFAULT),
             pad: false,
@@ -46,20 +50,25 @@ impl Encryptor {
     }
 
     /// Adds a passphrase.
-    pub fn passphrase(mut self, passphrase: &Passphrase) -> Self {
-        self.locks.add_passphrase(passphrase);
+    pub fn passphrase(self, passphrase: &Passphrase) -> Self {
+        self.passphrase_from(Arc::new(passphrase.clone()))
+    }
+
+    /// Adds a passphrase that `source` is asked for when a slot is made.
+    pub fn passphrase_from(mut self, source: Arc<dyn PassphraseSource>) -> Self {
+        self.wrappers.add(Asked::new(source));
         self
     }
 
     /// Adds a symmetric key, or the public half of a key pair.
     pub fn key(mut self, key: &SecretKey) -> Self {
-        self.locks.add_key(key);
+        key.add_to(&mut self.wrappers);
         self
     }
 
     /// Adds a public key. Post-quantum and X25519 recipients cannot share a file.
     pub fn recipient(mut self, recipient: &Recipient) -> Self {
-        self.locks.add_recipient(recipient);
+        self.wrappers.add(recipient.clone());
         self
     }
 
@@ -89,7 +98,7 @@ impl Encryptor {
 
     /// Sets the Argon2id cost of passphrase slots. The default is 256 MiB, 3 passes and 4 lanes.
     pub fn kdf_cost(mut self, memory_kib: u32, passes: u32, lanes: u32) -> Self {
-        self.locks.cost = Argon2Cost { memory_kib, passes, lanes };
+        self.wrappers.cost = Argon2Cost { memory_kib, passes, lanes };
         self
     }
 
@@ -101,8 +110,31 @@ impl Encryptor {
 
     /// Sets the most threads to use. The default is one for each core that this process may use.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.stretcher.threads = threads.max(1);
+        self.machine.threads = threads.max(1);
+        self.stretcher.threads = self.machine.threads;
         self
+    }
+
+    /// Sets the cipher backend. The default is the best one that works on this CPU.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.machine.backend = Some(backend);
+        self
+    }
+
+    /// Has `observer` told `true` when Argon2id starts, and `false` when it ends.
+    pub fn on_kdf(mut self, observer: impl Fn(bool) + Send + Sync + 'static) -> Self {
+        self.stretcher.observer = Some(Arc::new(observer));
+        self
+    }
+
+    /// Refuses settings that no file could be written with. It asks nobody, and does no slow work.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::writer`].
+    pub fn check(&self) -> Result<()> {
+        self.segment_size.ok_or(Error::InvalidSettings(SegmentSize::RULE))?;
+        self.wrappers.check(&[], &self.stretcher)
     }
 
     /// Starts a file in `output`. It is complete only after [`Writer::finish`].
@@ -112,7 +144,7 @@ impl Encryptor {
     /// [`Error::InvalidSettings`] for no credential or a setting out of range, and
     /// [`Error::KdfLimit`] or [`Error::OverLimit`] for a file that a reader would refuse.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>> {
-        Writer::new(self.new_file()?, output, self.armor)
+        Writer::new(self.new_file()?, output)
     }
 
     /// Encrypts all of `input` in parallel, flushes `output`, and returns the length of the data.
@@ -126,18 +158,20 @@ impl Encryptor {
     pub fn encrypt(
         &self,
         input: impl Read + Send,
-        output: impl Write + Send,
+        mut output: impl Write + Send,
         progress: impl FnMut(u64) + Send,
     ) -> Result<u64> {
-        let run =
-            Run { threads: self.stretcher.threads, progress: &mut stream::running_total(progress) };
-        let mut sink = ArmorSink::new(WriteSink(output), self.armor);
-        stream::encrypt(self.new_file()?, Source::stream(Blocking(input)), &mut sink, run)
+        self.new_file()?.encrypt(Source::reader(input), &mut output, progress)
     }
 
-    /// Draws the key and the id of one file, and makes its slots.
-    pub(crate) fn new_file(&self) -> Result<NewFile> {
-        let engine = self.engine.map_or_else(|| stream::best_engine(drop), Ok)?;
+    /// Draws the key and the id of one file, and makes its slots. Any question to the user, and any
+    /// Argon2id, comes now.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::writer`], and [`Error::Credential`].
+    pub fn new_file(&self) -> Result<NewFile> {
+        let engine = self.machine.engine()?;
         let fixed = Fixed {
             cipher: self.cipher.unwrap_or_else(|| engine.preferred(Family::Aegis256X)),
             segment_size: self.segment_size.ok_or(Error::InvalidSettings(SegmentSize::RULE))?,
@@ -145,7 +179,24 @@ impl Encryptor {
             file_id: keys::random()?,
         };
         let file_key = FileKey::generate()?;
-        let slots = self.locks.slots(Vec::new(), &file_key, fixed, engine, &self.stretcher)?;
-        Ok(NewFile { engine, fixed, file_key, slots })
+        let slots = self.slots(Vec::new(), &file_key, fixed)?;
+        Ok(NewFile {
+            engine,
+            fixed,
+            file_key,
+            slots,
+            armor: self.armor,
+            threads: self.machine.threads,
+        })
+    }
+
+    /// The slots in `kept`, and a new one for each credential.
+    pub(crate) fn slots(
+        &self,
+        kept: Vec<Slot>,
+        file_key: &FileKey,
+        fixed: Fixed,
+    ) -> Result<Vec<Slot>> {
+        self.wrappers.slots(kept, file_key, fixed, self.machine.engine()?, &self.stretcher)
     }
 }

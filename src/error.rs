@@ -36,6 +36,17 @@ pub enum Error {
     #[error("damaged header: {0}")]
     DamagedHeader(&'static str),
 
+    /// Neither header copy is sound, and no slot that is left of them opens.
+    #[error(
+        "damaged header: both copies are damaged, and no slot that is left of them opens{}",
+        .next_file.map(|offset| format!("; another file starts at offset {offset}")).unwrap_or_default()
+    )]
+    #[non_exhaustive]
+    LostHeaders {
+        /// Where another file starts in the input, if one does.
+        next_file: Option<u64>,
+    },
+
     /// A segment is damaged, forged or out of place.
     #[error("damaged segment {index} at offset {offset} of the encrypted file")]
     #[non_exhaustive]
@@ -66,6 +77,21 @@ pub enum Error {
     #[error("trailing bytes follow the end of the encrypted data")]
     TrailingBytes,
 
+    /// The file is whole, but zeros follow it. [`Decryptor::decrypt`](crate::Decryptor::decrypt)
+    /// and [`Reader`](crate::Reader) report this as [`Self::TrailingBytes`].
+    #[error(
+        "trailing bytes follow the end of the encrypted data: zeros, like the block padding that tar, dd or a tape adds"
+    )]
+    BlockPadding,
+
+    /// Both header copies are authentic, but they are not the same.
+    #[error("its two headers differ, so a rekey was interrupted and a removed slot may live on")]
+    HeadersDiffer,
+
+    /// The file cannot be rewritten, because that would lose text that stands around its armor.
+    #[error("it holds other text besides the armor, which rewriting it would lose")]
+    OtherText,
+
     /// The file uses something that only a later release knows.
     #[error("needs a newer aegisx: {0}")]
     Unsupported(String),
@@ -94,6 +120,14 @@ pub enum Error {
     #[error("{0}")]
     Unavailable(String),
 
+    /// A temporary copy of the ciphertext could not be made in [`std::env::temp_dir`].
+    #[error("cannot write a temporary file")]
+    TemporaryFile(#[source] io::Error),
+
+    /// A source of credentials that the caller gave has failed, with this error of its own.
+    #[error(transparent)]
+    Credential(Box<dyn std::error::Error + Send + Sync>),
+
     /// An earlier error left this reader or writer unusable.
     #[error("the stream cannot be used after an error")]
     Poisoned,
@@ -106,13 +140,26 @@ impl Error {
             self,
             Self::NotAegisx(_)
                 | Self::DamagedHeader(_)
+                | Self::LostHeaders { .. }
                 | Self::DamagedSegment { .. }
                 | Self::DamagedTrailer(_)
                 | Self::DamagedPadding
                 | Self::DamagedArmor(_)
                 | Self::Truncated(_)
                 | Self::TrailingBytes
+                | Self::BlockPadding
+                | Self::HeadersDiffer
         )
+    }
+
+    /// Whether the disk could not read a sector, which recovery can read around.
+    pub fn is_bad_sector(&self) -> bool {
+        matches!(self, Self::Read(cause) if crate::sys::is_media_error(cause))
+    }
+
+    /// For the functions that have always called any bytes after the end trailing.
+    pub(crate) fn with_one_kind_of_trailing(self) -> Self {
+        if matches!(self, Self::BlockPadding) { Self::TrailingBytes } else { self }
     }
 
     /// A read error, or the error of ours that an adapter had to pass off as one.

@@ -7,13 +7,16 @@ use crate::error::{Error, Result};
 
 mod layout;
 mod lookalike;
+mod remnants;
 mod slot;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use layout::{END_MARK_LEN, END_SIGNATURE, EndMark, Layout, SegmentSize, TAG_LEN};
 pub(crate) use lookalike::lookalike;
-pub(crate) use slot::{Argon2Cost, Argon2Params, Slot, SlotType};
+pub(crate) use remnants::{likely_lengths, mend};
+pub(crate) use slot::Argon2Params;
+pub use slot::{Argon2Cost, Slot, SlotType};
 
 pub(crate) const MAGIC: &[u8; 11] = b"\x89AEGISX\r\n\x1a\n";
 pub(crate) const VERSION: u8 = 1;
@@ -83,17 +86,49 @@ impl Fixed {
     }
 }
 
-/// A header whose checksum and syntax hold. Only its mac can show that it is authentic.
+/// What a file says of itself. Only unlocking the file shows that this is authentic.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Header {
-    pub fixed: Fixed,
-    pub slots: Vec<Slot>,
+pub struct Header {
+    pub(crate) fixed: Fixed,
+    pub(crate) slots: Vec<Slot>,
+    /// Whether it was put together from damaged copies, and so has no mac.
+    pub(crate) is_remnant: bool,
     bytes: Vec<u8>,
 }
 
 impl Header {
+    /// The version of the format.
+    pub fn version(&self) -> u8 {
+        self.bytes[MAGIC.len()]
+    }
+
+    /// The cipher of the segments.
+    pub fn cipher(&self) -> Cipher {
+        self.fixed.cipher
+    }
+
+    /// The plaintext in a full segment, in bytes.
+    pub fn segment_size(&self) -> usize {
+        self.fixed.segment_size.plain()
+    }
+
+    /// Whether padding hides the length of the data.
+    pub fn is_padded(&self) -> bool {
+        self.fixed.padded
+    }
+
+    /// Random bytes that are drawn for each payload. A change of slots keeps them.
+    pub fn file_id(&self) -> [u8; 16] {
+        self.fixed.file_id
+    }
+
+    /// The slots, each of which holds the file key under one credential.
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
     /// Reads H from the start of a header, and checks it before anyone allocates that much.
-    pub fn declared_len(start: &[u8]) -> Result<usize> {
+    pub(crate) fn declared_len(start: &[u8]) -> Result<usize> {
         if start.is_empty() || !start.iter().zip(MAGIC).all(|(found, magic)| found == magic) {
             return Err(Error::NotAegisx(lookalike(start)));
         }
@@ -108,7 +143,7 @@ impl Header {
     }
 
     /// Parses the header that `bytes` starts with.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
         let len = Self::declared_len(bytes)?;
         let Some(bytes) = bytes.get(..len) else {
             // Whether H or the file's end is wrong, only an end mark can tell.
@@ -125,12 +160,13 @@ impl Header {
         Ok(Self {
             fixed: Fixed::parse(field(bytes, 0))?,
             slots: slot::parse_list(&summed[PREFIX_LEN..summed.len() - MAC_LEN])?,
+            is_remnant: false,
             bytes: bytes.to_vec(),
         })
     }
 
     /// The length of a header for `slots`, with or without room to add more.
-    pub fn len_for(slots: &[Slot], room: bool) -> Result<usize> {
+    pub(crate) fn len_for(slots: &[Slot], room: bool) -> Result<usize> {
         if slots.len() > MAX_SLOTS {
             return Err(Error::OverLimit("a file holds at most 256 slots"));
         }
@@ -146,7 +182,7 @@ impl Header {
     }
 
     /// Lays out a header of `len` bytes, which is at least what [`Self::len_for`] gives.
-    pub fn build(
+    pub(crate) fn build(
         fixed: Fixed,
         slots: &[Slot],
         len: usize,
@@ -165,30 +201,44 @@ impl Header {
         Self::parse(&bytes)
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.bytes.len()
     }
 
-    pub fn prefix(&self) -> &[u8] {
+    pub(crate) fn prefix(&self) -> &[u8] {
         &self.bytes[..PREFIX_LEN]
     }
 
+    /// Whether `start` is the start of a copy of this header, perhaps with a few bytes damaged.
+    pub(crate) fn resembles(&self, start: &[u8]) -> bool {
+        let id = start.get(FIXED_LEN - 16..FIXED_LEN).unwrap_or_default();
+        id.iter().zip(self.fixed.file_id).filter(|&(&found, own)| found == own).count() >= 8
+    }
+
+    /// Whether `start` is the start of another file's header. An end mark after that is a stranger's.
+    pub(crate) fn disowns(&self, start: &[u8]) -> bool {
+        start.starts_with(MAGIC)
+            && Self::declared_len(start).is_ok()
+            && start.first_chunk().is_some_and(|&fixed| Fixed::parse(fixed).is_ok())
+            && !self.resembles(start)
+    }
+
     /// The bytes that the mac covers, and the mac.
-    pub fn split_mac(&self) -> (&[u8], &[u8]) {
+    pub(crate) fn split_mac(&self) -> (&[u8], &[u8]) {
         let end = self.len() - CHECKSUM_LEN;
         self.bytes[..end].split_at(end - MAC_LEN)
     }
 
-    pub fn layout(&self) -> Layout {
+    pub(crate) fn layout(&self) -> Layout {
         Layout { header_len: self.len(), segment_size: self.fixed.segment_size }
     }
 
     /// The spare header and the end mark, for a payload of `payload_len` bytes.
-    pub fn trailer(&self, payload_len: u64) -> Vec<u8> {
+    pub(crate) fn trailer(&self, payload_len: u64) -> Vec<u8> {
         let mark = EndMark { payload_len, header_len: self.len() };
         [self.bytes(), &mark.to_bytes()].concat()
     }

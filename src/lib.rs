@@ -25,35 +25,37 @@
 //! # }
 //! ```
 //!
+//! [`EncryptedFile`] does more with a file that is stored: parallel reads, ranges, verifying,
+//! salvage, inspecting and rekeying. The command is built on this API alone.
+//!
 //! Turn off the default `cli` feature to build without the command's dependencies.
 
-// Salvage, rekey and inspect serve only the command.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod cipher;
-#[cfg(feature = "cli")]
-mod cli;
 mod decryptor;
 mod encryptor;
 mod error;
+mod file;
 mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 #[path = "../fuzz/harness.rs"]
 pub mod fuzz;
+mod io;
 mod keys;
+mod machine;
+mod payload;
 mod sampler;
-mod stream;
 mod sys;
 
-pub use cipher::Cipher;
-/// The body of the `aegisx` binary, which lives here so that nothing else need be public for it.
-/// It is no part of the API.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use cli::main as __main;
+pub use cipher::{Backend, Cipher, Family};
 pub use decryptor::Decryptor;
 pub use encryptor::Encryptor;
 pub use error::{Error, Result};
-pub use keys::{KeyType, Passphrase, Recipient, SecretKey};
-pub use stream::{Reader, Writer};
+pub use file::{
+    Completeness, Decrypted, EncryptedFile, Ignored, Inspection, Leftover, Loss, Rekey, Salvaged,
+};
+pub use format::{Argon2Cost, Header, Slot, SlotType};
+pub use io::{Sink, Source, Storage, Stream};
+pub use keys::{KeyType, Passphrase, PassphraseSource, Recipient, SecretKey};
+pub use machine::Stopwatch;
+pub use payload::{NewFile, Reader, Writer};

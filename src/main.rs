@@ -1,5 +1,7 @@
-//! The `aegisx` command. Its code is in `cli`.
+//! The `aegisx` command. It uses only the library's public API.
+
+mod cli;
 
 fn main() -> std::process::ExitCode {
-    aegisx::__main()
+    cli::main()
 }

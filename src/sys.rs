@@ -37,6 +37,17 @@ pub(crate) fn write_all_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Re
     io::Write::write_all(&mut file, bytes)
 }
 
+/// macOS cannot flush a network drive's cache, but a plain `fsync` still reaches the server.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        #[cfg(unix)]
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY)) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        result => result,
+    }
+}
+
 /// A bad sector, or a block whose checksum the file system rejects.
 pub(crate) fn is_media_error(error: &io::Error) -> bool {
     #[cfg(unix)]

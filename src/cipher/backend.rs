@@ -10,12 +10,18 @@ use super::soft;
 use super::x86 as native;
 
 /// A way to compute AES rounds. Every backend runs every cipher, with the same results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Backend {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// x86-64 with VAES and AVX-512.
     Vaes512,
+    /// x86-64 with VAES and AVX2.
     Vaes256,
+    /// x86-64 with AES-NI.
     Aesni,
+    /// ARM with its AES instructions.
     Neon,
+    /// Any CPU, in constant time.
     Soft,
 }
 
@@ -24,7 +30,8 @@ impl Backend {
     pub(crate) const ALL: [Self; 5] =
         [Self::Vaes512, Self::Vaes256, Self::Aesni, Self::Neon, Self::Soft];
 
-    pub(crate) const fn name(self) -> &'static str {
+    /// Its name in lower case, which is also how it displays.
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Vaes512 => "vaes512",
             Self::Vaes256 => "vaes256",

@@ -28,10 +28,10 @@ mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use backend::{Backend, cpu_features};
+pub use backend::Backend;
+pub(crate) use backend::cpu_features;
 pub(crate) use engine::{BackendError, Engine};
-pub use variant::Cipher;
-pub(crate) use variant::Family;
+pub use variant::{Cipher, Family};
 
 use subtle::{Choice, ConstantTimeEq};
 

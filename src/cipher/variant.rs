@@ -24,9 +24,12 @@ pub enum Cipher {
 }
 
 /// The ciphers that differ only in ν, their number of lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Family {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Family {
+    /// AEGIS-128L and its wider forms.
     Aegis128X,
+    /// AEGIS-256 and its wider forms.
     Aegis256X,
 }
 
@@ -40,12 +43,18 @@ impl Cipher {
         Self::Aegis256X4,
     ];
 
-    /// The member of `family` with `nu` lanes, if there is one.
-    pub(crate) fn new(family: Family, nu: u8) -> Option<Self> {
-        Self::ALL.into_iter().find(|cipher| cipher.family() == family && cipher.nu() == nu)
+    /// Every cipher, by family and then by ν.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter()
     }
 
-    pub(crate) const fn family(self) -> Family {
+    /// The member of `family` with `nu` lanes, if there is one.
+    pub fn new(family: Family, nu: u8) -> Option<Self> {
+        Self::all().find(|cipher| cipher.family() == family && cipher.nu() == nu)
+    }
+
+    /// Its family.
+    pub const fn family(self) -> Family {
         match self {
             Self::Aegis128L | Self::Aegis128X2 | Self::Aegis128X4 => Family::Aegis128X,
             Self::Aegis256 | Self::Aegis256X2 | Self::Aegis256X4 => Family::Aegis256X,
@@ -53,7 +62,7 @@ impl Cipher {
     }
 
     /// The number of lanes.
-    pub(crate) const fn nu(self) -> u8 {
+    pub const fn nu(self) -> u8 {
         match self {
             Self::Aegis128L | Self::Aegis256 => 1,
             Self::Aegis128X2 | Self::Aegis256X2 => 2,

@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 use std::{fmt, io};
 
-use crate::error::Error;
+use aegisx::Error;
+
+use super::terminal::names::show;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Exit {
@@ -18,7 +20,7 @@ pub(super) enum Exit {
 
 impl Exit {
     pub fn of(error: &anyhow::Error) -> Self {
-        match (error.downcast_ref::<Failure>(), error.downcast_ref()) {
+        match (Failure::within(error), error.downcast_ref()) {
             (Some(failure), _) => failure.exit,
             (None, Some(error)) => Self::of_library(error),
             (None, None) => Self::Failure,
@@ -85,6 +87,14 @@ impl Failure {
         }
     }
 
+    /// The failure in `error`, also if a source of credentials has passed it through the library.
+    fn within(error: &anyhow::Error) -> Option<&Self> {
+        match error.downcast_ref() {
+            Some(Error::Credential(cause)) => cause.downcast_ref(),
+            _ => error.downcast_ref(),
+        }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -102,15 +112,10 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// Frees a `Failure` that a source or a sink of ours had to pass through the library.
-pub(super) fn unwrapped(error: anyhow::Error) -> anyhow::Error {
-    let inner = match error.downcast_ref() {
-        Some(Error::Read(cause) | Error::Write(cause)) => {
-            cause.get_ref().and_then(|inner| inner.downcast_ref::<Failure>())
-        }
-        _ => None,
-    };
-    inner.cloned().map_or(error, Into::into)
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Credential(Box::new(failure))
+    }
 }
 
 /// One line: the file, then the cause.
@@ -125,7 +130,7 @@ pub(super) fn message(error: &anyhow::Error) -> String {
 }
 
 pub(super) fn hint(error: &anyhow::Error) -> Option<String> {
-    if let Some(failure) = error.downcast_ref::<Failure>() {
+    if let Some(failure) = Failure::within(error) {
         return failure.hint.clone();
     }
     let hint = match error.downcast_ref()? {
@@ -133,8 +138,12 @@ pub(super) fn hint(error: &anyhow::Error) -> Option<String> {
             "if that cost is intended, and this machine can bear it, raise --kdf-limit"
         }
         Error::InputShrank => "try again when nothing is writing to it, or read from a snapshot",
-        Error::NotAegisx(Some(what)) if what.starts_with("it was one") => {
-            "copy the original again as binary, or send it with --armor"
+        Error::OtherText => "save the armor in a file of its own",
+        Error::LostHeaders { .. } => {
+            "check the credential: with no sound header, a wrong one looks the same"
+        }
+        Error::TemporaryFile(_) => {
+            return Some(format!("{} needs room for it; set TMPDIR", show(std::env::temp_dir())));
         }
         _ => return None,
     };
@@ -142,7 +151,7 @@ pub(super) fn hint(error: &anyhow::Error) -> Option<String> {
 }
 
 pub(super) fn ends_run(error: &anyhow::Error) -> bool {
-    is_closed_pipe(error) || error.downcast_ref::<Failure>().is_some_and(|failure| failure.ends_run)
+    is_closed_pipe(error) || Failure::within(error).is_some_and(|failure| failure.ends_run)
 }
 
 pub(super) fn is_closed_pipe(error: &anyhow::Error) -> bool {

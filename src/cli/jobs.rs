@@ -10,8 +10,9 @@ use crate::cli::failure::{self, Exit};
 use crate::cli::files::plan::Job;
 use crate::cli::sys::cleanup;
 use crate::cli::terminal::console::Console;
-use crate::stream::PARALLEL_FROM;
 
+/// From this size on, the library gives one file several threads.
+const LARGE_FILE: u64 = 4 << 20;
 /// Each file in progress takes a few descriptors.
 const MAX_SMALL_AT_ONCE: usize = 64;
 /// Each has a pipeline of its own, so this bounds their memory.
@@ -47,7 +48,7 @@ pub(super) fn run_all(
         fatal: None,
     });
     let is_small =
-        |job: &Job| job.obstacle.is_some() || job.size.is_some_and(|size| size < PARALLEL_FROM);
+        |job: &Job| job.obstacle.is_some() || job.size.is_some_and(|size| size < LARGE_FILE);
     let mut first = 0;
     for group in jobs.chunk_by(|a, b| is_small(a) == is_small(b)) {
         let at_once = if is_small(&group[0]) { MAX_SMALL_AT_ONCE } else { MAX_LARGE_AT_ONCE };

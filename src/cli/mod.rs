@@ -6,7 +6,6 @@ mod credentials;
 mod failure;
 mod files;
 mod jobs;
-mod spool;
 mod sys;
 mod terminal;
 
@@ -17,7 +16,7 @@ use self::failure::{Exit, is_closed_pipe};
 use self::terminal::console::Console;
 
 /// Runs the command line of this process.
-pub fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     sys::disable_core_dumps();
     sys::survive_file_size_limit();
     let cli = match Cli::from_process() {

@@ -3,9 +3,9 @@
 const AGE: &str = "it was encrypted with age";
 const OPENPGP: &str = "it is an OpenPGP message, as gpg writes";
 const OPENSSL: &str = "it was encrypted with openssl enc";
-const LINE_ENDS: &str = "it was one, until a text-mode transfer converted its line ends (CRLF)";
-const UTF16: &str = "it was one, until it was converted to UTF-16, as by > in Windows PowerShell";
-const TEXT: &str = "it was one, until it was converted to a text encoding";
+const LINE_ENDS: &str = "it was one, until a text-mode transfer converted its line ends (CRLF); copy the original again as binary, or send it with armor";
+const UTF16: &str = "it was one, until it was converted to UTF-16, as by > in Windows PowerShell; copy the original again as binary, or send it with armor";
+const TEXT: &str = "it was one, until it was converted to a text encoding; copy the original again as binary, or send it with armor";
 
 const SIGNATURES: [(&[u8], &str); 7] = [
     (b"age-encryption.org/", AGE),

@@ -6,16 +6,23 @@ use crate::error::{Error, Result};
 const ID_LEN: usize = 16;
 const WRAPPED_LEN: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SlotType {
+/// The kind of credential that opens a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SlotType {
+    /// A passphrase.
     Passphrase = 1,
+    /// A symmetric key.
     Symmetric = 2,
+    /// An X25519 secret key.
     X25519 = 3,
+    /// An MLKEM768-X25519 secret key.
     PostQuantum = 4,
 }
 
 impl SlotType {
-    pub const ALL: [Self; 4] = [Self::Passphrase, Self::Symmetric, Self::X25519, Self::PostQuantum];
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Passphrase, Self::Symmetric, Self::X25519, Self::PostQuantum];
 
     fn params_len(self) -> usize {
         match self {
@@ -29,27 +36,42 @@ impl SlotType {
 
 /// The file key, wrapped under one credential.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+pub struct Slot {
     /// Kept as a byte, so that a type from a later release survives `rekey`.
-    pub type_byte: u8,
-    pub params: Vec<u8>,
-    pub id: [u8; ID_LEN],
-    pub wrapped_key: [u8; WRAPPED_LEN],
+    pub(crate) type_byte: u8,
+    pub(crate) params: Vec<u8>,
+    pub(crate) id: [u8; ID_LEN],
+    pub(crate) wrapped_key: [u8; WRAPPED_LEN],
 }
 
 impl Slot {
-    pub fn known_type(&self) -> Option<SlotType> {
+    /// Its type, unless only a later release knows that.
+    pub fn slot_type(&self) -> Option<SlotType> {
         SlotType::ALL.into_iter().find(|&known| known as u8 == self.type_byte)
     }
 
-    /// The Argon2 parameters, if this is a passphrase slot.
-    pub fn argon2(&self) -> Option<Argon2Params> {
+    /// The number of its type in the format.
+    pub fn type_number(&self) -> u8 {
+        self.type_byte
+    }
+
+    /// Bytes that no other slot has.
+    pub fn id(&self) -> [u8; ID_LEN] {
+        self.id
+    }
+
+    /// What a try at it costs, if it is a passphrase slot.
+    pub fn cost(&self) -> Option<Argon2Cost> {
+        self.argon2().map(|params| params.cost)
+    }
+
+    pub(crate) fn argon2(&self) -> Option<Argon2Params> {
         let params = self.params.as_slice().try_into().ok()?;
-        (self.known_type() == Some(SlotType::Passphrase)).then(|| Argon2Params::from_bytes(params))
+        (self.slot_type() == Some(SlotType::Passphrase)).then(|| Argon2Params::from_bytes(params))
     }
 
     /// Everything before the wrapped key. The wrapping key is bound to it.
-    pub fn context(&self) -> Vec<u8> {
+    pub(crate) fn context(&self) -> Vec<u8> {
         let params_len = (self.params.len() as u16).to_le_bytes();
         [&[self.type_byte][..], &params_len, &self.params, &self.id].concat()
     }
@@ -61,6 +83,16 @@ impl Slot {
     pub(super) fn append_to(&self, bytes: &mut Vec<u8>) {
         bytes.extend(self.context());
         bytes.extend(self.wrapped_key);
+    }
+
+    /// What is wrong with it, if anything.
+    fn flaw(&self) -> Option<&'static str> {
+        if self.slot_type().is_some_and(|known| known.params_len() != self.params.len()) {
+            Some("a slot has the wrong size for its type")
+        } else {
+            let is_impossible = self.cost().is_some_and(|cost| !cost.is_valid());
+            is_impossible.then_some("a slot has impossible Argon2 parameters")
+        }
     }
 
     fn split_first(bytes: &[u8]) -> Option<(Self, &[u8])> {
@@ -83,11 +115,8 @@ pub(super) fn parse_list(mut bytes: &[u8]) -> Result<Vec<Slot>> {
         let Some((slot, rest)) = Slot::split_first(bytes) else {
             return damaged("a slot runs into the mac");
         };
-        if slot.known_type().is_some_and(|known| known.params_len() != slot.params.len()) {
-            return damaged("a slot has the wrong size for its type");
-        }
-        if slot.argon2().is_some_and(|params| !params.cost.is_valid()) {
-            return damaged("a slot has impossible Argon2 parameters");
+        if let Some(flaw) = slot.flaw() {
+            return damaged(flaw);
         }
         slots.push(slot);
         bytes = rest;
@@ -101,23 +130,47 @@ pub(super) fn parse_list(mut bytes: &[u8]) -> Result<Vec<Slot>> {
     Ok(slots)
 }
 
+/// The slots of a damaged list that could still open, and how many bytes the list seems to take.
+pub(super) fn parse_remains(bytes: &[u8]) -> (Vec<Slot>, usize) {
+    let (mut slots, mut rest) = (Vec::new(), bytes);
+    // A flipped bit in the room would pass for a slot, but for its key of zeros.
+    while let Some((slot, after)) = Slot::split_first(rest)
+        && slot.wrapped_key.iter().filter(|&&byte| byte != 0).count() > WRAPPED_LEN / 2
+        && slots.len() < MAX_SLOTS
+    {
+        if slot.type_byte != 0 && slot.flaw().is_none() {
+            slots.push(slot);
+        }
+        rest = after;
+    }
+    (slots, bytes.len() - rest.len())
+}
+
+/// What one run of Argon2id takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Argon2Cost {
+pub struct Argon2Cost {
+    /// The memory, in KiB.
     pub memory_kib: u32,
+    /// The passes over that memory.
     pub passes: u32,
+    /// The lanes, which can run side by side.
     pub lanes: u32,
 }
 
-impl Argon2Cost {
+impl Default for Argon2Cost {
     /// Fixed, never tuned to the host: a file made on a server must open on a laptop.
-    pub const DEFAULT: Self = Self { memory_kib: 256 << 10, passes: 3, lanes: 4 };
+    fn default() -> Self {
+        Self { memory_kib: 256 << 10, passes: 3, lanes: 4 }
+    }
+}
 
+impl Argon2Cost {
     /// The bounds of RFC 9106, section 3.1.
-    pub fn is_valid(self) -> bool {
+    pub(crate) fn is_valid(self) -> bool {
         (1..1 << 24).contains(&self.lanes) && self.passes >= 1 && self.memory_kib >= 8 * self.lanes
     }
 
-    pub fn memory_bytes(self) -> u64 {
+    pub(crate) fn memory_bytes(self) -> u64 {
         u64::from(self.memory_kib) << 10
     }
 }

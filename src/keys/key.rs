@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::sync::Arc;
 
-use super::hpke::Scheme;
-use super::{Secret, encoding};
+use super::pair::{Scheme, SecretHalf};
+use super::symmetric::Symmetric;
+use super::{Secret, Unwrap, Wrappers, encoding};
 use crate::error::Result;
-use crate::format::{Slot, SlotType};
+use crate::format::SlotType;
 
 /// The kinds of secret key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,10 +37,6 @@ impl KeyType {
             Self::X25519 => Some(Scheme::X25519),
             Self::PostQuantum => Some(Scheme::PostQuantum),
         }
-    }
-
-    pub(crate) fn slot_type(self) -> SlotType {
-        self.scheme().map_or(SlotType::Symmetric, Scheme::slot_type)
     }
 }
 
@@ -106,14 +104,18 @@ impl SecretKey {
         output.write_all(line.as_bytes())
     }
 
-    /// The secret that would open `slot`, if it was made for this key.
-    pub(super) fn slot_secret(&self, slot: &Slot) -> Option<Secret> {
-        if slot.known_type() != Some(self.kind.slot_type()) {
-            return None;
+    /// Adds this key, or the public half of a key pair.
+    pub(crate) fn add_to(&self, wrappers: &mut Wrappers) {
+        match self.recipient() {
+            Some(recipient) => wrappers.add(recipient),
+            None => wrappers.add(Symmetric(self.secret.clone())),
         }
+    }
+
+    pub(crate) fn unwrapper(&self) -> Arc<dyn Unwrap> {
         match self.kind.scheme() {
-            Some(scheme) => scheme.decapsulate(&self.secret, &slot.params),
-            None => Some(self.secret.clone()),
+            Some(scheme) => Arc::new(SecretHalf(scheme, self.secret.clone())),
+            None => Arc::new(Symmetric(self.secret.clone())),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Reads keys and recipients from text. No error ever repeats the text, which may be secret.
 
+use std::io::Read;
 use std::str::FromStr;
 
 use base64::Engine;
@@ -7,12 +8,13 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::hpke::Scheme;
+use super::pair::Scheme;
 use super::{KeyType, Recipient, Secret, SecretKey, encoding, text};
 use crate::error::{Error, Result};
 use crate::format::{MAGIC, lookalike};
+use crate::io::read_secret;
 
-pub(crate) const MAX_KEY_FILE_LEN: usize = 1 << 20;
+const MAX_KEY_FILE_LEN: usize = 1 << 20;
 
 const KEY_TYPES: [KeyType; 3] = [KeyType::Symmetric, KeyType::X25519, KeyType::PostQuantum];
 
@@ -36,6 +38,28 @@ impl SecretKey {
             _ => parse_lines(contents),
         }
     }
+
+    /// The same, from `input`. It reads no more than a key file may hold, and wipes what it read.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::parse_file`], and [`Error::Read`].
+    pub fn read_file(input: impl Read) -> Result<Vec<Self>> {
+        Self::parse_file(&read_secret(input, MAX_KEY_FILE_LEN)?)
+    }
+
+    /// Whether `text` seems to hold a secret key, even a mistyped one, and so must not be shown.
+    /// Hex and base64 don't count, since they are also the names of many files.
+    pub fn appears_in(text: &str) -> bool {
+        let upper = Zeroizing::new(text.to_ascii_uppercase());
+        let continues_as_key = |prefix: &str| {
+            upper
+                .split(prefix)
+                .skip(1)
+                .any(|rest| rest.bytes().take_while(u8::is_ascii_alphanumeric).count() >= 20)
+        };
+        KEY_TYPES.iter().any(|kind| continues_as_key(kind.secret_prefix()))
+    }
 }
 
 impl Recipient {
@@ -46,6 +70,15 @@ impl Recipient {
     /// [`Error::InvalidKey`], with the cause and the line, or [`Error::OverLimit`] past 1 MiB.
     pub fn parse_file(contents: &[u8]) -> Result<Vec<Self>> {
         parse_lines(contents)
+    }
+
+    /// The same, from `input`. It reads no more than a recipients file may hold.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::parse_file`], and [`Error::Read`].
+    pub fn read_file(input: impl Read) -> Result<Vec<Self>> {
+        Self::parse_file(&read_secret(input, MAX_KEY_FILE_LEN)?)
     }
 }
 
@@ -79,7 +112,7 @@ impl FromStr for Recipient {
         if let Some(what) = foreign(text) {
             return Err(invalid(what));
         }
-        if looks_secret(text) {
+        if SecretKey::appears_in(text) || bare_key(text).is_some() {
             return Err(invalid(
                 "this is a secret key, where a public key (a recipient) is needed",
             ));
@@ -94,23 +127,6 @@ impl FromStr for Recipient {
         }
         Ok(Self { scheme, public_key: public_key.to_vec() })
     }
-}
-
-/// Whether `text` could be a secret key in any form, even a mistyped one.
-pub(crate) fn looks_secret(text: &str) -> bool {
-    looks_like_key_text(text) || bare_key(text).is_some()
-}
-
-/// The same, less hex and base64, which are also the names of many files.
-pub(crate) fn looks_like_key_text(text: &str) -> bool {
-    let upper = Zeroizing::new(text.to_ascii_uppercase());
-    let continues_as_key = |prefix: &str| {
-        upper
-            .split(prefix)
-            .skip(1)
-            .any(|rest| rest.bytes().take_while(u8::is_ascii_alphanumeric).count() >= 20)
-    };
-    KEY_TYPES.iter().any(|kind| continues_as_key(kind.secret_prefix()))
 }
 
 fn parse_lines<K: FromStr<Err = Error>>(contents: &[u8]) -> Result<Vec<K>> {

@@ -1,17 +1,20 @@
 //! Credentials, their text forms, and how they guard a file's key.
 
 mod encoding;
-mod hpke;
 mod key;
 mod key_file;
-mod locks;
+mod pair;
 mod passphrase;
 mod schedule;
-mod search;
 mod stretch;
+mod symmetric;
 #[cfg(test)]
 mod tests;
 mod text;
+mod unwrap;
+mod wrap;
+
+use std::fmt;
 
 use zeroize::Zeroizing;
 
@@ -20,13 +23,14 @@ use crate::error::{Error, Result};
 #[cfg(fuzzing)]
 pub(crate) use encoding::encode as encode_bech32;
 pub use key::{KeyType, Recipient, SecretKey};
-pub(crate) use key_file::{MAX_KEY_FILE_LEN, looks_like_key_text, looks_secret};
-pub(crate) use locks::Locks;
-pub(crate) use passphrase::MAX_PASSPHRASE_SOURCE_LEN;
-pub use passphrase::Passphrase;
+pub(crate) use passphrase::Asked;
+pub use passphrase::{Passphrase, PassphraseSource};
 pub(crate) use schedule::{FileKey, PayloadKey};
-pub(crate) use search::{Search, Unlocked};
 pub(crate) use stretch::Stretcher;
+pub(crate) use unwrap::{Answers, Unwrapped, Unwrappers};
+use unwrap::{Trial, Unwrap};
+use wrap::Wrap;
+pub(crate) use wrap::Wrappers;
 
 /// 32 secret bytes. They are boxed, so that moving them leaves no copy to escape the wipe.
 #[derive(Clone)]
@@ -55,6 +59,12 @@ impl Secret {
 
     fn bytes_mut(&mut self) -> &mut [u8; 32] {
         &mut self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
     }
 }
 

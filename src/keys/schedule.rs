@@ -67,25 +67,25 @@ impl FileKey {
     }
 
     /// An authentic header of `len` bytes.
-    pub fn sign(&self, fixed: Fixed, slots: &[Slot], len: usize) -> Result<Header> {
-        Header::build(fixed, slots, len, |signed| self.mac(fixed, signed))
+    pub fn header(&self, fixed: Fixed, slots: &[Slot], len: usize) -> Result<Header> {
+        Header::build(fixed, slots, len, |covered| self.mac(fixed, covered))
     }
 
-    pub fn mac(&self, fixed: Fixed, signed: &[u8]) -> [u8; MAC_LEN] {
-        self.hmac(fixed, signed).finalize().into_bytes().into()
+    pub fn mac(&self, fixed: Fixed, covered: &[u8]) -> [u8; MAC_LEN] {
+        self.hmac(fixed, covered).finalize().into_bytes().into()
     }
 
     pub fn authenticates(&self, header: &Header) -> bool {
-        let (signed, mac) = header.split_mac();
-        self.hmac(header.fixed, signed).verify_slice(mac).is_ok()
+        let (covered, mac) = header.split_mac();
+        self.hmac(header.fixed, covered).verify_slice(mac).is_ok()
     }
 
-    fn hmac(&self, fixed: Fixed, signed: &[u8]) -> Hmac<Sha256> {
+    fn hmac(&self, fixed: Fixed, covered: &[u8]) -> Hmac<Sha256> {
         let mut key = Secret::zeroed();
         kdf(&self.0, &[b"aegisx v1 header", &fixed.to_bytes()], key.bytes_mut());
         Hmac::new_from_slice(key.bytes())
             .expect("HMAC takes a key of any length")
-            .chain_update(signed)
+            .chain_update(covered)
     }
 
     pub fn payload_key(&self, fixed: Fixed) -> PayloadKey {

@@ -20,6 +20,7 @@ const WORK_PER_MEMORY: u128 = 8;
 pub(crate) struct Stretcher {
     /// The most memory that one run may take, in bytes.
     pub limit: u64,
+    /// The most threads for Argon2's lanes.
     pub threads: usize,
     /// Told `true` when a run starts and `false` when it ends.
     pub observer: Option<Arc<dyn Fn(bool) + Send + Sync>>,

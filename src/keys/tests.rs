@@ -61,7 +61,7 @@ fn a_point_of_small_order_is_no_recipient() {
 
 #[test]
 fn a_passphrase_is_measured_after_normalization() {
-    let same = |a: &str, b: &str| Passphrase::new(a).unwrap().same_as(&Passphrase::new(b).unwrap());
+    let same = |a: &str, b: &str| Passphrase::new(a).unwrap() == Passphrase::new(b).unwrap();
     assert!(same(&"e\u{301}".repeat(2048), &"é".repeat(2048)));
     assert!(!same("a", "a ") && !same("a", "A") && !same("ﬁ", "fi"));
     assert!(Passphrase::new("é".repeat(2048) + "a").is_err());

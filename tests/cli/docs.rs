@@ -58,8 +58,16 @@ fn the_recovery_guide() {
     sandbox
         .write("archive", data(PARALLEL))
         .ok("mv key backup.key; aegisx encrypt -k backup.key --rm archive");
-    sandbox.run(&script_of("docs/recovery.md")).exits(0);
+    let script = script_of("docs/recovery.md");
+    let (repair, protect) =
+        (script.lines().next_back().unwrap(), script.lines().nth_back(1).unwrap());
+    sandbox.run(protect).exits(0);
     sandbox.edit("archive.aegisx", "archive.aegisx", |file| file[1 << 20..][..4096].fill(0));
-    sandbox.ok("par2 repair -qq archive.aegisx.par2; aegisx verify -k backup.key archive.aegisx");
-    assert!(sandbox.read("rescued") == data(PARALLEL));
+    let codes: Vec<_> = script.lines().take(4).map(|line| sandbox.run(line).code()).collect();
+    assert_eq!(codes, [0, 4, 6, 0]);
+    let mut expected = data(PARALLEL);
+    assert!(sandbox.read("part") == expected[2 << 20..3 << 20]);
+    expected[15 * SEGMENT..17 * SEGMENT].fill(0);
+    assert!(sandbox.read("rescued") == expected);
+    sandbox.ok(&format!("{repair}; aegisx verify -k backup.key archive.aegisx"));
 }

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use aegisx::Argon2Cost;
 use anyhow::Result;
 use clap::{Args, ValueEnum, ValueHint};
 
 use super::values::{self, BackendName, CipherName};
 use crate::cli::failure::Failure;
-use crate::format::Argon2Cost;
+
+pub(in crate::cli) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
 
 const CREDENTIALS: &str = "Credentials";
 const NEW_CREDENTIALS: &str = "New credentials";
@@ -245,7 +247,7 @@ pub(in crate::cli) struct KdfCost {
 
 impl KdfCost {
     pub fn cost(&self) -> Argon2Cost {
-        let default = Argon2Cost::DEFAULT;
+        let default = Argon2Cost::default();
         Argon2Cost {
             memory_kib: self.kdf_memory.unwrap_or(default.memory_kib),
             passes: self.kdf_passes.unwrap_or(default.passes),

@@ -145,7 +145,10 @@ fn the_manual_is_current() {
         (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
     };
     let committed: BTreeMap<_, _> = fs::read_dir(folder).unwrap().map(read).collect();
-    assert!(committed == pages, "man/ is stale: run AEGISX_UPDATE_MAN=1 cargo test --lib manual");
+    assert!(
+        committed == pages,
+        "man/ is stale: run AEGISX_UPDATE_MAN=1 cargo test --bin aegisx manual"
+    );
 }
 
 #[test]

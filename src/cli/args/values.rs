@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
+use aegisx::{Backend, Cipher, Family};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use crate::cipher::{Backend, Cipher, Family};
-use crate::format::SegmentSize;
-
 const MAX_THREADS: usize = 1024;
+const MAX_SEGMENT_SIZE: u64 = 16 << 20;
 const MAX_BENCH_SIZE: u64 = 64 << 20;
 
 /// Bytes, or a number with K, M, G or T as powers of 1,024.
@@ -33,7 +32,10 @@ pub(super) fn size(text: &str) -> Result<u64, String> {
 }
 
 pub(super) fn segment_size(text: &str) -> Result<usize, String> {
-    Ok(SegmentSize::from_bytes(size(text)?).ok_or(SegmentSize::RULE)?.plain())
+    match size(text)? {
+        bytes @ 4096..=MAX_SEGMENT_SIZE if bytes.is_power_of_two() => Ok(bytes as usize),
+        _ => Err("a segment size is a power of two from 4 KiB to 16 MiB".into()),
+    }
 }
 
 pub(super) fn kdf_memory_kib(text: &str) -> Result<u32, String> {
@@ -89,8 +91,7 @@ pub(in crate::cli) struct CipherName {
 pub(super) fn cipher(text: &str) -> Result<CipherName, String> {
     let lower = text.to_ascii_lowercase();
     let name = lower.strip_prefix("aegis-").or(lower.strip_prefix("aegis")).unwrap_or(&lower);
-    let exact =
-        Cipher::ALL.into_iter().find(|cipher| cipher.to_string() == format!("aegis-{name}"));
+    let exact = Cipher::all().find(|cipher| cipher.to_string() == format!("aegis-{name}"));
     match (name, exact) {
         (_, Some(cipher)) => Ok(CipherName { family: cipher.family(), nu: Some(cipher.nu()) }),
         ("128x", _) => Ok(CipherName { family: Family::Aegis128X, nu: None }),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use aegisx::{KeyType, SecretKey};
 use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
@@ -12,7 +13,6 @@ use crate::cli::files::output::{Content, Outputs, Target};
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
-use crate::keys::{KeyType, SecretKey};
 
 /// More than any key file takes, so that its buffer is never moved and left unwiped.
 const KEY_FILE_CAPACITY: usize = 4096;

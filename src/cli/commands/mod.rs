@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod bench;
+mod damage;
 mod decrypt;
 mod encrypt;
 mod inspect;

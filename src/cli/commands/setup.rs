@@ -1,65 +1,60 @@
 //! What every command that uses a key starts with.
 
-use std::sync::Arc;
-
+use aegisx::{Argon2Cost, Backend, Decryptor, Encryptor, Error};
 use anyhow::Result;
 
-use crate::cipher::{Backend, BackendError, Engine};
 use crate::cli::args::{BackendName, Speed, backend_from_env};
-use crate::cli::credentials::Credentials;
 use crate::cli::failure::Failure;
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
-use crate::format::Header;
-use crate::keys::{Search, Stretcher};
-use crate::stream::{self, Payload};
 
 pub(super) struct Setup {
-    pub engine: Engine,
+    pub backend: Backend,
     pub threads: usize,
-    pub stretcher: Stretcher,
+    kdf_limit: u64,
+    console: Console,
 }
 
 impl Setup {
     pub fn new(speed: &Speed, kdf_limit: u64, console: &Console) -> Result<Self> {
-        let engine = engine(speed.backend, console)?;
-        let threads = speed.threads.unwrap_or_else(sys::available_cores);
-        let console = console.clone();
-        let observer = Arc::new(move |deriving| console.show_deriving(deriving));
         Ok(Self {
-            engine,
-            threads,
-            stretcher: Stretcher { limit: kdf_limit, threads, observer: Some(observer) },
+            backend: backend(speed.backend, console)?,
+            threads: speed.threads.unwrap_or_else(sys::available_cores),
+            kdf_limit,
+            console: console.clone(),
         })
     }
 
-    pub fn search<'a>(&'a self, copies: &'a [Header]) -> Search<'a> {
-        Search { copies, engine: self.engine, stretcher: &self.stretcher }
+    /// With no credential yet.
+    pub fn decryptor(&self) -> Decryptor {
+        let console = self.console.clone();
+        (Decryptor::new().backend(self.backend).threads(self.threads).kdf_limit(self.kdf_limit))
+            .on_kdf(move |deriving| console.show_deriving(deriving))
     }
 
-    pub fn unlock(&self, credentials: &Credentials, copies: &[Header]) -> Result<Payload> {
-        Ok(Payload::new(self.engine, credentials.unlock(&self.search(copies))?))
+    /// With no credential yet.
+    pub fn encryptor(&self, cost: Argon2Cost) -> Encryptor {
+        let console = self.console.clone();
+        (Encryptor::new().backend(self.backend).threads(self.threads).kdf_limit(self.kdf_limit))
+            .kdf_cost(cost.memory_kib, cost.passes, cost.lanes)
+            .on_kdf(move |deriving| console.show_deriving(deriving))
     }
 }
 
 /// The backend that `--backend` or the environment asks for.
-pub(super) fn engine(flag: Option<BackendName>, console: &Console) -> Result<Engine> {
+pub(super) fn backend(flag: Option<BackendName>, console: &Console) -> Result<Backend> {
     let name = if flag.is_some() { flag } else { backend_from_env()? };
     match name.unwrap_or(BackendName::Auto) {
-        BackendName::Auto => {
-            Ok(stream::best_engine(|backend| warn_of_failed_check(backend, console))?)
-        }
+        BackendName::Auto => Ok(Backend::best(|backend| warn_of_failed_check(backend, console))?),
         BackendName::All => {
             Err(Failure::usage("only `aegisx bench --backend all` takes every backend").into())
         }
-        BackendName::One(backend) => Engine::new(backend).map_err(|error| {
+        BackendName::One(backend) => backend.check().map(|()| backend).map_err(|error| {
             match error {
-                BackendError::Unsupported => Failure::usage(format!(
+                Error::InvalidSettings(_) => Failure::usage(format!(
                     "this CPU lacks the instructions of the {backend} backend"
                 )),
-                BackendError::FailedSelfTest => {
-                    Failure::new(format!("the {backend} backend gives wrong answers on this CPU"))
-                }
+                wrong_answers => Failure::of(wrong_answers),
             }
             .hint("--backend auto picks one that works")
             .into()

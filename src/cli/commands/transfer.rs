@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use aegisx::Error;
 use anyhow::{Context, Result};
 
 use crate::cli::args::Destination;
@@ -11,7 +12,6 @@ use crate::cli::files::input::Input;
 use crate::cli::files::output::{Content, Output, Outputs, Target};
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::terminal::console::Console;
-use crate::error::Error;
 
 pub(super) struct Transfer<'a> {
     console: &'a Console,
@@ -66,10 +66,10 @@ impl<'a> Transfer<'a> {
 pub(super) fn blame(job: &Job, error: impl Into<anyhow::Error>) -> anyhow::Error {
     let error = error.into();
     match error.downcast_ref() {
-        Some(Error::Write(_)) => failure::unwrapped(error).context(job.target.name()),
+        Some(Error::Write(_)) => error.context(job.target.name()),
         // A passphrase that could not be had is no fault of this file.
         _ if failure::ends_run(&error) => error,
-        _ => failure::unwrapped(error).context(job.name.clone()),
+        _ => error.context(job.name.clone()),
     }
 }
 

@@ -5,24 +5,22 @@ pub(crate) mod passphrase;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use aegisx::{Decryptor, EncryptedFile, Encryptor, Error, Recipient, SecretKey, SlotType};
 use anyhow::{Context, Result};
 
-use self::passphrase::{Origin, PassphraseSource, read_secret};
+use self::passphrase::{Origin, PassphraseInput};
 use crate::cli::args::CredentialFlags;
 use crate::cli::failure::Failure;
 use crate::cli::sys::{self, FileId};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::{HIDDEN_KEY, show};
-use crate::error::Error;
-use crate::keys::{
-    Locks, MAX_KEY_FILE_LEN, Recipient, Search, SecretKey, Stretcher, Unlocked, looks_secret,
-};
 
 pub(crate) struct Credentials {
     pub keys: Vec<SecretKey>,
     pub recipients: Vec<Recipient>,
-    pub passphrase: Option<PassphraseSource>,
+    pub passphrase: Option<Arc<PassphraseInput>>,
     /// The files that these came from, which no output may replace.
     pub files: Vec<FileId>,
 }
@@ -32,77 +30,39 @@ impl Credentials {
     pub fn load(flags: &CredentialFlags, stdin_is_data: bool, console: &Console) -> Result<Self> {
         let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data };
         let origin = passphrase_origin(flags, &mut files)?;
-        let keys = files.parse_all(&flags.keys, SecretKey::parse_file)?;
-        let mut recipients = files.parse_all(&flags.recipient_files, Recipient::parse_file)?;
+        let keys = files.parse_all(&flags.keys, SecretKey::read_file)?;
+        let mut recipients = files.parse_all(&flags.recipient_files, Recipient::read_file)?;
         for (number, text) in (1..).zip(&flags.recipients) {
             recipients.push(parse_recipient(text).context(format!("recipient {number}"))?);
         }
-        let passphrase = origin.map(|origin| PassphraseSource::new(origin, flags.is_new, console));
+        let passphrase =
+            origin.map(|origin| Arc::new(PassphraseInput::new(origin, flags.is_new, console)));
         Ok(Self { keys, recipients, passphrase, files: files.ids })
     }
 
-    /// Adds all but the passphrase to `locks`, and checks the set before anything prompts.
-    pub fn add_keys_to(&self, locks: &mut Locks, stretcher: &Stretcher) -> Result<()> {
-        self.keys.iter().for_each(|key| locks.add_key(key));
-        self.recipients.iter().for_each(|recipient| locks.add_recipient(recipient));
-        if self.passphrase.is_some() {
-            locks.check_cost(stretcher)?;
+    /// Adds them to `encryptor`, and checks the set before anything prompts.
+    pub fn encryptor(&self, mut encryptor: Encryptor) -> Result<Encryptor> {
+        encryptor = self.keys.iter().fold(encryptor, Encryptor::key);
+        encryptor = self.recipients.iter().fold(encryptor, Encryptor::recipient);
+        if let Some(passphrase) = self.passphrase.clone() {
+            encryptor = encryptor.passphrase_from(passphrase);
         }
-        Ok(locks.check()?)
+        encryptor.check()?;
+        Ok(encryptor)
     }
 
-    pub fn add_passphrase_to(&self, locks: &mut Locks) -> Result<(), Failure> {
-        if let Some(source) = &self.passphrase {
-            locks.add_passphrase(
-                &source.for_locking().map_err(|error| Failure::of(error).ending_run())?,
-            );
+    pub fn unlocker(&self, decryptor: Decryptor) -> Unlocker {
+        let mut unlocker = self.unlocker_of_keys(decryptor);
+        if let Some(passphrase) = self.passphrase.clone() {
+            unlocker.decryptor = unlocker.decryptor.passphrase_from(passphrase);
+            unlocker.has_passphrase = true;
         }
-        Ok(())
+        unlocker
     }
 
-    /// Tries the keys, and only then the passphrase.
-    pub fn unlock(&self, search: &Search) -> Result<Unlocked> {
-        if let Some(unlocked) = search.with_keys(&self.keys)? {
-            return Ok(unlocked);
-        }
-        let source = match &self.passphrase {
-            Some(source) if search.takes_passphrase()? => Some(source),
-            _ => None,
-        };
-        if let Some(source) = source
-            && let Some(unlocked) =
-                source.try_on(|passphrases| search.with_passphrases(passphrases))?
-        {
-            return Ok(unlocked);
-        }
-        let has_passphrase_slot = search
-            .copies
-            .iter()
-            .flat_map(|header| &header.slots)
-            .any(|slot| slot.argon2().is_some());
-        Err(match search.refusal(&self.keys, source.is_some()) {
-            refusal @ Error::WrongKey(_) if source.is_none() && has_passphrase_slot => {
-                Failure::of(refusal).hint("add -p to type its passphrase").into()
-            }
-            refusal @ Error::WrongKey(_) if source.is_none() && self.keys.is_empty() => {
-                Failure::of(refusal).hint("name the key file with -k").into()
-            }
-            refusal => refusal.into(),
-        })
-    }
-
-    /// For each slot of the first copy in `search`, whether these credentials open it.
-    pub fn opened_slots(&self, search: &Search) -> Result<Vec<bool>> {
-        let passphrases = match &self.passphrase {
-            // One that opens nothing was mistyped, and the slot that it was meant for would stay.
-            Some(source) if search.takes_passphrase()? => {
-                let opening =
-                    source.try_on(|all| Ok(search.with_passphrases(all)?.map(|_| all.to_vec())))?;
-                opening.ok_or_else(|| search.refusal(&[], true))?
-            }
-            _ => Vec::new(),
-        };
-        Ok(search.opened_slots(&self.keys, &passphrases)?)
+    pub fn unlocker_of_keys(&self, decryptor: Decryptor) -> Unlocker {
+        let decryptor = self.keys.iter().fold(decryptor, Decryptor::key);
+        Unlocker { decryptor, has_keys: !self.keys.is_empty(), has_passphrase: false }
     }
 
     /// The variables that hold a passphrase, which a producer has no business seeing.
@@ -115,10 +75,46 @@ impl Credentials {
     }
 }
 
+/// A decryptor, and the hints for a file that it cannot open.
+pub(crate) struct Unlocker {
+    decryptor: Decryptor,
+    has_keys: bool,
+    has_passphrase: bool,
+}
+
+impl Unlocker {
+    pub fn unlock(&self, file: &mut EncryptedFile) -> Result<()> {
+        let refusal = match file.unlock(&self.decryptor) {
+            Err(refusal @ Error::WrongKey(_)) => Failure::of(refusal),
+            outcome => return Ok(outcome?),
+        };
+        let mut slots = file.headers().iter().flat_map(|header| header.slots());
+        Err(match slots.any(|slot| slot.slot_type() == Some(SlotType::Passphrase)) {
+            true if !self.has_passphrase => refusal.hint("add -p to type its passphrase"),
+            false if !self.has_keys => refusal.hint("name the key file with -k"),
+            _ => refusal,
+        }
+        .into())
+    }
+
+    /// For each slot of the file's header, whether these credentials open it.
+    pub fn opened_slots(&self, file: &mut EncryptedFile) -> Result<Vec<bool>> {
+        let opened = file.slots_opened_by(&self.decryptor)?;
+        let slots = file.header().slots().iter().zip(&opened);
+        let passphrases: Vec<_> = slots.filter(|(slot, _)| slot.cost().is_some()).collect();
+        // One that opens nothing was mistyped, and the slot that it was meant for would stay.
+        if self.has_passphrase && !passphrases.is_empty() && !passphrases.iter().any(|slot| *slot.1)
+        {
+            return Err(Error::WrongKey("wrong passphrase".into()).into());
+        }
+        Ok(opened)
+    }
+}
+
 /// Reads one key file on its own.
 pub(crate) fn read_keys(path: &Path) -> Result<(Vec<SecretKey>, Vec<FileId>)> {
     let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data: false };
-    Ok((files.parse_all(&[path.to_owned()], SecretKey::parse_file)?, files.ids))
+    Ok((files.parse_all(&[path.to_owned()], SecretKey::read_file)?, files.ids))
 }
 
 fn passphrase_origin(
@@ -163,6 +159,11 @@ fn parse_recipient(text: &OsString) -> Result<Recipient> {
     })
 }
 
+/// Whether `text` could be a secret key in any form, even a mistyped one.
+fn looks_secret(text: &str) -> bool {
+    SecretKey::appears_in(text) || text.parse::<SecretKey>().is_ok()
+}
+
 struct CredentialFiles {
     ids: Vec<FileId>,
     stdin_is_data: bool,
@@ -172,14 +173,12 @@ impl CredentialFiles {
     fn parse_all<K>(
         &mut self,
         paths: &[PathBuf],
-        parse: fn(&[u8]) -> crate::Result<Vec<K>>,
+        read: fn(File) -> aegisx::Result<Vec<K>>,
     ) -> Result<Vec<K>> {
         let mut all = Vec::new();
         for path in paths {
             let (name, file) = self.open(path)?;
-            all.extend(
-                read_secret(file, MAX_KEY_FILE_LEN).and_then(|text| parse(&text)).context(name)?,
-            );
+            all.extend(read(file).context(name)?);
         }
         Ok(all)
     }

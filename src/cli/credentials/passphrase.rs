@@ -6,6 +6,7 @@ use std::io::Read;
 use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 
+use aegisx::{Passphrase, PassphraseSource};
 use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
@@ -13,8 +14,6 @@ use crate::cli::failure::Failure;
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::prompt;
-use crate::keys::{MAX_PASSPHRASE_SOURCE_LEN, Passphrase};
-use crate::stream::{self, Buffer};
 
 pub(crate) const ENV: &str = "AEGISX_PASSPHRASE";
 const TRIES: usize = 3;
@@ -26,7 +25,7 @@ pub(crate) enum Origin {
     Command(OsString),
 }
 
-pub(crate) struct PassphraseSource {
+pub(crate) struct PassphraseInput {
     pub origin: Origin,
     /// Whether it answers to `--new-passphrase…`.
     is_new: bool,
@@ -35,59 +34,9 @@ pub(crate) struct PassphraseSource {
     known: Mutex<Option<Result<Vec<Passphrase>, Failure>>>,
 }
 
-impl PassphraseSource {
+impl PassphraseInput {
     pub fn new(origin: Origin, is_new: bool, console: &Console) -> Self {
         Self { origin, is_new, console: console.clone(), known: Mutex::new(None) }
-    }
-
-    /// The passphrase to lock with. One that is typed is asked for twice.
-    pub fn for_locking(&self) -> Result<Passphrase> {
-        let known = self.acquire(|| {
-            let passphrase =
-                self.read(if self.is_new { "New passphrase: " } else { "Passphrase: " })??;
-            if matches!(self.origin, Origin::Prompt)
-                && !self.read("The same again: ")?.is_ok_and(|again| again.same_as(&passphrase))
-            {
-                return Err(Failure::new("the passphrases do not match").into());
-            }
-            Ok(vec![passphrase])
-        });
-        known?.pop().context("no passphrase was given")
-    }
-
-    /// Offers the passphrase to `open`. The first file to ask gets three tries at a prompt.
-    pub fn try_on<T>(
-        &self,
-        open: impl Fn(&[Passphrase]) -> crate::Result<Option<T>>,
-    ) -> Result<Option<T>> {
-        let known = self.acquire(|| {
-            if !matches!(self.origin, Origin::Prompt) {
-                return Ok(vec![self.read("")??]);
-            }
-            // Misses are kept: they may be right for the other files.
-            let mut missed = Vec::new();
-            for tries_left in (0..TRIES).rev() {
-                let complaint = match self.read("Passphrase: ")? {
-                    // An error is not the passphrase's fault, and is met again below.
-                    Ok(typed) if !matches!(open(std::slice::from_ref(&typed)), Ok(None)) => {
-                        return Ok(vec![typed]);
-                    }
-                    Ok(typed) => {
-                        missed.push(typed);
-                        "wrong passphrase".to_owned()
-                    }
-                    Err(unusable) if tries_left == 0 && missed.is_empty() => {
-                        return Err(unusable.into());
-                    }
-                    Err(unusable) => unusable.to_string(),
-                };
-                if tries_left > 0 {
-                    self.console.always(format_args!("{complaint}; try again"));
-                }
-            }
-            Ok(missed)
-        })?;
-        Ok(open(&known)?)
     }
 
     fn acquire(
@@ -103,7 +52,7 @@ impl PassphraseSource {
         let flag = if self.is_new { "--new-passphrase" } else { "--passphrase" };
         let passphrase = match &self.origin {
             Origin::Prompt => return self.console.without_bar(|| prompt::ask(prompt, flag)),
-            Origin::File { name, file } => read_passphrase(file).context(name.clone()),
+            Origin::File { name, file } => Passphrase::read(file).context(name.clone()),
             Origin::Env(variable) => from_env(variable),
             Origin::Command(command) => self
                 .console
@@ -114,18 +63,62 @@ impl PassphraseSource {
     }
 }
 
-/// Reads up to `limit` bytes and one more, which lets the parser tell that there were too many.
-pub(crate) fn read_secret(mut input: impl Read, limit: usize) -> crate::Result<Zeroizing<Vec<u8>>> {
-    let (mut buffer, mut len) = (Buffer::default(), 0);
-    while len == buffer.len() && len <= limit {
-        buffer.grow((4 * len).clamp(4096, limit + 1))?;
-        len += stream::fill(&mut input, &mut buffer[len..])?;
+impl PassphraseSource for PassphraseInput {
+    /// One that is typed is asked for twice.
+    fn for_new_slot(&self) -> aegisx::Result<Passphrase> {
+        let known = self.acquire(|| {
+            let passphrase =
+                self.read(if self.is_new { "New passphrase: " } else { "Passphrase: " })??;
+            if matches!(self.origin, Origin::Prompt)
+                && !self.read("The same again: ")?.is_ok_and(|again| again == passphrase)
+            {
+                return Err(Failure::new("the passphrases do not match").into());
+            }
+            Ok(vec![passphrase])
+        });
+        let none = || Failure::new("no passphrase was given");
+        Ok(known.and_then(|mut known| known.pop().ok_or_else(none)).map_err(Failure::ending_run)?)
     }
-    Ok(Zeroizing::new(buffer[..len].to_vec()))
-}
 
-fn read_passphrase(input: impl Read) -> Result<Passphrase> {
-    Ok(Passphrase::new(&*read_secret(input, MAX_PASSPHRASE_SOURCE_LEN)?)?)
+    /// The first file to ask gets three tries at a prompt.
+    fn offer(
+        &self,
+        opens: &mut dyn FnMut(&Passphrase) -> aegisx::Result<bool>,
+    ) -> aegisx::Result<()> {
+        let mut settled = None;
+        let known = self.acquire(|| {
+            if !matches!(self.origin, Origin::Prompt) {
+                return Ok(vec![self.read("")??]);
+            }
+            // Misses are kept: they may be right for the other files.
+            let mut missed = Vec::new();
+            for tries_left in (0..TRIES).rev() {
+                let complaint = match self.read("Passphrase: ")? {
+                    Ok(typed) => match opens(&typed) {
+                        Ok(false) => {
+                            missed.push(typed);
+                            "wrong passphrase".to_owned()
+                        }
+                        // An error is not the passphrase's fault.
+                        outcome => {
+                            settled = Some(outcome);
+                            return Ok(vec![typed]);
+                        }
+                    },
+                    Err(unusable) if tries_left == 0 && missed.is_empty() => {
+                        return Err(unusable.into());
+                    }
+                    Err(unusable) => unusable.to_string(),
+                };
+                if tries_left > 0 {
+                    self.console.always(format_args!("{complaint}; try again"));
+                }
+            }
+            Ok(missed)
+        })?;
+        let mut outcomes = settled.into_iter().chain(known.iter().map(opens));
+        outcomes.find(|outcome| !matches!(outcome, Ok(false))).transpose().map(drop)
+    }
 }
 
 fn from_env(variable: &OsString) -> Result<Passphrase> {
@@ -144,12 +137,15 @@ fn from_env(variable: &OsString) -> Result<Passphrase> {
 
 fn from_command(command: &OsString) -> Result<Passphrase> {
     let mut child = sys::shell(command).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let pipe = child.stdout.take().context("the command has no output")?;
+    let mut output = pipe.take(Passphrase::MAX_SOURCE_LEN as u64 + 1);
+    let passphrase = Passphrase::read(&mut output);
+    let was_cut_off = output.limit() == 0;
     // The pipe closes here, which ends a command that would write for ever.
-    let output = child.stdout.take().map(|pipe| read_secret(pipe, MAX_PASSPHRASE_SOURCE_LEN));
+    drop(output);
     let status = child.wait()?;
-    let output = output.transpose()?.unwrap_or_default();
-    if !status.success() && output.len() <= MAX_PASSPHRASE_SOURCE_LEN {
+    if !status.success() && !was_cut_off {
         return Err(Failure::new(format!("the command failed ({status})")).into());
     }
-    Ok(Passphrase::new(&*output)?)
+    Ok(passphrase?)
 }

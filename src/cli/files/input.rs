@@ -4,14 +4,14 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
+use aegisx::{Source, Stream};
 use anyhow::{Context, Result};
 
 use crate::cli::failure::Failure;
 use crate::cli::sys::{self, FileId};
-use crate::stream::{Source, Stream};
 
 pub(crate) struct Input {
     pub file: File,
@@ -43,9 +43,9 @@ impl Input {
         Ok(Self { file, path: path.map(Path::to_owned), metadata, seekable })
     }
 
-    pub fn source(&self) -> crate::Result<Source<'_>> {
+    pub fn source(&self) -> aegisx::Result<Source<'_>> {
         if self.seekable {
-            Source::file(&self.file)
+            Source::storage(&self.file)
         } else {
             Ok(Source::stream(Pipe {
                 file: &self.file,
@@ -114,7 +114,7 @@ impl Read for Pipe<'_> {
         loop {
             match self.file.read(buffer) {
                 Ok(0) if self.promised > 0 && self.file.metadata()?.len() < self.promised => {
-                    return Err(crate::Error::InputShrank.into());
+                    return Err(aegisx::Error::InputShrank.into());
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     _ = self.wait(Duration::from_secs(1))
@@ -135,6 +135,8 @@ impl Stream for Pipe<'_> {
 pub(crate) struct Producer {
     child: Child,
     output: File,
+    /// How it ended, if that was not in success.
+    failed: Option<ExitStatus>,
 }
 
 impl Producer {
@@ -151,7 +153,14 @@ impl Producer {
             command.args(arguments).stdout(Stdio::piped()).spawn().context("cannot be run")?;
         let output = sys::child_output(child.stdout.take().context("the command has no output")?);
         sys::grow_pipe(&output);
-        Ok(Self { child, output })
+        Ok(Self { child, output, failed: None })
+    }
+
+    /// What lies behind an error of reading from it.
+    pub fn explain(&self, error: aegisx::Error) -> anyhow::Error {
+        self.failed.map_or(error.into(), |status| {
+            anyhow::anyhow!("the command failed ({status}), so its output was not finished")
+        })
     }
 }
 
@@ -160,16 +169,17 @@ impl Read for Producer {
         match self.output.read(buffer)? {
             0 => match self.child.wait()? {
                 status if status.success() => Ok(0),
-                status => Err(io::Error::other(Failure::new(format!(
-                    "the command failed ({status}), so its output was not finished"
-                )))),
+                status => {
+                    self.failed = Some(status);
+                    Err(io::ErrorKind::UnexpectedEof.into())
+                }
             },
             count => Ok(count),
         }
     }
 }
 
-impl Stream for Producer {
+impl Stream for &mut Producer {
     fn wait(&mut self, timeout: Duration) -> bool {
         sys::wait_readable(&self.output, timeout)
     }

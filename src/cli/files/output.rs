@@ -6,14 +6,13 @@ use std::io::{self, IoSlice, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use aegisx::{Error, Sink};
 use anyhow::Result;
 
 use super::staged::{Staged, folder_of};
 use crate::cli::failure::Failure;
 use crate::cli::sys::{self, Access, FileId};
 use crate::cli::terminal::names::show;
-use crate::error::Error;
-use crate::stream::{Sink, write_all_vectored};
 
 const MAX_SYMLINKS: usize = 40;
 
@@ -189,6 +188,7 @@ impl Outputs {
         Ok(Output::Direct(Direct {
             file,
             text_check: (content == Some(Content::Secret)).then(Vec::new),
+            met_binary: false,
         }))
     }
 
@@ -220,9 +220,15 @@ pub(crate) enum Output {
 }
 
 impl Output {
-    pub fn reserve(&mut self, len: u64) {
-        if let Self::Staged(staged, _) = self {
-            staged.reserve(len);
+    /// What lies behind an error of writing to it.
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match self {
+            Self::Direct(Direct { met_binary: true, .. }) => {
+                Failure::new("the output is a terminal, and the plaintext is not text")
+                    .hint("redirect it, name a file with -o, or insist with -o -")
+                    .into()
+            }
+            _ => error,
         }
     }
 
@@ -239,32 +245,34 @@ pub(crate) struct Direct {
     file: File,
     /// On a terminal: the start of a character that the last write cut in two.
     text_check: Option<Vec<u8>>,
+    met_binary: bool,
 }
 
 impl Sink for Direct {
-    fn put(&mut self, pieces: &[&[u8]]) -> crate::Result<()> {
+    fn put(&mut self, pieces: &[&[u8]]) -> aegisx::Result<()> {
         if let Some(partial) = &mut self.text_check
             && !pieces.iter().all(|piece| continues_text(partial, piece))
         {
-            let refusal = Failure::new("is a terminal, and the plaintext is not text")
-                .hint("redirect it, name a file with -o, or insist with -o -");
-            return Err(Error::Write(io::Error::other(refusal)));
+            self.met_binary = true;
+            return Err(Error::Write(io::ErrorKind::InvalidData.into()));
         }
-        write_all_vectored(self, pieces.iter().copied())
+        Patient(&self.file).put(pieces)
     }
 }
 
-impl Write for Direct {
+/// Writes to a descriptor that whoever shares it may have made non-blocking.
+struct Patient<'a>(&'a File);
+
+impl Write for Patient<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.write_vectored(&[IoSlice::new(bytes)])
     }
 
     fn write_vectored(&mut self, slices: &[IoSlice]) -> io::Result<usize> {
         loop {
-            match self.file.write_vectored(slices) {
-                // Whoever shares the descriptor may have made it non-blocking.
+            match self.0.write_vectored(slices) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    sys::wait_writable(&self.file)
+                    sys::wait_writable(self.0)
                 }
                 result => return result,
             }

@@ -4,15 +4,17 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use aegisx::{Error, Result, Sink};
 use tempfile::TempPath;
+use zeroize::Zeroizing;
 
 use crate::cli::sys::cleanup::{self, Registration};
 use crate::cli::sys::{self, Access};
-use crate::error::{Error, Result};
-use crate::stream::{Buffer, PARALLEL_FROM, Sink, slice, total_len, write_all_vectored};
 
 /// Writes start and end on multiples of this, which lets the kernel cache them in large pages.
 const WRITE_ALIGN: usize = 64 << 10;
+/// A smaller file gains nothing from having its blocks allocated ahead.
+const RESERVE_FROM: u64 = 4 << 20;
 
 pub(crate) struct Staged {
     pub file: File,
@@ -21,8 +23,7 @@ pub(crate) struct Staged {
     temporary: Option<(TempPath, Registration)>,
     written: u64,
     /// The bytes after the last aligned offset.
-    carry: Buffer,
-    carried: usize,
+    carry: Zeroizing<Vec<u8>>,
     needs_resize: bool,
 }
 
@@ -50,18 +51,9 @@ impl Staged {
             path: path.to_owned(),
             temporary,
             written: 0,
-            carry: Buffer::default(),
-            carried: 0,
+            carry: Zeroizing::default(),
             needs_resize: false,
         })
-    }
-
-    /// Prepares for about `len` bytes.
-    pub fn reserve(&mut self, len: u64) {
-        if len >= PARALLEL_FROM {
-            sys::reserve(&self.file, len);
-            self.needs_resize = true;
-        }
     }
 
     /// Gives the finished file its name, which must be free unless `replace` is set.
@@ -104,30 +96,42 @@ impl Staged {
 
     /// Writes the carry and the first `len` bytes of `pieces`, and keeps the rest as the carry.
     fn write(&mut self, pieces: &[&[u8]], len: usize) -> Result<()> {
-        let carry = &self.carry[..self.carried];
-        write_all_vectored(&mut self.file, [carry].into_iter().chain(slice(pieces, 0, len)))?;
-        self.written += (std::mem::take(&mut self.carried) + len) as u64;
-        self.hold(slice(pieces, len, usize::MAX))
+        let mut left = len;
+        let splits = pieces.iter().map(|piece| {
+            let taken = left.min(piece.len());
+            left -= taken;
+            piece.split_at(taken)
+        });
+        let (heads, tails): (Vec<_>, Vec<_>) = splits.unzip();
+        self.file.put(&[&[&self.carry[..]], &heads[..]].concat())?;
+        self.written += (self.carry.len() + len) as u64;
+        self.carry.clear();
+        tails.into_iter().for_each(|tail| self.hold(tail));
+        Ok(())
     }
 
-    fn hold<'a>(&mut self, pieces: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        for piece in pieces {
-            let end = self.carried + piece.len();
-            self.carry.grow(end.next_power_of_two())?;
-            self.carry[self.carried..end].copy_from_slice(piece);
-            self.carried = end;
+    fn hold(&mut self, bytes: &[u8]) {
+        let len = self.carry.len() + bytes.len();
+        // Growing in place would free a copy without wiping it.
+        if len > self.carry.capacity() {
+            let mut larger = Zeroizing::new(Vec::with_capacity(len.next_power_of_two()));
+            larger.extend_from_slice(&self.carry);
+            self.carry = larger;
         }
-        Ok(())
+        self.carry.extend_from_slice(bytes);
     }
 }
 
 impl Sink for Staged {
     fn put(&mut self, pieces: &[&[u8]]) -> Result<()> {
-        let start = self.written + self.carried as u64;
-        let end = start + total_len(pieces) as u64;
+        let start = self.written + self.carry.len() as u64;
+        let end = start + pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
         match (end - end % WRITE_ALIGN as u64).checked_sub(start) {
             Some(len) if len > 0 => self.write(pieces, len as usize),
-            _ => self.hold(pieces.iter().copied()),
+            _ => {
+                pieces.iter().for_each(|piece| self.hold(piece));
+                Ok(())
+            }
         }
     }
 
@@ -140,6 +144,13 @@ impl Sink for Staged {
             self.file.seek(SeekFrom::Start(self.written + count)).map_err(Error::Write)?;
         self.needs_resize = true;
         Ok(())
+    }
+
+    fn reserve(&mut self, len: u64) {
+        if len >= RESERVE_FROM {
+            sys::reserve(&self.file, len);
+            self.needs_resize = true;
+        }
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -1,8 +1,10 @@
 //! Lists the files under a folder for `--recursive`, and says what it leaves out.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 use crate::cli::sys::FileId;
 use crate::cli::terminal::console::Console;
@@ -34,34 +36,34 @@ impl<'a> Walker<'a> {
         Self { console, output_folder, skip_reason, skipped: 0 }
     }
 
-    /// Everything under `root`, in order of name. One folder is open at a time.
+    /// Everything under `root`, in order of name, with the files of a folder before its folders.
     pub fn walk(&mut self, root: &Path) -> Vec<Entry> {
+        let order = |a: &DirEntry, b: &DirEntry| {
+            (a.file_type().is_dir(), a.file_name()).cmp(&(b.file_type().is_dir(), b.file_name()))
+        };
         let mut entries = Vec::new();
-        let mut folders = vec![root.to_owned()];
-        while let Some(folder) = folders.pop() {
-            let listing = fs::read_dir(&folder)
-                .and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
-            let mut paths: Vec<PathBuf> = match listing {
-                Ok(paths) => paths,
+        let mut tree = WalkDir::new(root).sort_by(order).into_iter();
+        while let Some(entry) = tree.next() {
+            match entry.and_then(|entry| Ok((entry.metadata()?, entry.depth(), entry.into_path())))
+            {
+                Ok((_, 0, path)) => entries.push(Entry::Folder(path)),
+                Ok((metadata, _, path)) => match self.reason_to_skip(&path, &metadata) {
+                    Some(reason) => {
+                        self.skip(&path, reason);
+                        if metadata.is_dir() {
+                            tree.skip_current_dir();
+                        }
+                    }
+                    None if metadata.is_dir() => entries.push(Entry::Folder(path)),
+                    None => entries.push(Entry::File(path, metadata)),
+                },
                 Err(error) => {
-                    entries.push(Entry::Unreadable(folder, error));
-                    continue;
-                }
-            };
-            paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-            entries.push(Entry::Folder(folder));
-            let first_new = folders.len();
-            for path in paths {
-                match fs::symlink_metadata(&path) {
-                    Err(error) => entries.push(Entry::Unreadable(path, error)),
-                    Ok(metadata) => match self.reason_to_skip(&path, &metadata) {
-                        Some(reason) => self.skip(&path, reason),
-                        None if metadata.is_dir() => folders.push(path),
-                        None => entries.push(Entry::File(path, metadata)),
-                    },
+                    let path = error.path().unwrap_or(root).to_owned();
+                    entries.pop_if(|last| matches!(last, Entry::Folder(folder) if *folder == path));
+                    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+                    entries.push(Entry::Unreadable(path, cause));
                 }
             }
-            folders[first_new..].reverse();
         }
         entries
     }

@@ -118,7 +118,13 @@ impl Console {
         }
     }
 
-    pub fn advance(&self, bytes: u64) {
+    /// A callback for the library, which tells it the total of one file so far.
+    pub fn progress(&self) -> impl FnMut(u64) + Send {
+        let mut before = 0;
+        move |total| self.advance(total - std::mem::replace(&mut before, total))
+    }
+
+    fn advance(&self, bytes: u64) {
         let Some(bar) = self.0.bar.get() else { return };
         if !self.0.flowing.swap(true, Ordering::Relaxed) {
             // The rate and the time left should not count the wait at a prompt.
@@ -160,6 +166,10 @@ impl Console {
             None => {}
         }
     }
+}
+
+pub(crate) fn json_line(report: &impl serde::Serialize) -> String {
+    serde_json::to_string(report).expect("a report has only plain fields") + "\n"
 }
 
 /// indicatif's own stderr target would draw nothing for `--progress always` into a file.

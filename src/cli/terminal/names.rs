@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt::Write;
 
-use crate::keys::looks_like_key_text;
+use aegisx::SecretKey;
 
 /// A name that is safe to print: it cannot steer the terminal, and it is no pasted key.
 pub(crate) fn show(name: impl AsRef<OsStr>) -> String {
@@ -21,7 +21,7 @@ pub(crate) fn show(name: impl AsRef<OsStr>) -> String {
             let _ = write!(shown, "\\x{byte:02x}");
         }
     }
-    if looks_like_key_text(&shown) { HIDDEN_KEY.into() } else { shown }
+    if SecretKey::appears_in(&shown) { HIDDEN_KEY.into() } else { shown }
 }
 
 pub(crate) const HIDDEN_KEY: &str = "(a secret key, not shown)";

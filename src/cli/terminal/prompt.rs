@@ -5,15 +5,15 @@ use std::io::{self, Read, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use aegisx::Passphrase;
 use anyhow::Result;
 use zeroize::Zeroizing;
 
 use crate::cli::failure::Failure;
 use crate::cli::sys::{self, cleanup};
-use crate::keys::{MAX_PASSPHRASE_SOURCE_LEN, Passphrase};
 
 /// What was typed, or why it is no passphrase.
-pub(crate) type Typed = crate::Result<Passphrase>;
+pub(crate) type Typed = aegisx::Result<Passphrase>;
 
 /// `flag` is the start of the flags that would do instead, as in `--passphrase`.
 pub(crate) fn ask(prompt: &str, flag: &str) -> Result<Typed> {
@@ -52,7 +52,7 @@ impl Terminal {
             (self.0.hide_input(), pending.on_signal(move || end_line(&terminal)))
         });
         let keys =
-            Rc::new(RefCell::new(Zeroizing::new(Vec::with_capacity(MAX_PASSPHRASE_SOURCE_LEN))));
+            Rc::new(RefCell::new(Zeroizing::new(Vec::with_capacity(Passphrase::MAX_SOURCE_LEN))));
         let line =
             hidden.and_then(|()| (&self.0.file).write_all(prompt.as_bytes())).and_then(|()| {
                 let input = Recorded { terminal: Arc::clone(&self.0), keys: Rc::clone(&keys) };
@@ -90,7 +90,7 @@ impl Read for Recorded {
         if count == 0 {
             return Err(io::Error::other("it hung up"));
         }
-        if keys.len() + count > MAX_PASSPHRASE_SOURCE_LEN {
+        if keys.len() + count > Passphrase::MAX_SOURCE_LEN {
             return Err(io::Error::other("far more was typed than a passphrase holds"));
         }
         keys.extend_from_slice(&buffer[..count]);

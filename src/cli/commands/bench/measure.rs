@@ -3,13 +3,9 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use aegisx::{Backend, Cipher, Encryptor, Passphrase, Stopwatch};
+use anyhow::{Context, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use crate::cipher::{Cipher, Engine};
-use crate::format::{Argon2Cost, Argon2Params, TAG_LEN};
-use crate::keys::Stretcher;
-use crate::stream::Buffer;
 
 const PLANNED_ROUNDS: u32 = 21;
 const MIN_ROUNDS: usize = 3;
@@ -20,7 +16,7 @@ const MIB: f64 = (1 << 20) as f64;
 
 #[derive(Clone, Copy)]
 pub(super) struct Case {
-    pub engine: Engine,
+    pub backend: Backend,
     pub cipher: Cipher,
     pub bytes: usize,
     pub threads: usize,
@@ -84,19 +80,19 @@ impl Measurements {
         let slice = budget / PLANNED_ROUNDS / (cases.len() as u32 + 1);
         let mut samples = vec![(Vec::new(), Vec::new()); cases.len()];
         let mut copies = Vec::new();
-        let mut buffer = Buffer::default();
+        let (mut stopwatch, mut buffer) = (Stopwatch::default(), Vec::new());
         let start = Instant::now();
         while copies.len() < MIN_ROUNDS || start.elapsed() < budget {
             for (case, (encrypt, decrypt)) in cases.iter().zip(&mut samples) {
                 let (sealing, opening) = if case.threads > 1 {
                     time_on_all(case, slice, &pool)
                 } else {
-                    time(case, slice, &mut buffer)
+                    time(case, slice, &mut stopwatch)
                 }?;
                 encrypt.push(sealing);
                 decrypt.push(opening);
             }
-            copies.push(time_memcpy(memcpy_len, slice, &mut buffer)?);
+            copies.push(time_memcpy(memcpy_len, slice, &mut buffer));
         }
         let measured = |(&case, (encrypt, decrypt))| Measured {
             case,
@@ -111,28 +107,13 @@ impl Measurements {
     }
 }
 
-/// MiB/s for sealing and for opening. A buffer is sealed over and over and then opened in reverse,
-/// so every `open` is a real one that succeeds, and nothing is copied.
-fn time(case: &Case, slice: Duration, buffer: &mut Buffer) -> Result<(f64, f64)> {
-    let &Case { engine, cipher, bytes, .. } = case;
-    buffer.grow(bytes)?;
-    let data = &mut buffer[..bytes];
-    let key = &[0x5a; 32][..cipher.key_len()];
-    let nonce = |number: usize| [number as u8; 32];
-    let mut tags = vec![[0; TAG_LEN]; (RUN_LEN / bytes).clamp(1, MAX_RUN_MESSAGES)];
+/// MiB/s for sealing and for opening.
+fn time(case: &Case, slice: Duration, stopwatch: &mut Stopwatch) -> Result<(f64, f64)> {
+    let &Case { backend, cipher, bytes, .. } = case;
+    let count = (RUN_LEN / bytes).clamp(1, MAX_RUN_MESSAGES);
     let mut run = || {
-        let start = Instant::now();
-        for (number, tag) in tags.iter_mut().enumerate() {
-            *tag = engine.seal(cipher, key, &nonce(number)[..key.len()], &[], data);
-        }
-        let sealed = Instant::now();
-        for (number, tag) in tags.iter().enumerate().rev() {
-            let opened = engine.open(cipher, key, &nonce(number)[..key.len()], &[], data, tag);
-            opened.map_err(|_| {
-                anyhow!("{cipher} on {} cannot open what it sealed", engine.backend())
-            })?;
-        }
-        anyhow::Ok((tags.len() * bytes, sealed - start, sealed.elapsed()))
+        let [sealing, opening] = stopwatch.time(backend, cipher, bytes, count as u16)?;
+        anyhow::Ok((count * bytes, sealing, opening))
     };
     // The first run warms the caches, and counts only if it took all the time.
     let (mut total, mut sealing, mut opening) = run()?;
@@ -150,12 +131,12 @@ fn time(case: &Case, slice: Duration, buffer: &mut Buffer) -> Result<(f64, f64)>
 fn time_on_all(case: &Case, slice: Duration, pool: &ThreadPool) -> Result<(f64, f64)> {
     let barrier = std::sync::Barrier::new(case.threads);
     let runs = pool.broadcast(|_| {
-        let mut buffer = Buffer::default();
-        let grown = buffer.grow(case.bytes);
+        let mut stopwatch = Stopwatch::default();
+        let grown = stopwatch.time(case.backend, case.cipher, case.bytes, 0);
         barrier.wait();
         grown?;
         let start = Instant::now();
-        anyhow::Ok((time(case, slice, &mut buffer)?, start, Instant::now()))
+        anyhow::Ok((time(case, slice, &mut stopwatch)?, start, Instant::now()))
     });
     let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
     let (first, last) = (runs.iter().map(|run| run.1).min(), runs.iter().map(|run| run.2).max());
@@ -166,9 +147,11 @@ fn time_on_all(case: &Case, slice: Duration, pool: &ThreadPool) -> Result<(f64, 
     }))
 }
 
-fn time_memcpy(bytes: usize, slice: Duration, buffer: &mut Buffer) -> Result<f64> {
-    buffer.grow(2 * bytes)?;
-    let (from, to) = buffer[..2 * bytes].split_at_mut(bytes);
+fn time_memcpy(bytes: usize, slice: Duration, buffer: &mut Vec<u8>) -> f64 {
+    // Aligned to a cache line, as the cipher's messages are.
+    buffer.resize(2 * bytes + 64, 1);
+    let start = buffer.as_ptr().align_offset(64);
+    let (from, to) = buffer[start..][..2 * bytes].split_at_mut(bytes);
     let (start, mut total) = (Instant::now(), 0);
     while total == 0 || start.elapsed() < slice {
         for _ in 0..(RUN_LEN / bytes).max(1) {
@@ -176,13 +159,13 @@ fn time_memcpy(bytes: usize, slice: Duration, buffer: &mut Buffer) -> Result<f64
             total += bytes;
         }
     }
-    Ok(rate(total, start.elapsed()))
+    rate(total, start.elapsed())
 }
 
 fn time_argon2(threads: usize) -> Result<Duration> {
+    let encryptor = Encryptor::new().threads(threads).passphrase(&Passphrase::new("bench")?);
     let start = Instant::now();
-    Stretcher { threads, ..Stretcher::default() }
-        .stretch(b"bench", Argon2Params { cost: Argon2Cost::DEFAULT, salt: [0; 16] })?;
+    drop(encryptor.new_file()?);
     Ok(start.elapsed())
 }
 

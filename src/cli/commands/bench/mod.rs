@@ -5,17 +5,16 @@ mod report;
 
 use std::io::{self, IsTerminal};
 
+use aegisx::{Backend, Cipher, Error};
 use anyhow::Result;
 
 use self::measure::{Case, Measurements};
 use self::report::Report;
 use super::setup;
-use crate::cipher::{Backend, BackendError, Cipher, Engine};
-use crate::cli::args::{BackendName, Bench, with_nu};
+use crate::cli::args::{BackendName, Bench, DEFAULT_SEGMENT_SIZE, with_nu};
 use crate::cli::failure::Exit;
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
-use crate::format::SegmentSize;
 
 const SWEEP: [usize; 10] =
     [64, 128, 256, 512, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
@@ -27,15 +26,15 @@ pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
         name.is_none_or(|name| name.family == cipher.family())
             && nu.is_none_or(|nu| nu == cipher.nu())
     };
-    let ciphers: Vec<_> = Cipher::ALL.into_iter().filter(is_wanted).collect();
-    let engines = engines(args.backend, console)?;
+    let ciphers: Vec<_> = Cipher::all().filter(is_wanted).collect();
+    let backends = backends(args.backend, console)?;
     let threads = args.threads.unwrap_or_else(sys::available_cores);
 
     let mut sizes = if args.sizes.is_empty() { SWEEP.to_vec() } else { args.sizes.clone() };
     sizes.sort_unstable();
     sizes.dedup();
     // The size that says most about files is the one nearest to a segment's.
-    let segment = SegmentSize::DEFAULT.plain();
+    let segment = DEFAULT_SEGMENT_SIZE;
     let headline = sizes
         .iter()
         .copied()
@@ -43,11 +42,11 @@ pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
         .unwrap_or(segment);
 
     let mut cases = Vec::new();
-    for &engine in &engines {
+    for &backend in &backends {
         for &cipher in &ciphers {
-            cases.extend(sizes.iter().map(|&bytes| Case { engine, cipher, bytes, threads: 1 }));
+            cases.extend(sizes.iter().map(|&bytes| Case { backend, cipher, bytes, threads: 1 }));
             cases.extend((threads > 1).then_some(Case {
-                engine,
+                backend,
                 cipher,
                 bytes: headline,
                 threads,
@@ -58,7 +57,7 @@ pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
         console.note(format_args!("measuring for about {:.0?}", args.time));
     }
     let measurements = Measurements::take(&cases, headline, threads, args.time)?;
-    let report = Report { measurements, engines, ciphers, sizes, headline, threads };
+    let report = Report { measurements, backends, ciphers, sizes, headline, threads };
     console.print(if args.json {
         format!("{}\n", report.json())
     } else {
@@ -67,18 +66,18 @@ pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn engines(name: Option<BackendName>, console: &Console) -> Result<Vec<Engine>> {
+fn backends(name: Option<BackendName>, console: &Console) -> Result<Vec<Backend>> {
     if name != Some(BackendName::All) {
-        return Ok(vec![setup::engine(name, console)?]);
+        return Ok(vec![setup::backend(name, console)?]);
     }
-    let working = |backend| match Engine::new(backend) {
-        Err(BackendError::FailedSelfTest) => {
+    let works = |&backend: &Backend| match backend.check() {
+        Err(Error::Unavailable(_)) => {
             setup::warn_of_failed_check(backend, console);
-            None
+            false
         }
-        engine => engine.ok(),
+        checked => checked.is_ok(),
     };
-    let engines: Vec<_> = Backend::ALL.into_iter().filter_map(working).collect();
-    anyhow::ensure!(!engines.is_empty(), "no backend works on this CPU");
-    Ok(engines)
+    let backends: Vec<_> = Backend::all().filter(works).collect();
+    anyhow::ensure!(!backends.is_empty(), "no backend works on this CPU");
+    Ok(backends)
 }

@@ -1,14 +1,13 @@
 //! Shows the measurements, and says what follows from them.
 
+use aegisx::{Argon2Cost, Backend, Cipher, Family};
 use console::style;
 use serde_json::{Value, json};
 
 use super::measure::{Measured, Measurements, Rate};
-use crate::cipher::{Cipher, Engine, Family, cpu_features};
 use crate::cli::commands::inspect::describe_cost;
 use crate::cli::sys;
 use crate::cli::terminal::names::size;
-use crate::format::Argon2Cost;
 
 /// The columns of a chart row before its bar.
 const ROW_WIDTH: usize = 48;
@@ -17,7 +16,7 @@ const PLAIN_WIDTH: usize = 78;
 pub(super) struct Report {
     pub measurements: Measurements,
     /// The best one first.
-    pub engines: Vec<Engine>,
+    pub backends: Vec<Backend>,
     pub ciphers: Vec<Cipher>,
     pub sizes: Vec<usize>,
     pub headline: usize,
@@ -32,7 +31,7 @@ impl Report {
                 json!({
                     "cipher": case.cipher.to_string(),
                     "nu": case.cipher.nu(),
-                    "backend": case.engine.backend().name(),
+                    "backend": case.backend.name(),
                     "operation": operation,
                     "bytes": case.bytes,
                     "threads": case.threads,
@@ -43,7 +42,7 @@ impl Report {
         };
         json!({
             "cpu": cpu(),
-            "features": cpu_features(),
+            "features": Backend::cpu_features(),
             "recommended": self.ranking(None).first().map(|best| self.flags(best)),
             "memcpy_mib_per_s": rounded(self.measurements.memcpy.mib_per_s, 1e3),
             "argon2_seconds": rounded(self.measurements.argon2.as_secs_f64(), 1e3),
@@ -52,8 +51,8 @@ impl Report {
     }
 
     pub fn text(&self, terminal: bool) -> String {
-        let backends: Vec<_> = self.engines.iter().map(|engine| engine.backend().name()).collect();
-        let features = cpu_features();
+        let backends: Vec<_> = self.backends.iter().map(|backend| backend.name()).collect();
+        let features = Backend::cpu_features();
         let mut lines = vec![
             format!("CPU       {}", cpu()),
             format!(
@@ -62,15 +61,15 @@ impl Report {
             ),
             format!("Backend   {}", backends.join(" ")),
         ];
-        for &engine in &self.engines {
-            lines.extend(self.chart(engine, terminal));
-            lines.extend(self.sweep(engine));
+        for &backend in &self.backends {
+            lines.extend(self.chart(backend, terminal));
+            lines.extend(self.sweep(backend));
         }
         lines.push(String::new());
         let seconds = self.measurements.argon2.as_secs_f64();
         lines.push(format!(
             "A passphrase takes {seconds:.2} s ({}).",
-            describe_cost(Argon2Cost::DEFAULT)
+            describe_cost(Argon2Cost::default())
         ));
         lines.extend(self.recommendation("Recommended", None));
         let fastest = self.ranking(None).first().map(|best| best.case.cipher.family());
@@ -80,12 +79,12 @@ impl Report {
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 
-    fn chart(&self, engine: Engine, terminal: bool) -> Vec<String> {
+    fn chart(&self, backend: Backend, terminal: bool) -> Vec<String> {
         let memcpy = self.measurements.memcpy;
         let rows: Vec<_> = self
             .ciphers
             .iter()
-            .filter_map(|&cipher| self.find(engine, cipher, self.headline, 1))
+            .filter_map(|&cipher| self.find(backend, cipher, self.headline, 1))
             .collect();
         let rates = rows.iter().flat_map(|row| [row.encrypt, row.decrypt]).chain([memcpy]);
         let longest = rates.map(|rate| rate.mib_per_s).fold(0.0, f64::max);
@@ -113,13 +112,7 @@ impl Report {
         let title = format!("{}, one core", size(self.headline as u64));
         let mut lines = vec![
             String::new(),
-            format!(
-                "{title:<20} {:>8} {:>7} {:>9} ({})",
-                "MiB/s",
-                "spread",
-                "vs nu=1",
-                engine.backend()
-            ),
+            format!("{title:<20} {:>8} {:>7} {:>9} ({})", "MiB/s", "spread", "vs nu=1", backend),
         ];
         for measured in rows {
             let base = self.base(measured);
@@ -141,7 +134,7 @@ impl Report {
         lines
     }
 
-    fn sweep(&self, engine: Engine) -> Vec<String> {
+    fn sweep(&self, backend: Backend) -> Vec<String> {
         let row = |title: &str, cell: &dyn Fn(Cipher) -> String| {
             format!(
                 "{title:<20}{}",
@@ -153,7 +146,7 @@ impl Report {
         };
         let rates = |title: &str, bytes, threads| {
             row(title, &|cipher| {
-                self.find(engine, cipher, bytes, threads)
+                self.find(backend, cipher, bytes, threads)
                     .map(|found| format!("{:.0}", found.encrypt.mib_per_s))
                     .unwrap_or_default()
             })
@@ -163,7 +156,7 @@ impl Report {
         if self.sizes.len() > 1 && self.ciphers.iter().any(|cipher| cipher.nu() == 1) {
             lines.push(row(
                 "overtakes nu=1 at",
-                &|cipher| match self.overtakes_at(engine, cipher) {
+                &|cipher| match self.overtakes_at(backend, cipher) {
                     _ if cipher.nu() == 1 => "-".into(),
                     Some(bytes) => size(bytes as u64),
                     None => "never".into(),
@@ -181,9 +174,9 @@ impl Report {
     }
 
     /// The smallest size from which `cipher` stays ahead of ν = 1.
-    fn overtakes_at(&self, engine: Engine, cipher: Cipher) -> Option<usize> {
+    fn overtakes_at(&self, backend: Backend, cipher: Cipher) -> Option<usize> {
         let is_ahead = |bytes: &&usize| {
-            let measured = self.find(engine, cipher, **bytes, 1);
+            let measured = self.find(backend, cipher, **bytes, 1);
             measured.is_some_and(|measured| {
                 self.base(measured)
                     .is_some_and(|base| measured.encrypt.mib_per_s > base.encrypt.mib_per_s)
@@ -222,31 +215,27 @@ impl Report {
     }
 
     fn flags(&self, Measured { case, .. }: &Measured) -> String {
-        let is_default =
-            Some(case.engine.backend()) == self.engines.first().map(|engine| engine.backend());
-        let backend = if is_default {
-            String::new()
-        } else {
-            format!(" --backend {}", case.engine.backend())
-        };
+        let is_default = Some(case.backend) == self.backends.first().copied();
+        let backend =
+            if is_default { String::new() } else { format!(" --backend {}", case.backend) };
         format!("--cipher {}{backend}", short_name(case.cipher))
     }
 
     /// The same case at ν = 1.
     fn base(&self, Measured { case, .. }: &Measured) -> Option<&Measured> {
-        self.find(case.engine, Cipher::new(case.cipher.family(), 1)?, case.bytes, case.threads)
+        self.find(case.backend, Cipher::new(case.cipher.family(), 1)?, case.bytes, case.threads)
     }
 
     fn find(
         &self,
-        engine: Engine,
+        backend: Backend,
         cipher: Cipher,
         bytes: usize,
         threads: usize,
     ) -> Option<&Measured> {
         self.measurements.results.iter().find(|Measured { case, .. }| {
-            (case.engine.backend(), case.cipher, case.bytes, case.threads)
-                == (engine.backend(), cipher, bytes, threads)
+            (case.backend, case.cipher, case.bytes, case.threads)
+                == (backend, cipher, bytes, threads)
         })
     }
 }

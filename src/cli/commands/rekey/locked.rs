@@ -4,17 +4,14 @@ use std::cell::RefCell;
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::path::PathBuf;
 
+use aegisx::Sink;
 use anyhow::{Context, Result};
 
-use crate::cli::commands::decrypt::with_recovery_hint;
+use crate::cli::commands::damage::with_recovery_hint;
 use crate::cli::failure::Failure;
 use crate::cli::files::plan::Job;
 use crate::cli::files::staged::{Staged, folder_of};
-use crate::cli::spool;
 use crate::cli::sys::{self, Access, FileId};
-use crate::format::Header;
-use crate::stream::armor::ArmorSink;
-use crate::stream::{self, Sink, Source, Tolerant};
 
 /// An extended attribute that a file carries from a rekey's first write until after its last sync.
 /// Without it, repeating a killed `--remove-slot 2` could remove a second slot.
@@ -26,8 +23,6 @@ pub(super) struct Locked {
     /// With symlinks resolved, so that a rewrite replaces the file and not a link to it.
     path: PathBuf,
     opened: Metadata,
-    /// The binary form, if the file is armored.
-    decoded: Option<File>,
     replacement: RefCell<Option<File>>,
 }
 
@@ -48,23 +43,13 @@ impl Locked {
             Err(TryLockError::Error(error)) => return Err(error).context("cannot be locked"),
             Ok(()) => {}
         }
-        let locked = Self {
-            opened: file.metadata()?,
-            decoded: decoded(&file)?,
-            file,
-            path,
-            replacement: RefCell::default(),
-        };
+        let locked = Self { opened: file.metadata()?, file, path, replacement: RefCell::default() };
         // The other one may have renamed a new file over this one, and gone, since the open.
         if locked.is_replaced()? { Err(busy().into()) } else { Ok(locked) }
     }
 
-    pub fn binary(&self) -> &File {
-        self.decoded.as_ref().unwrap_or(&self.file)
-    }
-
-    pub fn is_armored(&self) -> bool {
-        self.decoded.is_some()
+    pub fn file(&self) -> &File {
+        &self.file
     }
 
     pub fn has_receipt(&self, receipt: &[u8]) -> bool {
@@ -74,7 +59,7 @@ impl Locked {
     pub fn change_in_place(
         &self,
         receipt: &[u8],
-        write: impl FnOnce() -> crate::Result<()>,
+        write: impl FnOnce() -> aegisx::Result<()>,
     ) -> Result<()> {
         self.refuse_if_changed()?;
         sys::set_attribute(&self.file, RECEIPT, Some(receipt));
@@ -86,10 +71,10 @@ impl Locked {
     pub fn rewrite(
         &self,
         receipt: &[u8],
-        write: impl FnOnce(&mut (dyn Sink + Send)) -> crate::Result<()>,
+        write: impl FnOnce(&mut (dyn Sink + Send)) -> aegisx::Result<()>,
     ) -> Result<()> {
         let mut staged = Staged::create(&self.path, Access::Owner)?;
-        write(&mut ArmorSink::new(&mut staged, self.is_armored())).map_err(with_recovery_hint)?;
+        write(&mut staged).map_err(with_recovery_hint)?;
         sys::set_attribute(&staged.file, RECEIPT, Some(receipt));
         sys::copy_access(&self.opened, &staged.file)?;
         self.replacement.replace(Some(staged.file.try_clone()?));
@@ -103,20 +88,6 @@ impl Locked {
     pub fn sync(&self) -> Result<()> {
         self.file.sync_all()?;
         Ok(sys::sync_folder(folder_of(&self.path))?)
-    }
-
-    /// The same, for a run that has left `header` in the file. It may have been cut off halfway
-    /// through the first copy, which only a credential of that header may mend.
-    pub fn complete(&self, header: &Header) -> Result<()> {
-        let first = stream::open(Source::file(self.binary())?).ok().map(|opened| opened.header);
-        if first.as_ref() != Some(header)
-            || stream::spare_header(self.binary())?.as_ref() != Some(header)
-        {
-            return Err(Failure::new("one header copy is still bad")
-                .hint("run `aegisx rekey --repair` with a new credential")
-                .into());
-        }
-        self.sync()
     }
 
     /// Ends a rekey that succeeded, and says whether other hard links still have the old file.
@@ -144,20 +115,4 @@ fn changed() -> Failure {
     Failure::new(
         "something else changed or replaced it meanwhile, and that version was left as it is",
     )
-}
-
-fn decoded(file: &File) -> Result<Option<File>> {
-    let file = Tolerant::new(file);
-    let Some(mut text) = stream::unarmor(&file)? else {
-        return Ok(None);
-    };
-    let decoded = spool::copy_of(&mut text)?;
-    if text.has_other_text() {
-        return Err(Failure::new(
-            "it holds other text besides the armor, which rewriting it would lose",
-        )
-        .hint("save the armor in a file of its own")
-        .into());
-    }
-    Ok(Some(decoded))
 }

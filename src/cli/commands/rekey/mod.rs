@@ -1,27 +1,23 @@
 //! `aegisx rekey`
 
 mod locked;
+mod receipt;
 
-use std::sync::OnceLock;
-
+use aegisx::{EncryptedFile, Encryptor, Header, Rekey};
 use anyhow::Result;
-use sha2::{Digest, Sha256};
 
 use self::locked::Locked;
-use super::decrypt::{with_header_hint, with_recovery_hint};
+use self::receipt::receipt;
+use super::damage::with_recovery_hint;
 use super::setup::Setup;
-use crate::Encryptor;
 use crate::cli::args::{Rekey as Args, RekeyMode};
-use crate::cli::credentials::Credentials;
 use crate::cli::credentials::passphrase::Origin;
+use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::count;
-use crate::format::{Fixed, Header, Slot};
-use crate::keys::Locks;
-use crate::stream::{self, Blocking, Decoded, Opened, Reader, Rekey, Run, Source, Tolerant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {
@@ -62,10 +58,9 @@ pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
     let plan = Plan::to_read(&inputs, console)?;
     let old = Credentials::load(&secrets.flags(Default::default()), false, console)?;
     let new = Credentials::load(&new.flags(), false, console)?;
-    let mut keys_only = Locks::default();
-    keys_only.cost = kdf.cost();
+    let mut encryptor = setup.encryptor(kdf.cost());
     if !matches!(mode, Mode::Remove(_) | Mode::Repair) {
-        new.add_keys_to(&mut keys_only, &setup.stretcher)?;
+        encryptor = new.encryptor(encryptor)?;
     }
     console.begin_progress(
         "rekeying",
@@ -73,8 +68,8 @@ pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
         false,
     );
 
-    let run =
-        Rekeying { console, setup: &setup, mode, old, new, keys_only, complete: OnceLock::new() };
+    let old = old.unlocker(setup.decryptor());
+    let run = Rekeying { console, setup: &setup, mode, old, new, encryptor };
     // One at a time: two names of one file would find each other's lock.
     jobs::run_all(&plan.jobs, 1, console, |job, _| run.file(job).into())
 }
@@ -83,11 +78,10 @@ struct Rekeying<'a> {
     console: &'a Console,
     setup: &'a Setup,
     mode: Mode,
-    old: Credentials,
+    old: Unlocker,
     new: Credentials,
-    keys_only: Locks,
-    /// With the new passphrase, which is not asked for until a file has opened.
-    complete: OnceLock<Result<Locks, Failure>>,
+    /// With the new credentials, if the mode has any.
+    encryptor: Encryptor,
 }
 
 impl Rekeying<'_> {
@@ -112,134 +106,97 @@ impl Rekeying<'_> {
     }
 
     fn change(&self, job: &Job, locked: &Locked) -> Result<()> {
-        let mut copies = stream::header_copies(&Tolerant::new(locked.binary()), false)?;
+        let mut file = EncryptedFile::open_to_rekey(locked.file())?;
         if self.mode == Mode::Repair {
-            // The spare is written first, so it is the newer.
-            copies.reverse();
+            file.prefer_spare();
         }
-        let unlocked = self.setup.unlock(&self.old, &copies);
+        let unlocked = self.old.unlock(&mut file);
         let is_refused = unlocked.as_ref().is_err_and(|error| Exit::of(error) == Exit::WrongKey);
         let repeats_itself = unlocked.is_ok() && matches!(self.mode, Mode::Add | Mode::Remove(_));
-        if (is_refused || repeats_itself) && self.is_done(locked, &copies)? {
+        if (is_refused || repeats_itself) && self.is_done(locked, &mut file) {
             self.console
                 .note(format_args!("{}: an earlier rekey had made this change already", job.name));
-            return locked.complete(&copies[0]);
+            // It may have been cut off halfway through the first copy, which only a credential of
+            // that header may mend.
+            if !file.has_both_headers()? {
+                return Err(Failure::new("one header copy is still bad")
+                    .hint("run `aegisx rekey --repair` with a new credential")
+                    .into());
+            }
+            return locked.sync();
         }
-        let payload = unlocked?;
-        let rekey = Rekey::begin(&payload, locked.binary()).map_err(with_recovery_hint)?;
-        if copies.len() > 1 && self.mode != Mode::Repair {
-            let side = if payload.header == copies[0] { "before" } else { "after" };
+        unlocked?;
+        let mut rekey = file.rekey().map_err(with_recovery_hint)?;
+        if file.headers().len() > 1 && self.mode != Mode::Repair {
+            let side = if *file.header() == file.headers()[0] { "before" } else { "after" };
             self.console.warn(format_args!(
                 "{}: an earlier rekey was interrupted; this one starts from the slots {side} it",
                 job.name
             ));
         }
 
-        let header = match self.mode {
-            Mode::Reencrypt => return self.reencrypt(locked),
+        match self.mode {
             Mode::Repair if rekey.is_sound() => return locked.sync(),
-            Mode::Repair => payload.header.clone(),
-            _ => rekey.header_for(&self.slots(&payload.header, &copies, &rekey)?)?,
-        };
-        let receipt = self.receipt(header.fixed, &header.slots);
-        if !locked.is_armored() && rekey.fits_in_place(&header) {
-            locked.change_in_place(&receipt, || rekey.write_in_place(&header))
+            Mode::Repair => {}
+            Mode::Reencrypt => rekey.reencrypt(&self.encryptor)?,
+            _ => self.change_slots(&mut file, &mut rekey)?,
+        }
+        let receipt = receipt(self.mode, &self.new.recipients, rekey.file_id(), rekey.slots());
+        if rekey.fits_in_place() {
+            locked.change_in_place(&receipt, || rekey.write_in_place())
         } else {
-            locked.rewrite(&receipt, |sink| rekey.copy_to(&header, sink))
+            locked.rewrite(&receipt, |sink| rekey.copy_to(sink, self.console.progress()))
         }
     }
 
-    fn slots(&self, header: &Header, copies: &[Header], rekey: &Rekey) -> Result<Vec<Slot>> {
-        let search = self.setup.search(std::slice::from_ref(header));
+    fn change_slots(&self, file: &mut EncryptedFile, rekey: &mut Rekey) -> Result<()> {
         let dropped = match self.mode {
-            Mode::Remove(number) => return without_slot(number, header, copies),
-            Mode::Replace => self.old.opened_slots(&search)?,
-            mode => vec![mode == Mode::Only; header.slots.len()],
+            Mode::Remove(number) => {
+                check_removal(number, file.header(), file.headers())?;
+                return Ok(rekey.change_slots(|i| i + 1 != number, &self.encryptor)?);
+            }
+            Mode::Replace => self.old.opened_slots(file)?,
+            mode => vec![mode == Mode::Only; file.header().slots().len()],
         };
         // A key with two slots would outlive the removal of one.
-        let renewed = search.opened_slots(&self.new.keys, &[])?;
-        let kept = header
-            .slots
-            .iter()
-            .enumerate()
-            .filter(|&(i, _)| !dropped[i] && !renewed[i])
-            .map(|(_, slot)| slot.clone());
-        Ok(self.locks()?.slots(
-            kept.collect(),
-            rekey.file_key(),
-            header.fixed,
-            self.setup.engine,
-            &self.setup.stretcher,
-        )?)
-    }
-
-    /// Stands for this command having produced these slots. It holds nothing secret.
-    fn receipt(&self, fixed: Fixed, slots: &[Slot]) -> Vec<u8> {
-        let ids: Vec<_> = slots.iter().map(|slot| slot.id).collect();
-        Sha256::digest(format!("{:?}", (self.mode, &self.new.recipients, fixed.file_id, ids)))
-            .to_vec()
+        let renewed = self.new.unlocker_of_keys(self.setup.decryptor()).opened_slots(file)?;
+        Ok(rekey.change_slots(|i| !dropped[i] && !renewed[i], &self.encryptor)?)
     }
 
     /// Whether the same command has run before, and was killed only after it made the change.
     ///
     /// A mistyped old credential must not pass for that. So the new secrets must all open the file,
     /// and either that run left its receipt or no other slot is there.
-    fn is_done(&self, locked: &Locked, copies: &[Header]) -> Result<bool> {
-        let [header] = copies else { return Ok(false) };
-        let has_receipt = locked.has_receipt(&self.receipt(header.fixed, &header.slots));
+    fn is_done(&self, locked: &Locked, file: &mut EncryptedFile) -> bool {
+        let [header] = file.headers() else { return false };
+        let (file_id, slots) = (header.file_id(), header.slots());
+        let has_receipt =
+            locked.has_receipt(&receipt(self.mode, &self.new.recipients, file_id, slots));
         let would_prompt = self
             .new
             .passphrase
             .as_ref()
             .is_some_and(|source| matches!(source.origin, Origin::Prompt));
         match self.mode {
-            Mode::Remove(_) => return Ok(has_receipt),
-            Mode::Add | Mode::Repair if !has_receipt => return Ok(false),
-            _ if would_prompt => return Ok(false),
+            Mode::Remove(_) => return has_receipt,
+            Mode::Add | Mode::Repair if !has_receipt => return false,
+            _ if would_prompt => return false,
             _ => {}
         }
-        let is_new = self.new.opened_slots(&self.setup.search(copies)).unwrap_or_default();
+        let is_new =
+            self.new.unlocker(self.setup.decryptor()).opened_slots(file).unwrap_or_default();
         let new_slots = is_new.iter().filter(|&&is_new| is_new).count();
         let new_secrets = self.new.keys.len() + usize::from(self.new.passphrase.is_some());
         // Only a receipt shows that a header with these slots came with a new payload.
         let is_evident = self.mode != Mode::Reencrypt
             && self.new.recipients.is_empty()
-            && new_slots == header.slots.len();
-        Ok(new_slots >= new_secrets && (has_receipt || is_evident))
-    }
-
-    fn reencrypt(&self, locked: &Locked) -> Result<()> {
-        let Opened { header, source, .. } =
-            stream::open(Source::file(locked.binary())?).map_err(with_header_hint)?;
-        let fixed = header.fixed;
-        let payload = self.setup.unlock(&self.old, &[header])?;
-        let mut encryptor = Encryptor::new()
-            .cipher(fixed.cipher)
-            .segment_size(fixed.segment_size.plain())
-            .pad(fixed.padded);
-        encryptor.engine = Some(self.setup.engine);
-        encryptor.stretcher = self.setup.stretcher.clone();
-        encryptor.locks = self.locks()?.clone();
-        let file = encryptor.new_file()?;
-        let receipt = self.receipt(file.fixed, &file.slots);
-        let plaintext = Source::stream(Blocking(Reader::new(payload, Decoded::Binary(source))?));
-        let run =
-            Run { threads: self.setup.threads, progress: &mut |bytes| self.console.advance(bytes) };
-        locked.rewrite(&receipt, |sink| stream::encrypt(file, plaintext, sink, run).map(drop))
-    }
-
-    fn locks(&self) -> Result<&Locks, Failure> {
-        let locks = self.complete.get_or_init(|| {
-            let mut locks = self.keys_only.clone();
-            self.new.add_passphrase_to(&mut locks)?;
-            Ok(locks)
-        });
-        locks.as_ref().map_err(Failure::clone)
+            && new_slots == file.header().slots().len();
+        new_slots >= new_secrets && (has_receipt || is_evident)
     }
 }
 
-fn without_slot(number: usize, header: &Header, copies: &[Header]) -> Result<Vec<Slot>> {
-    let mut slots = header.slots.clone();
+fn check_removal(number: usize, header: &Header, copies: &[Header]) -> Result<()> {
+    let slots = header.slots();
     if copies.first() != Some(header) {
         return Err(Failure::new("its two headers differ, so slot numbers are ambiguous")
             .hint("run `aegisx rekey --repair` first")
@@ -256,6 +213,5 @@ fn without_slot(number: usize, header: &Header, copies: &[Header]) -> Result<Vec
             Failure::new("that is its last slot, and nothing would open it any more").into()
         );
     }
-    slots.remove(number - 1);
-    Ok(slots)
+    Ok(())
 }

@@ -1,0 +1,194 @@
+//! Recovers every segment of a damaged file that still authenticates.
+//!
+//! `map` notes where each segment lies, and `search` fills it in from the `clues`. The segments are then read in
+//! their own order, and `leftovers` accounts for the rest of the input.
+
+mod clues;
+mod leftovers;
+mod map;
+mod search;
+
+use std::ops::Range;
+
+use self::clues::Clues;
+use self::map::Map;
+use super::EncryptedFile;
+use super::recovery::Purpose;
+use crate::error::{Error, Result};
+use crate::io::{Discard, Sink};
+use crate::payload::{End, Trim, running_total};
+
+/// A range of plaintext that no authentic segment covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Loss {
+    /// Where it starts.
+    pub offset: u64,
+    /// Unknown if the end of the file is gone. At the end it rests on the end mark, a mere hint.
+    pub len: Option<u64>,
+}
+
+/// Bytes of the input, not all of them zero, from which no data was taken.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ignored {
+    /// Where they are.
+    pub range: Range<u64>,
+    /// What they seem to be.
+    pub kind: Leftover,
+    /// Whether `range` counts the bytes that the armor decodes to, and not those of the input.
+    pub in_armor: bool,
+}
+
+/// Why bytes were of no use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Leftover {
+    /// Another aegisx file starts there.
+    OtherFile,
+    /// They repeat segments that were taken from elsewhere.
+    Repeat,
+    /// They are damaged, or belong at a place that was not found, or to something else.
+    Unplaced,
+    /// They are text around the armor.
+    Text,
+}
+
+/// What salvage has found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Salvaged {
+    /// The data that is lost, in order.
+    pub lost: Vec<Loss>,
+    /// Every part of the input that holds more than zeros, this file's data and its framing.
+    pub ignored: Vec<Ignored>,
+    /// Whether the length of the padding is lost, so that the output may end in extra zeros.
+    pub padding_kept: bool,
+    /// Whether some sectors could not be read.
+    pub met_bad_sector: bool,
+}
+
+impl EncryptedFile<'_> {
+    /// Puts each authentic segment at its own offset, with zeros in the holes between, and finishes
+    /// `sink`. Time is linear in the size of the input.
+    ///
+    /// A file that [`Self::open`] opened is first opened again, as by [`Self::recover`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::recover`], of [`Self::unlock`] and of `sink`. Lost data is no error.
+    pub fn salvage(
+        &mut self,
+        sink: &mut dyn Sink,
+        mut progress: impl FnMut(u64),
+    ) -> Result<Salvaged> {
+        // Each segment is read twice: to find it, and to pass it on.
+        let mut total = 0;
+        self.find_and_put(Some(sink), &mut |len| {
+            total += len;
+            progress(total / 2);
+        })
+    }
+
+    /// What [`Self::salvage`] would report. It doesn't read again what [`Self::verify`] has proved.
+    ///
+    /// A stream cannot be searched. After a read of one has failed, all that is known is where its
+    /// good data stops.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::salvage`].
+    pub fn survey(&mut self, progress: impl FnMut(u64) + Send) -> Result<Salvaged> {
+        if self.storage.is_some() {
+            return self.find_and_put(None, &mut running_total(progress));
+        }
+        let rest = Loss { offset: self.proven.len, len: None };
+        let lost = if self.proven.includes_last { Vec::new() } else { vec![rest] };
+        Ok(Salvaged { lost, ..Salvaged::default() })
+    }
+
+    fn find_and_put(
+        &mut self,
+        sink: Option<&mut dyn Sink>,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Salvaged> {
+        let proven_header = self.header().clone();
+        if !self.recovery.as_ref().is_some_and(|open| matches!(open.purpose, Purpose::Salvage)) {
+            self.start_recovery()?;
+            self.unlock(&self.decryptor.clone())?;
+        }
+        let (payload, recovery) = (self.payload()?, self.recovery.as_ref().ok_or(Error::Poisoned)?);
+        let is_proven = !self.armored && proven_header == payload.header;
+        let proven = payload.segment_size().index_of(if is_proven { self.proven.len } else { 0 });
+
+        let mut map = Map::new(&payload, &*recovery.binary, progress)?;
+        let clues = Clues::gather(&map, &recovery.landmarks)?;
+        search::run(&mut map, &clues, proven)?;
+        let stated_len = clues.stated_len(&map);
+        let mut salvaged = put_in_order(&mut map, stated_len, sink)?;
+        salvaged.ignored.extend(leftovers::list(&map, &clues)?);
+        salvaged.ignored.sort_by_key(|ignored| ignored.range.start);
+        salvaged.ignored.iter_mut().for_each(|ignored| ignored.in_armor = self.armored);
+        salvaged.ignored.extend(recovery.ignored_text.iter().cloned());
+        salvaged.met_bad_sector = self.storage.as_ref().is_some_and(|input| input.met_bad_sector());
+        Ok(salvaged)
+    }
+}
+
+/// With no sink, nothing is read. `stated_len` is the plaintext's length by the file's own end mark.
+fn put_in_order(
+    map: &mut Map,
+    stated_len: Option<u64>,
+    mut sink: Option<&mut dyn Sink>,
+) -> Result<Salvaged> {
+    let (payload, size) = (map.payload, map.payload.segment_size());
+    let data_len = match &map.last {
+        Some((index, last)) => match End::data_len(payload, *index, last, |i| map.open(i)) {
+            Err(Error::DamagedPadding) => None,
+            len => len?,
+        },
+        None => None,
+    };
+    // A hole in the padding loses nothing.
+    let data_end = data_len.unwrap_or(u64::MAX);
+    let (mut trim, mut discard) = (Trim::new(0..data_end, false), Discard);
+    let padding_kept = payload.header.fixed.padded && data_len.is_none();
+    let mut salvaged = Salvaged { padding_kept, ..Salvaged::default() };
+    let (mut next_index, mut end, mut has_last) = (0, 0, false);
+
+    map.pieces.sort_by_key(|piece| (piece.indices.start, piece.offset));
+    for piece in map.pieces.clone() {
+        let mut repeated = piece.indices.start..piece.indices.end.min(next_index);
+        for index in piece.indices.start.max(next_index)..piece.indices.end {
+            let plaintext = match sink {
+                Some(_) => match map.open_in(&piece, index)? {
+                    // A failing disk may not give again what it gave once.
+                    None => continue,
+                    plaintext => plaintext,
+                },
+                None => None,
+            };
+            let (offset, len) = (size.plain_offset(index), map.plain_len(index));
+            let hole = offset.min(data_end).saturating_sub(end);
+            salvaged.lost.extend((hole > 0).then_some(Loss { offset: end, len: Some(hole) }));
+            if let (Some(sink), Some(plaintext)) = (&mut sink, plaintext) {
+                trim.put_zeros(offset - end, *sink)?;
+                trim.put(&[plaintext.bytes()], *sink)?;
+                (map.progress)(len as u64);
+            }
+            (next_index, end, has_last) = (index + 1, offset + len as u64, len < size.plain());
+        }
+        if let Some(last) = repeated.next_back() {
+            let start = piece.offset_of(piece.indices.start, size);
+            let range = start..piece.offset_of(last, size) + map.sealed_len(last) as u64;
+            salvaged.ignored.push(Ignored { range, kind: Leftover::Repeat, in_armor: false });
+        }
+    }
+    if !has_last && end < data_end {
+        // The output stops here: no tag vouches for how much more there was.
+        let len = data_len.or(stated_len).and_then(|len| len.checked_sub(end));
+        salvaged.lost.push(Loss { offset: end, len });
+    }
+    sink.unwrap_or(&mut discard).finish()?;
+    Ok(salvaged)
+}

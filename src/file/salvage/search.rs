@@ -1,0 +1,358 @@
+//! Finds segments that have moved.
+//!
+//! Only a tag can tell where a segment belongs, so the search guesses shifts. It starts with those
+//! that the landmarks give. Then it probes each gap near the shifts of its neighbours: in coarse
+//! steps before fine ones, and further afield at each level. All guesses draw on one budget.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use super::clues::Clues;
+use super::map::{Gap, Map, Piece, Shift};
+use crate::error::Result;
+use crate::io::StorageExt;
+
+/// What `split`, `dd` and uploads cut files into.
+const COARSE_STEPS: [u64; 2] = [1 << 20, 1_000_000];
+const FINE_STEPS: [u64; 3] = [4096, 1000, 512];
+/// The whole input is read once for each of this many shifts that the landmarks give.
+const MAX_SWEEPS: usize = 3;
+/// How many end marks, and neighbours of a cut segment, are worth a try.
+const MAX_LEADS: usize = 4;
+/// Ciphertext is told from zeros, fill and text by this many bytes at each end of a segment.
+const SAMPLE_LEN: usize = 256;
+
+/// The bytes that guesses may run through the cipher, for an input of `len` bytes.
+fn budget(len: u64) -> u64 {
+    len.saturating_mul(512).min(8 << 30).saturating_add(len.saturating_mul(4))
+}
+
+/// Fills `map`. The first `proven` segments are known to be in their places.
+pub(super) fn run(map: &mut Map, clues: &Clues, proven: u64) -> Result<()> {
+    for &offset in &clues.starts {
+        map.claim(offset..offset, None, -Shift::from(offset));
+    }
+    for (mark, _) in &clues.marks {
+        // If parts are out of order, the next one starts here, at a round offset of the original.
+        map.claim(mark.end..mark.end, Some(-mark.origin()), -Shift::from(mark.end));
+    }
+    for edge in clues.whole_strangers.iter().flat_map(|file| [file.start, file.end]) {
+        let shift =
+            map.gap_at(edge).map_or(0, |gap| gap.before - Shift::from(edge - gap.range.start));
+        map.claim(edge..edge, None, shift);
+    }
+    if proven > 0 {
+        map.add(Piece { indices: 0..proven, offset: map.home(0) as u64, seam: None });
+    }
+    let budget = budget(map.storage.end()?);
+    let swept = clues.shifts().into_iter().take(MAX_SWEEPS).collect();
+    Search { map, clues, swept, budget, step: 0, seams_tried: HashSet::new() }.run()
+}
+
+struct Search<'a, 'map> {
+    map: &'a mut Map<'map>,
+    clues: &'a Clues,
+    /// The shifts that have been tried everywhere.
+    swept: Vec<Shift>,
+    budget: u64,
+    /// What divides every jump that has been found: perhaps the size of a part.
+    step: u64,
+    seams_tried: HashSet<(u64, Shift, Shift)>,
+}
+
+impl Search<'_, '_> {
+    fn run(mut self) -> Result<()> {
+        for shift in self.swept.clone() {
+            for gap in self.own_gaps(0..u64::MAX) {
+                self.sweep(gap.range, shift)?;
+            }
+        }
+        let mut queue: BTreeSet<_> =
+            self.own_gaps(0..u64::MAX).iter().map(|gap| (0, gap.range.start)).collect();
+        let mut has_news = true;
+        while let Some((level, start)) = queue.pop_first().filter(|_| self.budget > 0) {
+            // Joining what was cut in two clears the gaps that a deep search would be wasted on.
+            if level > 1 && std::mem::take(&mut has_news) {
+                self.use_neighbours()?;
+            }
+            if self.map.is_complete() {
+                return Ok(());
+            }
+            let Some(gap) = self.map.gaps.get(&start).cloned() else { continue };
+            if self.probe_gap(&gap, level)? {
+                has_news = true;
+                queue.extend(self.own_gaps(gap.range).iter().map(|gap| (0, gap.range.start)));
+            } else if reach(level) < self.most_reach(&gap) {
+                queue.insert((level + 1, start));
+            }
+        }
+        for gap in self.own_gaps(0..u64::MAX) {
+            self.sweep_from_edges(&gap, u64::MAX)?;
+        }
+        // Every step so far could have been cut short, so these get a budget of their own.
+        self.budget = budget(self.map.storage.end()?) / 4;
+        self.use_neighbours()
+    }
+
+    /// The gaps that start in `range`, but for those that another file fills.
+    fn own_gaps(&self, range: Range<u64>) -> Vec<Gap> {
+        let is_own = |gap: &&Gap| {
+            !self.clues.whole_strangers.iter().any(|file| file.contains(&gap.range.start))
+        };
+        self.map.gaps.range(range).map(|(_, gap)| gap).filter(is_own).cloned().collect()
+    }
+
+    /// A large gap may hide much, and so is worth more tries. One of two segments' scraps hides none.
+    fn most_reach(&self, gap: &Gap) -> u64 {
+        match (gap.range.end - gap.range.start) / self.map.full_len() {
+            0 => 0,
+            1 => 16,
+            segments => segments.saturating_mul(64).max(1024),
+        }
+    }
+
+    /// Tries every segment that starts in `range`, at one shift. Says whether any was found.
+    fn sweep(&mut self, range: Range<u64>, shift: Shift) -> Result<bool> {
+        let (mut from, mut any) = (range.start, false);
+        while let Some((index, offset)) =
+            self.map.slot(from, shift).filter(|slot| slot.1 < range.end)
+        {
+            any |= self.map.try_at(index, offset)?;
+            from = offset + 1;
+        }
+        Ok(any)
+    }
+
+    /// Goes on with each neighbour's shift for `len` bytes, in case only a hole ended it.
+    fn sweep_from_edges(&mut self, gap: &Gap, len: u64) -> Result<bool> {
+        let Range { start, end } = gap.range;
+        let forwards = Some((start..end.min(start.saturating_add(len)), gap.before));
+        let backwards = gap.after.map(|after| (start.max(end.saturating_sub(len))..end, after));
+        let mut any = false;
+        for (range, shift) in [forwards, backwards].into_iter().flatten() {
+            if !self.swept.contains(&shift) {
+                self.spend(range.end - range.start);
+                any |= self.sweep(range, shift)?;
+            }
+        }
+        Ok(any)
+    }
+
+    fn probe_gap(&mut self, gap: &Gap, level: u32) -> Result<bool> {
+        let (full_len, reach) = (self.map.full_len(), reach(level));
+        let (start, end) = (gap.range.start, gap.range.end);
+        if self.sweep_from_edges(gap, full_len.saturating_mul(reach))? {
+            return Ok(true);
+        }
+        // A probe takes the first segment from its spot on. The cut that ended the neighbour lies
+        // within a segment of the edge, and a probe must stay clear of it.
+        let latest = end.saturating_sub(2 * full_len - 1).max(start);
+        let (first, last) =
+            (latest.min(start + full_len), latest.saturating_sub(full_len).max(start));
+        let spots = (1 << level.min(20)).min((latest - start) / full_len + 1);
+        let inner = (0..spots).map(|i| start + (latest - start) / spots * i);
+        let forwards = Base { shift: gap.before, goal: gap.after };
+        let backwards = gap.after.map(|shift| Base { shift, goal: Some(gap.before) });
+        let bases: Vec<_> = [forwards].into_iter().chain(backwards).collect();
+        let edges = [(first, &bases[..1], reach), (last, &bases[1..], reach)];
+        let inner = inner.chain([latest]).map(|spot| (spot, &bases[..], reach / (2 * spots + 2)));
+        for (spot, bases, reach) in edges.into_iter().chain(inner) {
+            if self.budget > 0 && !bases.is_empty() && self.probe(spot, end, bases, reach)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Tries shifts around `bases` on the first full segment from `spot` on.
+    fn probe(&mut self, spot: u64, end: u64, bases: &[Base], reach: u64) -> Result<bool> {
+        let full_len = self.map.full_len();
+        let window = self.map.storage.bytes_at(spot, (end - spot).min(2 * full_len) as usize)?;
+        self.spend(window.len() as u64);
+        let step = self.step;
+        for (base, jump) in bases
+            .iter()
+            .flat_map(|base| base.jumps(reach, step, full_len).map(move |jump| (base.shift, jump)))
+        {
+            let Some((index, offset)) = self.map.slot(spot, base + jump) else { continue };
+            let rest = usize::try_from(offset - spot).ok().and_then(|skip| window.get(skip..));
+            let Some(sealed) = rest.and_then(|rest| rest.get(..full_len as usize)) else {
+                continue;
+            };
+            if !looks_sealed(sealed) {
+                self.spend(SAMPLE_LEN as u64);
+            } else if !self.spend(full_len) {
+                break;
+            } else if self.map.try_add(index, sealed, offset, None)? {
+                self.step = gcd(self.step, jump.unsigned_abs() as u64);
+                self.grow(index, offset)?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Takes the segments on both sides of one that was just found.
+    fn grow(&mut self, index: u64, offset: u64) -> Result<()> {
+        let full_len = self.map.full_len();
+        for back in 1..=index.min(offset / full_len) {
+            if !self.map.try_at(index - back, offset - back * full_len)? {
+                break;
+            }
+        }
+        let mut ahead = 1;
+        while self.map.try_at(index + ahead, offset + ahead * full_len)? {
+            ahead += 1;
+        }
+        Ok(())
+    }
+
+    fn use_neighbours(&mut self) -> Result<()> {
+        self.find_stated_last()?;
+        self.join_cut_segments()
+    }
+
+    /// The number and the length of the last segment by each end mark, and that mark's shift.
+    fn stated_lasts(&self) -> Vec<(u64, usize, Shift)> {
+        let full_len = self.map.full_len();
+        let marks = self.clues.marks.iter().take(MAX_LEADS).filter(|_| self.map.last.is_none());
+        marks
+            .map(|(mark, _)| (mark.stated.payload_len, -mark.origin()))
+            .map(|(len, shift)| (len / full_len, (len % full_len) as usize, shift))
+            .collect()
+    }
+
+    /// An end mark gives the last segment's length, even if it no longer stands after it.
+    fn find_stated_last(&mut self) -> Result<()> {
+        let highest = self.map.pieces.iter().max_by_key(|piece| piece.indices.end);
+        let shifts =
+            [&self.swept[..], highest.map(|piece| self.map.shift_of(piece)).as_slice()].concat();
+        for (index, len, own_shift) in self.stated_lasts() {
+            for shift in shifts.iter().chain([&own_shift]) {
+                if let Ok(offset) = u64::try_from(self.map.home(index) - shift)
+                    && self.map.gap_at(offset).is_some()
+                {
+                    self.map.try_add(
+                        index,
+                        &self.map.storage.bytes_at(offset, len)?,
+                        offset,
+                        None,
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A segment that straddled two parts has its head after one neighbour, and its tail before
+    /// the other.
+    fn join_cut_segments(&mut self) -> Result<()> {
+        let full_len = self.map.full_len() as usize;
+        let mut heads: HashMap<_, Vec<_>> = [(0, self.swept.clone())].into();
+        let mut tails = self.stated_lasts();
+        for piece in self.map.pieces.iter().filter(|piece| piece.seam.is_none()) {
+            let shift = self.map.shift_of(piece);
+            heads.entry(piece.indices.end).or_default().push(shift);
+            tails.extend(piece.indices.start.checked_sub(1).map(|index| (index, full_len, shift)));
+        }
+        let found = self.map.found();
+        for (index, len, tail) in tails {
+            let nearest = found.get(found.partition_point(|indices| indices.end <= index));
+            if nearest.is_some_and(|indices| indices.contains(&index)) {
+                continue;
+            }
+            for &head in heads.get(&index).into_iter().flatten().take(MAX_LEADS) {
+                if head != tail
+                    && self.seams_tried.insert((index, head, tail))
+                    && self.join(index, len, head, tail)?
+                {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, index: u64, len: usize, head: Shift, tail: Shift) -> Result<bool> {
+        let home = self.map.home(index);
+        let steps = [self.step].into_iter().chain(COARSE_STEPS).chain(FINE_STEPS);
+        let cuts = steps.filter(|&step| step >= FINE_STEPS[2]).flat_map(|step| {
+            (step - (home % Shift::from(step)) as u64..len as u64).step_by(step as usize)
+        });
+        let Ok(offset) = u64::try_from(home - head) else { return Ok(false) };
+        let start = self.map.storage.bytes_at(offset, len)?;
+        // The tail may be the first thing in the input, so it is counted back from its end.
+        let Ok(end) = u64::try_from(home + len as Shift - tail) else { return Ok(false) };
+        let ending =
+            self.map.storage.bytes_at(end.saturating_sub(len as u64), len.min(end as usize))?;
+        for cut in cuts.map(|cut| cut as usize) {
+            let rest = ending.len().checked_sub(len - cut).map(|skip| &ending[skip..]);
+            if let (Some(start), Some(rest)) = (start.get(..cut), rest)
+                && self.spend(len as u64)
+            {
+                let seam = Some((cut, end - rest.len() as u64));
+                if self.map.try_add(index, &[start, rest].concat(), offset, seam)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Says whether there was anything left to spend.
+    fn spend(&mut self, bytes: u64) -> bool {
+        let had_any = self.budget > 0;
+        self.budget = self.budget.saturating_sub(bytes);
+        had_any
+    }
+}
+
+/// How many steps of each size a probe at `level` goes.
+fn reach(level: u32) -> u64 {
+    4u64.saturating_pow(level + 1)
+}
+
+/// The shift of a neighbour, and that of the one on the far side of the gap.
+#[derive(Clone, Copy)]
+struct Base {
+    shift: Shift,
+    goal: Option<Shift>,
+}
+
+impl Base {
+    /// Distances from this shift, the likeliest first.
+    fn jumps(self, reach: u64, found_step: u64, full_len: u64) -> impl Iterator<Item = Shift> {
+        let total = self.goal.map(|goal| goal - self.shift);
+        // What is missing in all may be a few parts of any one size.
+        let shares =
+            (2..=8).filter(move |&parts| total.is_some_and(|sum| sum != 0 && sum % parts == 0));
+        let shares =
+            shares.flat_map(move |parts| (1..parts).map(move |n| total.unwrap_or(0) / parts * n));
+        // Bytes are more often lost than gained, and a shift most often lies between its neighbours'.
+        let is_likely = move |jump: Shift| {
+            total.map_or(jump > 0, |sum| (sum.min(0)..=sum.max(0)).contains(&jump))
+        };
+        let coarse = [found_step].into_iter().filter(|&step| step > 1).chain(COARSE_STEPS);
+        let fine = [full_len].into_iter().chain(FINE_STEPS).chain([1]);
+        let steps = coarse.map(|step| (step, true)).chain(fine.map(|step| (step, false)));
+        let multiples = steps.flat_map(move |(step, is_coarse)| {
+            let both_ways = (1..=reach.max(2)).flat_map(|count| [(count, 1), (count, -1)]);
+            both_ways.filter_map(move |(count, sign)| {
+                let jump = sign * Shift::from(count) * Shift::from(step);
+                (is_coarse || count <= 2 + reach / 16 || is_likely(jump)).then_some(jump)
+            })
+        });
+        [0].into_iter().chain(shares).chain(multiples)
+    }
+}
+
+/// Ciphertext fails this less than once in 2^70 times.
+fn looks_sealed(segment: &[u8]) -> bool {
+    [&segment[..SAMPLE_LEN], &segment[segment.len() - SAMPLE_LEN..]].iter().all(|sample| {
+        (48..=SAMPLE_LEN - 48).contains(&sample.iter().filter(|&&byte| byte >= 0x80).count())
+    })
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

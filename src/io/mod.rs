@@ -1,0 +1,17 @@
+//! Where bytes come from and where they go. Nothing here knows a key.
+
+pub(crate) mod armor;
+mod buffer;
+mod sink;
+mod source;
+mod spool;
+mod storage;
+
+pub(crate) use buffer::{Buffer, trailing_zeros, zeroed};
+pub use sink::Sink;
+pub(crate) use sink::{Discard, slice, total_len};
+pub(crate) use source::{Input, copy, fill, read_secret, uninterrupted};
+pub use source::{Source, Stream};
+pub(crate) use spool::spool;
+pub use storage::Storage;
+pub(crate) use storage::{SharedStorage, StorageExt, Tolerant};

@@ -1,0 +1,32 @@
+//! Symmetric keys as credentials. The key is the slot's secret.
+
+use super::{Secret, Stretcher, Trial, Unwrap, Wrap};
+use crate::error::Result;
+use crate::format::{Argon2Cost, SlotType};
+
+#[derive(Debug)]
+pub(super) struct Symmetric(pub Secret);
+
+impl Wrap for Symmetric {
+    fn slot_type(&self) -> SlotType {
+        SlotType::Symmetric
+    }
+
+    fn identity(&self) -> Option<&[u8]> {
+        Some(self.0.bytes())
+    }
+
+    fn wrap(&self, _: Argon2Cost, _: &Stretcher) -> Result<(Vec<u8>, Secret)> {
+        Ok((Vec::new(), self.0.clone()))
+    }
+}
+
+impl Unwrap for Symmetric {
+    fn slot_type(&self) -> SlotType {
+        SlotType::Symmetric
+    }
+
+    fn unwrap(&self, trial: &mut Trial) -> Result<()> {
+        trial.try_slots(|_| Ok(Some(self.0.clone()))).map(drop)
+    }
+}

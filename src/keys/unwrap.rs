@@ -1,0 +1,212 @@
+//! Finds the slots that credentials open.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::{FileKey, Secret, Stretcher};
+use crate::cipher::Engine;
+use crate::error::{Error, Result};
+use crate::format::{Header, Slot, SlotType};
+
+/// A credential that may open a file.
+pub(crate) trait Unwrap: Debug + Send + Sync {
+    fn slot_type(&self) -> SlotType;
+
+    /// Whether trying it is slow or troubles the user. Such a credential comes after the others.
+    fn is_costly(&self) -> bool {
+        false
+    }
+
+    /// Offers `trial` the secrets that it has for the slots. It may ask the user.
+    fn unwrap(&self, trial: &mut Trial) -> Result<()>;
+}
+
+/// A file key, and the header whose slot held it.
+pub(crate) struct Unwrapped {
+    pub header: Header,
+    pub file_key: FileKey,
+    /// Whether the mac holds. If not, the slot still vouches for `fixed`.
+    pub is_authentic: bool,
+}
+
+/// What credentials have made of one file's slots, so that none is asked twice.
+#[derive(Default)]
+pub(crate) struct Answers(Vec<(Arc<dyn Unwrap>, Slot, Option<Secret>)>);
+
+/// The credentials that may open a file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Unwrappers {
+    pub list: Vec<Arc<dyn Unwrap>>,
+    pub stretcher: Stretcher,
+}
+
+impl Unwrappers {
+    /// The file key of the first of `headers` that opens. An authentic header outranks the others.
+    pub fn file_key(
+        &self,
+        headers: &[Header],
+        engine: Engine,
+        answers: &mut Answers,
+    ) -> Result<Unwrapped> {
+        let (costly, cheap): (Vec<_>, Vec<_>) = self.list.iter().partition(|one| one.is_costly());
+        let cheap_trials = headers.chunks(1).flat_map(|one| cheap.iter().map(move |by| (one, by)));
+        let mut found = None;
+        for (headers, credential) in cheap_trials.chain(costly.iter().map(|by| (headers, by))) {
+            if found.is_some() && credential.is_costly() {
+                break;
+            }
+            for (_, unwrapped) in self.trial(credential, headers, engine, answers, false)? {
+                if unwrapped.is_authentic {
+                    return Ok(unwrapped);
+                }
+                found.get_or_insert(unwrapped);
+            }
+        }
+        found.ok_or_else(|| self.refusal(headers))
+    }
+
+    /// For each slot of `header`, whether one of the credentials opens it.
+    pub fn opened_slots(
+        &self,
+        header: &Header,
+        engine: Engine,
+        answers: &mut Answers,
+    ) -> Result<Vec<bool>> {
+        let headers = std::slice::from_ref(header);
+        // A slot left untried might be one that must go.
+        self.check_every_cost(headers)?;
+        let mut opened = vec![false; header.slots.len()];
+        for credential in &self.list {
+            for (number, _) in self.trial(credential, headers, engine, answers, true)? {
+                opened[number] = true;
+            }
+        }
+        Ok(opened)
+    }
+
+    fn trial(
+        &self,
+        credential: &Arc<dyn Unwrap>,
+        headers: &[Header],
+        engine: Engine,
+        answers: &mut Answers,
+        wants_all: bool,
+    ) -> Result<Vec<(usize, Unwrapped)>> {
+        let (stretcher, opened) = (&self.stretcher, Vec::new());
+        let mut trial =
+            Trial { headers, stretcher, credential, engine, answers, wants_all, opened };
+        credential.unwrap(&mut trial)?;
+        Ok(trial.opened)
+    }
+
+    fn offers(&self, kind: SlotType) -> bool {
+        self.list.iter().any(|credential| credential.slot_type() == kind)
+    }
+
+    fn check_every_cost(&self, headers: &[Header]) -> Result<()> {
+        let slots = headers.iter().flat_map(|header| &header.slots);
+        let mut costs = slots.filter_map(Slot::cost).filter(|_| self.offers(SlotType::Passphrase));
+        costs.try_for_each(|cost| self.stretcher.check([cost]))
+    }
+
+    /// Why nothing opened.
+    fn refusal(&self, headers: &[Header]) -> Error {
+        if let Err(over_limit) = self.check_every_cost(headers) {
+            return over_limit;
+        }
+        let slots = || headers.iter().flat_map(|header| &header.slots);
+        let has = |kind: &SlotType| slots().any(|slot| slot.slot_type() == Some(*kind));
+        let kinds: Vec<_> = SlotType::ALL.into_iter().filter(has).collect();
+        if kinds.is_empty() {
+            return Error::Unsupported("every slot is of an unknown type".into());
+        }
+        let tried = |passphrase| {
+            kinds
+                .iter()
+                .any(|&kind| self.offers(kind) && (kind == SlotType::Passphrase) == passphrase)
+        };
+        Error::WrongKey(match (tried(true), tried(false)) {
+            (true, true) => "wrong passphrase and wrong key: neither opens this file".into(),
+            (true, false) => "wrong passphrase".into(),
+            (false, true) => "wrong key: it opens none of this file's slots".into(),
+            (false, false) => {
+                let needs: Vec<_> = kinds.into_iter().map(credential_name).collect();
+                format!("this file needs {}", needs.join(" or "))
+            }
+        })
+    }
+}
+
+/// One credential's turn at the slots of a file.
+pub(crate) struct Trial<'a> {
+    pub headers: &'a [Header],
+    pub stretcher: &'a Stretcher,
+    credential: &'a Arc<dyn Unwrap>,
+    engine: Engine,
+    answers: &'a mut Answers,
+    wants_all: bool,
+    /// By the number of the slot.
+    opened: Vec<(usize, Unwrapped)>,
+}
+
+impl Trial<'_> {
+    /// Tries the slots of the credential's type with what `secret_for` gives for each, and says
+    /// whether any opened.
+    pub(super) fn try_slots(
+        &mut self,
+        mut secret_for: impl FnMut(&Slot) -> Result<Option<Secret>>,
+    ) -> Result<bool> {
+        self.try_with_answers(|slot, _| secret_for(slot))
+    }
+
+    /// The same, for a credential that must never be asked about one slot twice.
+    pub(super) fn try_slots_once(
+        &mut self,
+        mut secret_for: impl FnMut(&Slot) -> Result<Option<Secret>>,
+    ) -> Result<bool> {
+        let credential = self.credential;
+        self.try_with_answers(|slot, Answers(answers)| {
+            let known =
+                answers.iter().find(|(by, of, _)| Arc::ptr_eq(by, credential) && of == slot);
+            if let Some((.., secret)) = known {
+                return Ok(secret.clone());
+            }
+            let secret = secret_for(slot)?;
+            answers.push((Arc::clone(credential), slot.clone(), secret.clone()));
+            Ok(secret)
+        })
+    }
+
+    fn try_with_answers(
+        &mut self,
+        mut secret_for: impl FnMut(&Slot, &mut Answers) -> Result<Option<Secret>>,
+    ) -> Result<bool> {
+        let (before, kind) = (self.opened.len(), Some(self.credential.slot_type()));
+        for header in self.headers {
+            let slots = header.slots.iter().enumerate();
+            for (number, slot) in slots.filter(|(_, slot)| slot.slot_type() == kind) {
+                let Some(file_key) = secret_for(slot, self.answers)?
+                    .and_then(|secret| FileKey::unwrap(self.engine, header.fixed, slot, &secret))
+                else {
+                    continue;
+                };
+                let is_authentic = file_key.authenticates(header);
+                let unwrapped = Unwrapped { header: header.clone(), file_key, is_authentic };
+                self.opened.push((number, unwrapped));
+                if !self.wants_all && (is_authentic || header.is_remnant) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(self.opened.len() > before)
+    }
+}
+
+fn credential_name(kind: SlotType) -> &'static str {
+    match kind {
+        SlotType::Passphrase => "a passphrase",
+        SlotType::Symmetric => "a symmetric key",
+        SlotType::X25519 => "an X25519 secret key",
+        SlotType::PostQuantum => "a post-quantum secret key",
+    }
+}

@@ -1,0 +1,94 @@
+//! Puts a file key into a slot for each credential.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use subtle::ConstantTimeEq;
+
+use super::{FileKey, Secret, Stretcher};
+use crate::cipher::Engine;
+use crate::error::{Error, Result};
+use crate::format::{Argon2Cost, Fixed, MAX_SLOTS, Slot, SlotType};
+
+/// A credential that a file can be encrypted to.
+pub(crate) trait Wrap: Debug + Send + Sync {
+    fn slot_type(&self) -> SlotType;
+
+    /// What tells it from others of its type, if that can be had without asking anyone.
+    fn identity(&self) -> Option<&[u8]>;
+
+    /// The params of a new slot, and the secret that they stand for. It may ask the user.
+    fn wrap(&self, cost: Argon2Cost, stretcher: &Stretcher) -> Result<(Vec<u8>, Secret)>;
+}
+
+/// The credentials that a file is encrypted to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Wrappers {
+    pub cost: Argon2Cost,
+    /// Passphrases first, then symmetric keys, then recipients.
+    list: Vec<Arc<dyn Wrap>>,
+}
+
+impl Wrappers {
+    /// A credential named twice gets one slot, so that removing that slot removes the credential.
+    pub fn add(&mut self, new: impl Wrap + 'static) {
+        let is_same = |old: &Arc<dyn Wrap>| {
+            let identities = old.identity().zip(new.identity());
+            old.slot_type() == new.slot_type()
+                && identities.is_some_and(|(old, new)| old.ct_eq(new).into())
+        };
+        // Past the limit `check` fails whatever is added.
+        if self.list.len() <= MAX_SLOTS && !self.list.iter().any(is_same) {
+            self.list.push(Arc::new(new));
+            self.list.sort_by_key(|wrap| (wrap.slot_type() as u8).min(SlotType::X25519 as u8));
+        }
+    }
+
+    /// Refuses, without any slow work, credentials that no file with the `kept` slots should get.
+    pub fn check(&self, kept: &[Slot], stretcher: &Stretcher) -> Result<()> {
+        let count = |kind| self.list.iter().filter(|wrap| wrap.slot_type() == kind).count();
+        let passphrases = count(SlotType::Passphrase);
+        if passphrases > 0 {
+            if !self.cost.is_valid() {
+                return Err(Error::InvalidSettings(
+                    "Argon2 needs at least 1 pass, 1 to 16,777,215 lanes, and 8 KiB of memory for each lane",
+                ));
+            }
+            let new_costs = std::iter::repeat_n(self.cost, passphrases);
+            stretcher.check(kept.iter().filter_map(Slot::cost).chain(new_costs))?;
+        }
+        if self.list.len() > MAX_SLOTS {
+            return Err(Error::OverLimit("a file holds at most 256 slots"));
+        }
+        let pairs = [SlotType::X25519, SlotType::PostQuantum];
+        let has = |kind| count(kind) > 0 || kept.iter().any(|slot| slot.slot_type() == Some(kind));
+        if pairs.into_iter().any(|kind| count(kind) > 0) && pairs.into_iter().all(has) {
+            return Err(Error::InvalidSettings(
+                "post-quantum and X25519 recipients cannot be mixed: the X25519 slot would undo the other's protection",
+            ));
+        }
+        if kept.is_empty() && self.list.is_empty() {
+            return Err(Error::InvalidSettings(
+                "a file needs at least one passphrase, key or recipient",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The slots in `kept`, and a new one for each credential.
+    pub fn slots(
+        &self,
+        mut kept: Vec<Slot>,
+        file_key: &FileKey,
+        fixed: Fixed,
+        engine: Engine,
+        stretcher: &Stretcher,
+    ) -> Result<Vec<Slot>> {
+        self.check(&kept, stretcher)?;
+        for credential in &self.list {
+            let (params, secret) = credential.wrap(self.cost, stretcher)?;
+            kept.push(file_key.wrap(engine, fixed, credential.slot_type(), params, &secret)?);
+        }
+        Ok(kept)
+    }
+}

@@ -1,0 +1,250 @@
+//! Cuts a source into batches of full segments, and keeps what is left at its end.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::segment::{Payload, Tag};
+use crate::error::Result;
+use crate::format::SegmentSize;
+use crate::io::{Buffer, Input, SharedStorage, StorageExt, uninterrupted};
+
+/// Large enough to spread the cost of a system call, and small enough to stay in an L2 cache
+/// beside the pages that the kernel copies it from and to.
+pub(crate) const BATCH_LEN: usize = 256 << 10;
+/// The first read. Later ones grow, so that a small input never pays for a large buffer.
+const FIRST_READ_LEN: usize = 16 << 10;
+/// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
+const IDLE: Duration = Duration::from_millis(20);
+
+/// Consecutive full segments.
+#[derive(Default)]
+pub(super) struct Batch {
+    buffer: Buffer,
+    /// How much of `buffer` has been read. It may go on past the segments.
+    filled: usize,
+    unit: usize,
+    pub first: u64,
+    pub count: usize,
+    /// The tags of sealed segments, kept aside so that the plaintext can be read in one piece.
+    pub tags: Vec<Tag>,
+    /// Set by a cipher whose output nobody reads: only the count is emitted.
+    pub is_spent: bool,
+    /// The ciphertext from the end of this batch on, if the next segment proved to be no full one.
+    pub rejected: Option<Vec<u8>>,
+    /// Room for a copy of one sealed segment, if the input cannot be read again.
+    backup: Buffer,
+    /// The offset of these segments, if the feed left them for the worker to read.
+    unread_at: Option<u64>,
+}
+
+impl Batch {
+    /// What is left to emit of a spent batch.
+    pub fn stub(&self) -> Self {
+        Self { first: self.first, count: self.count, is_spent: true, ..Self::default() }
+    }
+
+    pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
+        self.buffer.chunks_exact(self.unit).take(self.count)
+    }
+
+    pub fn numbered_mut(&mut self) -> impl Iterator<Item = (u64, &mut [u8])> {
+        (self.first..).zip(self.buffer.chunks_exact_mut(self.unit).take(self.count))
+    }
+
+    /// Runs `open` on one segment. A failure wipes it, so it is put back if it cannot be read again.
+    pub fn open(&mut self, number: usize, open: impl FnOnce(&mut [u8]) -> bool) -> bool {
+        let sealed = &mut self.buffer[number * self.unit..][..self.unit];
+        let kept = self.backup.len();
+        self.backup.copy_from_slice(&sealed[..kept]);
+        let is_authentic = open(sealed);
+        if !is_authentic {
+            sealed[..kept].copy_from_slice(&self.backup);
+        }
+        is_authentic
+    }
+
+    /// Up to `len` bytes from the start of a segment on.
+    pub fn onward(&self, number: usize, len: usize) -> &[u8] {
+        let bytes = &self.buffer[number * self.unit..self.filled];
+        &bytes[..len.min(bytes.len())]
+    }
+
+    /// Does the read that the feed put off, so that workers read a file side by side.
+    pub fn load(&mut self, storage: Option<&SharedStorage>) -> Result<()> {
+        let (Some(offset), Some(storage)) = (self.unread_at, storage) else {
+            return Ok(());
+        };
+        self.filled = self.count * self.unit;
+        self.buffer.grow(self.filled)?;
+        storage.fill_at(&mut self.buffer[..self.filled], offset)
+    }
+}
+
+pub(super) struct Feed<I> {
+    pub input: I,
+    /// The length of a full segment in the source.
+    unit: usize,
+    /// A segment is known to be full only when this many bytes follow it.
+    holdback: usize,
+    pub per_batch: usize,
+    /// For ciphertext: it can tell a full segment without waiting for the holdback.
+    payload: Option<Arc<Payload>>,
+    pub next_index: u64,
+    /// No segment from this one on is wanted.
+    pub stop_at: u64,
+    carry: Buffer,
+    carried: usize,
+    ended: bool,
+}
+
+impl<I: Input> Feed<I> {
+    pub fn of_plaintext(input: I, segment_size: SegmentSize, next_index: u64) -> Self {
+        Self {
+            input,
+            unit: segment_size.plain(),
+            holdback: 0,
+            per_batch: (BATCH_LEN / segment_size.plain()).max(1),
+            payload: None,
+            next_index,
+            stop_at: u64::MAX,
+            carry: Buffer::default(),
+            carried: 0,
+            ended: false,
+        }
+    }
+
+    /// `input` stands at the first segment.
+    pub fn of_ciphertext(input: I, payload: Arc<Payload>) -> Self {
+        Self {
+            unit: payload.segment_size().sealed(),
+            holdback: payload.layout().trailer_len(),
+            payload: Some(Arc::clone(&payload)),
+            ..Self::of_plaintext(input, payload.segment_size(), 0)
+        }
+    }
+
+    /// The most memory that one batch takes.
+    pub fn batch_len(&self) -> usize {
+        self.per_batch * self.unit + self.holdback + self.backup_len()
+    }
+
+    /// A failed open wipes the bytes that would explain it. A file can be read again; a pipe cannot.
+    fn backup_len(&self) -> usize {
+        if self.payload.is_some() && !self.input.is_stored() { self.unit } else { 0 }
+    }
+
+    /// The bytes, from segment `start` on, that are known to pass through.
+    pub fn known_len(&self, start: u64) -> u64 {
+        (self.next_index + self.certain_segments() - start).saturating_mul(self.unit as u64)
+    }
+
+    /// What follows the last full segment, once the source has ended.
+    pub fn rest(&mut self) -> &mut [u8] {
+        &mut self.carry[..self.carried]
+    }
+
+    /// Passes over as many of the segments before `index` as takes no reading.
+    pub fn jump_towards(&mut self, index: u64) {
+        self.claim(self.certain_segments().min(index));
+    }
+
+    /// Forgets what was read, because the input now stands at segment `index`.
+    pub fn restart_at(&mut self, index: u64) {
+        (self.next_index, self.carried, self.ended) = (index, 0, false);
+    }
+
+    /// Gives `batch` its segments, or says that there are no more.
+    pub fn next(&mut self, batch: &mut Batch, cancelled: &AtomicBool) -> Result<bool> {
+        let wanted = self.stop_at.saturating_sub(self.next_index).min(self.per_batch as u64);
+        let certain = self.certain_segments().min(wanted);
+        (batch.unit, batch.first, batch.count, batch.unread_at) =
+            (self.unit, self.next_index, 0, None);
+        batch.rejected = None;
+        if certain > 0 {
+            (batch.count, batch.unread_at) = (certain as usize, Some(self.claim(certain)));
+        } else if wanted > 0 && !self.ended {
+            batch.count = self.read(&mut batch.buffer, wanted as usize, cancelled)?;
+            batch.filled = batch.count * self.unit + self.carried;
+            self.next_index += batch.count as u64;
+            if batch.count > 0 {
+                batch.backup.grow(self.backup_len())?;
+            }
+        }
+        Ok(batch.count > 0)
+    }
+
+    fn certain_segments(&self) -> u64 {
+        if self.carried > 0 {
+            return 0;
+        }
+        let in_file =
+            self.input.certain_len().saturating_sub(self.holdback as u64) / self.unit as u64;
+        in_file.min(self.stop_at.saturating_sub(self.next_index))
+    }
+
+    fn claim(&mut self, segments: u64) -> u64 {
+        self.next_index += segments;
+        self.input.advance(segments * self.unit as u64)
+    }
+
+    /// Reads until `buffer` starts with a full segment, and returns how many it holds.
+    /// It never waits for a second one, so a slow pipe stays live.
+    fn read(
+        &mut self,
+        buffer: &mut Buffer,
+        wanted: usize,
+        cancelled: &AtomicBool,
+    ) -> Result<usize> {
+        let mut filled = self.carried;
+        buffer.grow(filled)?;
+        buffer[..filled].copy_from_slice(&self.carry[..filled]);
+        let mut probed = false;
+        let count = loop {
+            let full = filled.saturating_sub(self.holdback) / self.unit;
+            if full > 0 {
+                break full;
+            }
+            if !self.input.wait(IDLE) {
+                if cancelled.load(Ordering::Relaxed) {
+                    break 0;
+                }
+                if filled >= self.unit
+                    && !std::mem::replace(&mut probed, true)
+                    && self.is_full(&buffer[..self.unit])?
+                {
+                    break 1;
+                }
+                continue;
+            }
+            let most = wanted * self.unit + self.holdback;
+            if buffer.len() == filled || !self.input.is_stored() {
+                let seen =
+                    self.next_index.saturating_mul(self.unit as u64).saturating_add(filled as u64);
+                let stepped = (seen.min(most as u64) as usize * 2).next_power_of_two();
+                buffer.grow(stepped.max(FIRST_READ_LEN).min(most))?;
+            }
+            let end = buffer.len().min(most);
+            match uninterrupted(|| self.input.read(&mut buffer[filled..end]))? {
+                0 => {
+                    self.ended = true;
+                    break 0;
+                }
+                count => filled += count,
+            }
+        };
+        let rest = &buffer[count * self.unit..filled];
+        if rest.len() > self.carry.len() {
+            self.carry.grow((2 * rest.len()).min(self.unit + self.holdback))?;
+        }
+        self.carry[..rest.len()].copy_from_slice(rest);
+        self.carried = rest.len();
+        Ok(count)
+    }
+
+    /// A tag that holds proves a segment full, whatever comes after it.
+    fn is_full(&self, sealed: &[u8]) -> Result<bool> {
+        let Some(payload) = &self.payload else { return Ok(false) };
+        Ok(payload.try_open(self.next_index, sealed)?.is_some())
+    }
+}

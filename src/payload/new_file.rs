@@ -1,0 +1,156 @@
+//! Writes a file.
+
+use std::fmt;
+use std::io::Read;
+use std::ops::ControlFlow;
+
+use super::feed::{Batch, Feed};
+use super::segment::{SegmentCipher, Tag};
+use super::{Run, padding, pipeline, running_total};
+use crate::cipher::Engine;
+use crate::error::Result;
+use crate::format::{Fixed, Header, LARGE_FILE, Slot};
+use crate::io::armor::Armor;
+use crate::io::{Sink, Source};
+use crate::keys::FileKey;
+
+/// The key and the slots of a file that is yet to be written. [`Encryptor::new_file`] makes one.
+///
+/// Writing consumes it, so no key seals two payloads.
+///
+/// [`Encryptor::new_file`]: crate::Encryptor::new_file
+#[must_use]
+pub struct NewFile {
+    pub(crate) engine: Engine,
+    pub(crate) fixed: Fixed,
+    pub(crate) file_key: FileKey,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) armor: bool,
+    pub(crate) threads: usize,
+}
+
+impl NewFile {
+    /// Sets the most threads for this file alone, as when several are written at once.
+    pub fn set_threads(&mut self, threads: usize) {
+        self.threads = threads.max(1);
+    }
+
+    /// Encrypts all of `source` in parallel, finishes `sink`, and returns the length of the data.
+    ///
+    /// `progress` is told, in order and from any of the threads, how many bytes are done so far.
+    ///
+    /// # Errors
+    ///
+    /// Those of `source` and `sink`, and [`InputShrank`](crate::Error::InputShrank). What was
+    /// written by then never verifies.
+    pub fn encrypt(
+        self,
+        source: Source,
+        sink: &mut (dyn Sink + Send),
+        progress: impl FnMut(u64) + Send,
+    ) -> Result<u64> {
+        let run = Run { threads: self.threads, progress: &mut running_total(progress) };
+        self.write(source, sink, run)
+    }
+
+    fn write(self, source: Source, sink: &mut (dyn Sink + Send), run: Run) -> Result<u64> {
+        let Fixed { segment_size, padded, .. } = self.fixed;
+        let size = source.stored().map(|(_, size)| size);
+        // With padding, the header's size must say no more than the file's does.
+        let rounded = size.map(|size| if padded { padding::padme(size) } else { size });
+        let (cipher, mut framer) = Framer::new(self, rounded.is_none_or(|len| len >= LARGE_FILE));
+        if let Some(size) = size {
+            sink.reserve(segment_size.payload_len(size));
+        }
+        let mut seal_full = |feed: &mut Feed<Source>, progress: &mut (dyn FnMut(u64) + Send)| {
+            let seal = |batch: &mut Batch| {
+                let sealed = batch.numbered_mut().map(|(index, plain)| cipher.seal(index, plain));
+                batch.tags = sealed.collect();
+                Ok(())
+            };
+            pipeline::run(feed, run.threads, seal, |batch| {
+                framer.put_full(batch.segments().zip(&batch.tags), sink)?;
+                progress(segment_size.plain_offset(batch.count as u64));
+                Ok(ControlFlow::Continue(()))
+            })
+        };
+
+        let mut data = Feed::of_plaintext(source, segment_size, 0);
+        seal_full(&mut data, run.progress)?;
+        let (index, rest) = (data.next_index, data.rest());
+        let rest_len = rest.len() as u64;
+        let data_len = segment_size.plain_offset(index) + rest_len;
+        if padded {
+            let padded_rest = Source::reader(rest.chain(padding::padding(data_len)?));
+            let mut feed = Feed::of_plaintext(padded_rest, segment_size, index);
+            seal_full(&mut feed, &mut |_| {})?;
+            framer.finish(&cipher, feed.rest(), sink)?;
+        } else {
+            framer.finish(&cipher, rest, sink)?;
+        }
+        (run.progress)(rest_len);
+        Ok(data_len)
+    }
+
+    fn header(&self, room: bool) -> Result<Header> {
+        self.file_key.header(self.fixed, &self.slots, Header::len_for(&self.slots, room)?)
+    }
+}
+
+impl fmt::Debug for NewFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NewFile").field("cipher", &self.fixed.cipher).finish_non_exhaustive()
+    }
+}
+
+/// Puts the header before the segments, the trailer after them, and any armor around it all.
+pub(crate) struct Framer {
+    file: NewFile,
+    /// Whether the file gets room, if it turns out to fill a segment.
+    room: bool,
+    header: Option<Header>,
+    armor: Armor,
+    pub next_index: u64,
+}
+
+impl Framer {
+    pub fn new(file: NewFile, room: bool) -> (SegmentCipher, Self) {
+        let cipher = SegmentCipher::new(file.engine, file.fixed, &file.file_key);
+        (cipher, Self { armor: Armor::new(file.armor), file, room, header: None, next_index: 0 })
+    }
+
+    pub fn put_full<'a>(
+        &mut self,
+        sealed: impl Iterator<Item = (&'a [u8], &'a Tag)>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        let mut pieces: Vec<&[u8]> = sealed.flat_map(|(segment, tag)| [segment, tag]).collect();
+        self.next_index += pieces.len() as u64 / 2;
+        if self.header.is_none() {
+            pieces.insert(0, self.header.insert(self.file.header(self.room)?).bytes());
+        }
+        self.armor.put(&pieces, sink)
+    }
+
+    /// Seals `last`, which is short of a full segment, and ends the file.
+    pub fn finish(
+        mut self,
+        cipher: &SegmentCipher,
+        last: &mut [u8],
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        let segment_size = self.file.fixed.segment_size;
+        let payload_len = segment_size
+            .payload_len(segment_size.plain_offset(self.next_index) + last.len() as u64);
+        let tag = cipher.seal(self.next_index, last);
+        match &self.header {
+            Some(header) => self.armor.put(&[last, &tag, &header.trailer(payload_len)], sink)?,
+            None => {
+                let header = self.file.header(false)?;
+                self.armor
+                    .put(&[header.bytes(), last, &tag, &header.trailer(payload_len)], sink)?;
+            }
+        }
+        self.armor.finish(sink)
+    }
+}
