@@ -1,8 +1,10 @@
 /* Preloaded into aegisx, it makes chosen calls go wrong. Its settings are environment variables:
  *
  *   FAULT          "CALL N ACTION": strike at the Nth CALL, from 1; N = 0 strikes at every one
- *                  CALL    read, write, sync, store (a write or a sync), thread, alloc, none
- *                  ACTION  fail, short, kill (before the call), kill-after, run (FAULT_COMMAND)
+ *                  CALL    read, write, sync, store (a write or a sync), rename, unlink, thread,
+ *                          alloc, none
+ *                  ACTION  fail, unsupported, short, kill (before the call), kill-after,
+ *                          run (FAULT_COMMAND), run-fail (both), list (the open files, in FAULT_STRUCK)
  *   FAULT_STRUCK   a file to create when it strikes
  *   FAULT_SECTOR   the offset of 4 KiB that no pread can get
  *   FAULT_NAMED    if set, the file system has no O_TMPFILE
@@ -24,7 +26,7 @@
 #include <unistd.h>
 
 enum { LARGE_ALLOCATION = 128 << 10, SECTOR = 4096 };
-enum verdict { PASS, FAIL, SHORTEN, KILL_AFTER };
+enum verdict { PASS, FAIL, UNSUPPORTED, SHORTEN, KILL_AFTER };
 
 void *__libc_malloc(size_t);
 
@@ -45,15 +47,29 @@ static void run(char *command) {
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {}
 }
 
+static void list_open_files(const char *report) {
+    char list[4096] = "", link[32];
+    size_t used = 0;
+    for (int fd = 0; fd < 64; fd++) {
+        snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        ssize_t len = readlink(link, list + used, sizeof list - used - 1);
+        if (len > 0) used += len, list[used++] = '\n';
+    }
+    int file = creat(report, 0600);
+    syscall(SYS_write, file, list, used);
+    close(file);
+}
+
 static enum verdict judge(const char *kind) {
     int stores = !strcmp(kind, "write") || !strcmp(kind, "sync");
     if (strcmp(call, kind) && !(stores && !strcmp(call, "store"))) return PASS;
     if (__atomic_add_fetch(&seen, 1, __ATOMIC_RELAXED) != target && target) return PASS;
     if (getenv("FAULT_STRUCK")) close(creat(getenv("FAULT_STRUCK"), 0600));
     if (!strcmp(action, "kill")) kill(getpid(), SIGKILL);
-    if (!strcmp(action, "run")) run(getenv("FAULT_COMMAND"));
-    return !strcmp(action, "fail") ? FAIL : !strcmp(action, "short") ? SHORTEN
-        : !strcmp(action, "kill-after") ? KILL_AFTER : PASS;
+    if (!strcmp(action, "list")) list_open_files(getenv("FAULT_STRUCK"));
+    if (strstr(action, "run")) run(getenv("FAULT_COMMAND"));
+    return strstr(action, "fail") ? FAIL : !strcmp(action, "unsupported") ? UNSUPPORTED
+        : !strcmp(action, "short") ? SHORTEN : !strcmp(action, "kill-after") ? KILL_AFTER : PASS;
 }
 
 /* Stderr, and what the runtime reads about the machine, are not the data path. */
@@ -66,8 +82,8 @@ static int carries_data(int fd) {
 
 static ssize_t perform(const char *kind, long number, int fd, const void *bytes, size_t len, off64_t offset) {
     enum verdict verdict = carries_data(fd) ? judge(kind) : PASS;
-    if (verdict == FAIL) {
-        errno = strcmp(kind, "write") ? EIO : ENOSPC;
+    if (verdict == FAIL || verdict == UNSUPPORTED) {
+        errno = verdict == UNSUPPORTED ? ENOTSUP : strcmp(kind, "write") ? EIO : ENOSPC;
         return -1;
     }
     if (verdict == SHORTEN && number == SYS_writev) {
@@ -109,6 +125,20 @@ int open64(const char *path, int flags, ...) {
     }
     return openat(AT_FDCWD, path, flags, mode);
 }
+
+static int change_names(const char *kind, const char *from, const char *to) {
+    enum verdict verdict = judge(kind);
+    if (verdict == FAIL) {
+        errno = EACCES;
+        return -1;
+    }
+    int result = to ? renameat(AT_FDCWD, from, AT_FDCWD, to) : unlinkat(AT_FDCWD, from, 0);
+    if (verdict == KILL_AFTER) kill(getpid(), SIGKILL);
+    return result;
+}
+
+int rename(const char *from, const char *to) { return change_names("rename", from, to); }
+int unlink(const char *path) { return change_names("unlink", path, NULL); }
 
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
     __typeof__(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");

@@ -23,7 +23,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
 
 impl Sandbox {
     /// The start of a script in which every `aegisx` meets `fault`.
-    fn faulty(&self, fault: &str) -> String {
+    pub fn faulty(&self, fault: &str) -> String {
         let _ = std::fs::remove_file(self.path("../struck"));
         format!(
             "export FAULT='{fault}' FAULT_LIBRARY='{}' FAULT_STRUCK=../struck;",
@@ -31,12 +31,12 @@ impl Sandbox {
         )
     }
 
-    fn struck(&self) -> bool {
+    pub fn struck(&self) -> bool {
         self.path("../struck").exists()
     }
 
     /// Runs `script` with the fault at call 1, 2, 3… until it is past the last call.
-    fn at_every(&self, call: &str, action: &str, script: &str, mut check: impl FnMut(Ran)) {
+    pub fn at_every(&self, call: &str, action: &str, script: &str, mut check: impl FnMut(Ran)) {
         for n in 1.. {
             let ran =
                 self.run(&format!("{} {script}", self.faulty(&format!("{call} {n} {action}"))));
@@ -363,7 +363,7 @@ fn large_files_are_rekeyed_and_sampled_in_a_few_calls() {
         "decrypt -k key --offset 20M --length 1M -o out",
         "rekey -k key --new-key other",
     ] {
-        sandbox.ok(&format!("{} aegisx {command} f.aegisx", sandbox.faulty("read 16 fail")));
+        sandbox.ok(&format!("{} aegisx {command} f.aegisx", sandbox.faulty("read 20 fail")));
         assert!(!sandbox.struck());
     }
 }

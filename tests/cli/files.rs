@@ -144,6 +144,76 @@ fn special_outputs_are_written_as_they_are() {
 }
 
 #[test]
+fn a_fifo_at_a_derived_name_is_an_existing_file() {
+    let sandbox = Sandbox::with_file(100);
+    sandbox.ok("mv f g; mkfifo f g.aegisx");
+    // With the FIFOs held open, a write to one would succeed rather than hang.
+    let held = "exec 3<>f 4<>g.aegisx;";
+    sandbox.refuses(&format!("{held} aegisx decrypt -k key f.aegisx"), 1, "f: already exists");
+    sandbox.refuses(&format!("{held} aegisx encrypt -k key g"), 1, "g.aegisx: already exists");
+    sandbox.ok(&format!("{held} aegisx decrypt -k key -f f.aegisx; test -f f; cmp f g"));
+}
+
+#[test]
+fn stdin_is_stdin_under_every_name() {
+    let sandbox = Sandbox::with_file(100);
+    sandbox.ok("ln -s /dev/stdin link; ln -s /dev/fd fds");
+    let mut names = vec!["/dev/stdin", "/dev/fd/0", "//dev/./stdin", "link", "fds/0"];
+    if cfg!(target_os = "linux") {
+        names.extend(["/proc/self/fd/0", "/proc/thread-self/fd/0"]);
+    }
+    for name in names {
+        sandbox.ok(&format!(
+            "cat f | aegisx encrypt -k key {name} | aegisx decrypt -k key {name} | cmp - f
+            aegisx decrypt -k key {name} <f.aegisx | cmp - f"
+        ));
+        for (script, message) in [
+            (format!("cat pass | aegisx encrypt --passphrase-fd 0 {name} -fo f.aegisx"), "both"),
+            (format!("aegisx encrypt -k - {name} -fo f.aegisx <key"), "both"),
+            (format!("aegisx encrypt -k {name} -fo f.aegisx <key"), "both"),
+            (format!("aegisx encrypt -k key {name} --output-dir . <f"), "no name"),
+            (format!("aegisx encrypt -k key {name} - <f"), "only once"),
+            (format!("aegisx rekey -k key --new-key other {name} <f.aegisx"), "stdin"),
+        ] {
+            sandbox.refuses(&script, 2, message);
+        }
+        assert_eq!(
+            sandbox.ok(&format!("aegisx inspect --json {name} <f.aegisx")).json()["file"],
+            name
+        );
+    }
+    sandbox.refuses("aegisx encrypt -k key --rm link -o out <f", 2, "--rm");
+    sandbox.refuses("mkfifo ../fifo; aegisx encrypt -k - ../fifo -o out <>../fifo", 2, "both");
+}
+
+#[test]
+fn another_descriptor_is_an_input_with_no_name() {
+    let sandbox = Sandbox::with_file(100);
+    sandbox.ok("aegisx encrypt -k key <(cat f) -o out; aegisx verify -k key <(cat out)
+        aegisx decrypt -k key <(cat out) -o - | cmp - f");
+    for flags in ["encrypt <(:)", "encrypt <(:) --output-dir .", "decrypt /dev/fd/3 3<out"] {
+        sandbox.refuses(&format!("aegisx {flags} -k key"), 2, "name the output with -o");
+    }
+    sandbox.refuses("aegisx encrypt -k key --rm /dev/fd/3 -fo out 3<f", 2, "--rm");
+    #[cfg(target_os = "linux")]
+    sandbox.refuses("aegisx encrypt --passphrase-fd 3 /dev/fd/3 -fo out 3< <(cat pass)", 2, "both");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace, to have every poll time out"]
+fn a_fifo_is_read_to_its_end_even_if_poll_never_reports_it() {
+    let sandbox = Sandbox::with_file(1000);
+    let blind = "timeout 60 strace -qqfo ../calls -e trace=ppoll -e inject=ppoll:retval=0";
+    for input in ["fifo", "<fifo"] {
+        sandbox.ok(&format!(
+            "rm -f fifo; mkfifo fifo; cat f.aegisx >fifo &
+            {blind} aegisx decrypt -k key {input} -o - | cmp - f; grep -q INJECTED ../calls"
+        ));
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn files_that_lie_about_their_size_are_read_to_the_end() {
     for path in ["/proc/version", "/sys/devices/system/cpu/possible"] {

@@ -8,14 +8,22 @@ mod sandbox;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(target_os = "linux")]
+mod removal;
+#[cfg(target_os = "linux")]
+mod replacing;
+#[cfg(target_os = "linux")]
 mod terminal;
 
+#[cfg(target_os = "linux")]
+mod access;
 #[cfg(unix)]
 mod backups;
 #[cfg(unix)]
 mod credentials;
 #[cfg(unix)]
 mod damage;
+#[cfg(unix)]
+mod disks;
 #[cfg(target_os = "linux")]
 mod docs;
 #[cfg(unix)]

@@ -46,18 +46,27 @@ fn without_settings(mut command: Command) -> Command {
 
 /// It starts with the symmetric keys `key` and `other`, the passphrase files `pass` and `pass2`,
 /// and `$CHEAP`, the flags for a quick Argon2.
-pub struct Sandbox(TempDir);
+///
+/// `AEGISX_TEST_DISK` moves it to a folder on another file system.
+pub struct Sandbox {
+    home: TempDir,
+    disk: Option<TempDir>,
+    /// Whether the file system has one mode for all files, which aegisx warns of.
+    pub ignores_modes: bool,
+}
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self(TempDir::new().unwrap());
+        let disk = std::env::var_os("AEGISX_TEST_DISK").map(|disk| TempDir::new_in(disk).unwrap());
+        let ignores_modes = disk.as_ref().is_some_and(|disk| ignores_modes(disk.path()));
+        let sandbox = Self { home: TempDir::new().unwrap(), disk, ignores_modes };
         fs::create_dir(sandbox.path("")).unwrap();
         sandbox.write("key", "11".repeat(32)).write("other", "22".repeat(32));
         sandbox.write("pass", "café au lait\n").write("pass2", "thé vert\n");
         #[cfg(unix)]
         std::os::unix::fs::symlink(
             Path::new(ROOT).join("tests/cli/bin"),
-            sandbox.0.path().join("bin"),
+            sandbox.home.path().join("bin"),
         )
         .unwrap();
         sandbox
@@ -71,7 +80,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join("work").join(name)
+        self.disk.as_ref().unwrap_or(&self.home).path().join("work").join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
@@ -96,6 +105,13 @@ impl Sandbox {
         paths.map(|path| (path.clone(), path.is_file().then(|| fs::read(path).unwrap()))).collect()
     }
 
+    /// The names at the top that start with `prefix`.
+    pub fn names(&self, prefix: &str) -> Vec<String> {
+        let names = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+        let names = names.map(|name| name.to_string_lossy().into_owned());
+        names.filter(|name| name.starts_with(prefix)).collect()
+    }
+
     /// Bash, which stops at the first failure. On Linux it has no terminal that could be prompted on.
     pub fn shell(&self, script: &str, setsid_flags: &str) -> Command {
         let mut command = without_settings(Command::new(if cfg!(target_os = "linux") {
@@ -106,8 +122,11 @@ impl Sandbox {
         if cfg!(target_os = "linux") {
             command.args([setsid_flags, "bash"]);
         }
-        let path =
-            format!("{}:{}", self.0.path().join("bin").display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            self.home.path().join("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
         command
             .args(["-euo", "pipefail", "-c", script])
             .current_dir(self.path(""))
@@ -130,7 +149,8 @@ impl Sandbox {
     #[track_caller]
     pub fn ok(&self, script: &str) -> Ran {
         let ran = self.run(script).exits(0);
-        assert!(ran.stderr.is_empty(), "{script}\n{}", ran.stderr);
+        let is_expected = |line: &str| self.ignores_modes && line.contains("ignores mode 0600");
+        assert!(ran.stderr.lines().all(is_expected), "{script}\n{}", ran.stderr);
         ran
     }
 
@@ -142,6 +162,17 @@ impl Sandbox {
         assert!(self.snapshot() == before, "{script} changed the folder");
         ran
     }
+}
+
+#[cfg(unix)]
+fn ignores_modes(folder: &Path) -> bool {
+    let private = tempfile::NamedTempFile::new_in(folder).unwrap();
+    std::os::unix::fs::MetadataExt::mode(&private.path().metadata().unwrap()) & 0o077 != 0
+}
+
+#[cfg(not(unix))]
+fn ignores_modes(_folder: &Path) -> bool {
+    false
 }
 
 pub struct Ran {

@@ -1,7 +1,7 @@
 //! The groups of flags that several commands share.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use aegisx::Argon2Cost;
 use anyhow::Result;
@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::values::{self, BackendName, CipherName};
 use crate::cli::failure::Failure;
+use crate::cli::files::paths::is_stdin;
 
 pub(in crate::cli) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
 
@@ -63,7 +64,7 @@ pub(in crate::cli) struct Inputs {
 
 impl Inputs {
     pub fn reads_stdin(&self) -> bool {
-        self.files.is_empty() || self.files.iter().any(|path| path == Path::new("-"))
+        self.files.is_empty() || self.files.iter().any(|path| is_stdin(path))
     }
 }
 

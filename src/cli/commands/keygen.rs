@@ -10,6 +10,8 @@ use crate::cli::args::{KeyKind, Keygen};
 use crate::cli::credentials::read_keys;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::files::output::{Content, Outputs, Target};
+use crate::cli::files::paths::descriptor_behind;
+use crate::cli::files::staged::Durability;
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
@@ -19,9 +21,8 @@ const KEY_FILE_CAPACITY: usize = 4096;
 
 pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
     let target = args.output.as_deref().map_or(Target::Stdout { asked: false }, Target::from_flag);
-    let mut outputs = Outputs::default();
     // A key that a power cut loses takes every file made for it along.
-    outputs.sync = true;
+    let mut outputs = Outputs::new(Durability::SyncedIfPossible, console);
     let (text, content) = match &args.public_of {
         Some(path) => (public_keys(path, &mut outputs)?, Content::Text),
         None => (key_file(args.kind)?, Content::Secret),
@@ -29,7 +30,7 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
 
     if let Target::Named(path) = &target
         && path.is_file()
-        && sys::descriptor_named(path).is_none()
+        && descriptor_behind(path).is_none()
     {
         return Err(Failure::new(format!("{}: already exists", show(path)))
             .hint("keygen never replaces a file; choose another name")
@@ -67,7 +68,7 @@ fn key_file(kind: KeyKind) -> Result<Zeroizing<Vec<u8>>> {
 
 fn public_keys(path: &Path, outputs: &mut Outputs) -> Result<Zeroizing<Vec<u8>>> {
     let (keys, files) = read_keys(path)?;
-    outputs.protect(files, "the key file");
+    outputs.protect(&files, "the key file");
     let lines: String = keys
         .iter()
         .filter_map(SecretKey::recipient)

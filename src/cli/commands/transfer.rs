@@ -27,7 +27,7 @@ impl<'a> Transfer<'a> {
         content: Content,
         console: &'a Console,
     ) -> Self {
-        let outputs = plan.outputs(destination, &credentials.files);
+        let outputs = plan.outputs(destination, &credentials.files, console);
         plan.make_folders(&outputs);
         let to_stdout = plan.jobs.iter().any(|job| matches!(job.target, Target::Stdout { .. }));
         let verb = if content == Content::Secret { "decrypting" } else { "encrypting" };

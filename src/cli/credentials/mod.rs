@@ -13,6 +13,8 @@ use anyhow::{Context, Result};
 use self::passphrase::{Origin, PassphraseInput};
 use crate::cli::args::CredentialFlags;
 use crate::cli::failure::Failure;
+use crate::cli::files::identity::Identity;
+use crate::cli::files::paths;
 use crate::cli::sys::{self, FileId};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::{HIDDEN_KEY, show};
@@ -22,7 +24,7 @@ pub(crate) struct Credentials {
     pub recipients: Vec<Recipient>,
     pub passphrase: Option<Arc<PassphraseInput>>,
     /// The files that these came from, which no output may replace.
-    pub files: Vec<FileId>,
+    pub files: Vec<Identity>,
 }
 
 impl Credentials {
@@ -112,7 +114,7 @@ impl Unlocker {
 }
 
 /// Reads one key file on its own.
-pub(crate) fn read_keys(path: &Path) -> Result<(Vec<SecretKey>, Vec<FileId>)> {
+pub(crate) fn read_keys(path: &Path) -> Result<(Vec<SecretKey>, Vec<Identity>)> {
     let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data: false };
     Ok((files.parse_all(&[path.to_owned()], SecretKey::read_file)?, files.ids))
 }
@@ -165,7 +167,7 @@ fn looks_secret(text: &str) -> bool {
 }
 
 struct CredentialFiles {
-    ids: Vec<FileId>,
+    ids: Vec<Identity>,
     stdin_is_data: bool,
 }
 
@@ -199,7 +201,8 @@ impl CredentialFiles {
                 Failure::of(anyhow::Error::new(error).context(name.clone()))
             }
         })?;
-        self.record(&file, Some(path), is_stdin).context(name.clone())?;
+        self.record(&file, (!is_stdin).then_some(path), paths::is_stdin(path))
+            .context(name.clone())?;
         Ok((name, file))
     }
 
@@ -215,7 +218,9 @@ impl CredentialFiles {
         if self.stdin_is_data && (is_stdin || is_stdin_pipe()?) {
             return Err(Failure::usage("stdin cannot carry both a credential and the data").into());
         }
-        self.ids.extend(id);
+        self.ids.push(
+            path.map_or_else(|| Identity::of(file), |path| Ok(Identity::at(path, &metadata)))?,
+        );
         Ok(())
     }
 }

@@ -1,31 +1,33 @@
 //! Opens inputs: files, disks, pipes and commands.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use aegisx::{Source, Stream};
 use anyhow::{Context, Result};
 
+use super::identity::look_alike;
+use super::removal::Removal;
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, FileId};
+use crate::cli::sys;
 
 pub(crate) struct Input {
     pub file: File,
-    path: Option<PathBuf>,
     /// As it was when opened. Windows has none for a console.
     metadata: Option<Metadata>,
     seekable: bool,
+    removal: Option<Removal>,
 }
 
 impl Input {
     /// Opens `path`, or stdin.
-    pub fn open(path: Option<&Path>) -> Result<Self> {
+    pub fn open(path: Option<&Path>, will_be_removed: bool) -> Result<Self> {
         let file = path.map_or_else(sys::stdin, File::open)?;
-        let metadata = file.metadata().ok();
+        let metadata = sys::fresh_metadata(&file).ok();
         if metadata.as_ref().is_some_and(Metadata::is_dir) {
             return Err(is_a_folder().into());
         }
@@ -40,21 +42,15 @@ impl Input {
             // Reads at offsets leave the position alone, but the shell expects stdin to be used up.
             let _ = (&file).seek(SeekFrom::End(0));
         }
-        Ok(Self { file, path: path.map(Path::to_owned), metadata, seekable })
+        let removal = path.filter(|_| will_be_removed).map(|path| Removal::prepare(path, &file));
+        Ok(Self { removal: removal.transpose()?, file, metadata, seekable })
     }
 
     pub fn source(&self) -> aegisx::Result<Source<'_>> {
         if self.seekable {
             Source::storage(&self.file)
         } else {
-            Ok(Source::stream(Pipe {
-                file: &self.file,
-                promised: self
-                    .metadata
-                    .as_ref()
-                    .filter(|metadata| metadata.is_file())
-                    .map_or(0, Metadata::len),
-            }))
+            Ok(Source::stream(Pipe::new(&self.file, self.metadata.as_ref())))
         }
     }
 
@@ -67,8 +63,7 @@ impl Input {
     pub fn has_changed(&self) -> Result<bool> {
         match &self.metadata {
             Some(before) if before.is_file() => {
-                let now = self.file.metadata()?;
-                Ok(now.len() != before.len() || now.modified().ok() != before.modified().ok())
+                Ok(!look_alike(before, &sys::fresh_metadata(&self.file)?))
             }
             _ => Ok(false),
         }
@@ -77,23 +72,7 @@ impl Input {
     /// Removes the file, unless it is no longer what was read. Says whether its data lives on
     /// under another name.
     pub fn remove(self) -> Result<bool> {
-        let (Some(path), Some(before)) = (&self.path, &self.metadata) else {
-            return Err(Failure::new("not removed, because it is no regular file").into());
-        };
-        let now = fs::metadata(path).context("not removed")?;
-        let replaced = FileId::of(&now, Some(path)) != FileId::of(before, Some(path));
-        // Removing a second name, perhaps in this very run, also moves the change time.
-        let touched =
-            sys::link_count(before) == 1 && sys::change_time(&now) != sys::change_time(before);
-        if replaced || touched || self.has_changed()? {
-            return Err(Failure::new("not removed, because it changed while it was being read")
-                .hint("the output may lack that change; run again with -f")
-                .into());
-        }
-        let has_other_name = path.is_symlink() || sys::link_count(&now) > 1;
-        drop(self.file);
-        fs::remove_file(path).context("not removed")?;
-        Ok(has_other_name)
+        self.removal.context("not removed, because it is no regular file")?.carry_out(self.file)
     }
 }
 
@@ -107,17 +86,49 @@ struct Pipe<'a> {
     file: &'a File,
     /// Its size when opened, if it is a regular file.
     promised: u64,
+    is_fifo: bool,
+    /// What a read in `wait` met: a byte, the end or an error.
+    peeked: Option<io::Result<Option<u8>>>,
+}
+
+impl<'a> Pipe<'a> {
+    fn new(file: &'a File, metadata: Option<&Metadata>) -> Self {
+        let promised = metadata.filter(|metadata| metadata.is_file()).map_or(0, Metadata::len);
+        Self { file, promised, is_fifo: metadata.is_some_and(sys::is_pipe), peeked: None }
+    }
+
+    fn is_ready(&mut self, timeout: Duration) -> bool {
+        if self.peeked.is_some() || sys::wait_readable(self.file, timeout) {
+            return true;
+        }
+        // On macOS `poll` never reports the end of a named FIFO. Only a read does.
+        if self.is_fifo {
+            let mut byte = [0];
+            match sys::read_now(self.file, &mut byte) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                read => self.peeked = Some(read.map(|count| (count > 0).then_some(byte[0]))),
+            }
+        }
+        self.peeked.is_some()
+    }
 }
 
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(first) = buffer.first_mut()
+            && let Some(peeked) = self.peeked.take()
+        {
+            let Some(byte) = peeked? else { return Ok(0) };
+            *first = byte;
+            return Ok(1);
+        }
         loop {
             match self.file.read(buffer) {
                 Ok(0) if self.promised > 0 && self.file.metadata()?.len() < self.promised => {
                     return Err(aegisx::Error::InputShrank.into());
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    _ = self.wait(Duration::from_secs(1))
+                    _ = sys::wait_readable(self.file, Duration::from_secs(1))
                 }
                 result => return result,
             }
@@ -127,7 +138,7 @@ impl Read for Pipe<'_> {
 
 impl Stream for Pipe<'_> {
     fn wait(&mut self, timeout: Duration) -> bool {
-        sys::wait_readable(self.file, timeout)
+        self.is_ready(timeout)
     }
 }
 

@@ -1,7 +1,12 @@
 //! From the names on the command line to open inputs and safe outputs.
 
+pub(super) mod claim;
+pub(super) mod identity;
 pub(super) mod input;
 pub(super) mod output;
+pub(super) mod paths;
 pub(super) mod plan;
+mod removal;
+mod renames;
 pub(super) mod staged;
 mod walk;

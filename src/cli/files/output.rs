@@ -1,20 +1,22 @@
 //! Decides whether and how an output may be written.
 
-use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, IoSlice, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 
 use aegisx::{Error, Sink};
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::staged::{Staged, folder_of};
+use super::identity::{FileMap, Identity};
+use super::paths::{descriptor_behind, folder_of, followed};
+use super::staged::{Durability, Staged, sync_name};
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, Access, FileId};
+use crate::cli::sys::{self, Access};
+use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
-const MAX_SYMLINKS: usize = 40;
+pub(crate) const NEW_OWNER: &str = "it was another user's, and is now yours";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Target {
@@ -22,7 +24,7 @@ pub(crate) enum Target {
     Stdout { asked: bool },
     /// Named by `-o`. A symlink is followed, as a shell would.
     Named(PathBuf),
-    /// Made from the input's name. A symlink that sits there is what gets replaced.
+    /// Made from the input's name. Whatever sits there, even a symlink or a FIFO, is an existing file.
     Derived(PathBuf),
 }
 
@@ -53,22 +55,40 @@ pub(crate) enum Content {
 }
 
 /// The rules for all the outputs of one run.
-#[derive(Default)]
 pub(crate) struct Outputs {
     pub force: bool,
-    pub sync: bool,
+    pub durability: Durability,
     pub removes_inputs: bool,
     /// Whether `--output-dir` lets missing folders be made.
     pub make_folders: bool,
     /// The files that must survive, and what each is.
-    protected: HashMap<FileId, &'static str>,
+    protected: FileMap<&'static str>,
     /// Names can differ and still be one, as on a file system that ignores case.
-    committed: Mutex<HashSet<FileId>>,
+    committed: Mutex<FileMap<()>>,
+    console: Console,
+    mode_warning: Once,
 }
 
 impl Outputs {
-    pub fn protect(&mut self, files: impl IntoIterator<Item = FileId>, what: &'static str) {
-        self.protected.extend(files.into_iter().map(|id| (id, what)));
+    pub fn new(durability: Durability, console: &Console) -> Self {
+        Self {
+            force: false,
+            durability,
+            removes_inputs: false,
+            make_folders: false,
+            protected: FileMap::default(),
+            committed: Mutex::default(),
+            console: console.clone(),
+            mode_warning: Once::new(),
+        }
+    }
+
+    pub fn protect<'a>(
+        &mut self,
+        files: impl IntoIterator<Item = &'a Identity>,
+        what: &'static str,
+    ) {
+        files.into_iter().for_each(|file| self.protected.insert(file, what));
     }
 
     pub fn open(&self, target: &Target, content: Content) -> Result<Output> {
@@ -77,29 +97,26 @@ impl Outputs {
                 return self.direct(sys::stdout, (!asked).then_some(content));
             }
             Target::Derived(path) => path.clone(),
-            Target::Named(path) => {
-                let mut path = path.clone();
-                for _ in 0..MAX_SYMLINKS {
-                    if let Some(descriptor) = sys::descriptor_named(&path) {
-                        return self.direct(|| sys::inherited(descriptor), Some(content));
-                    }
-                    let Ok(link) = fs::read_link(&path) else { break };
-                    path = folder_of(&path).join(link);
+            Target::Named(path) => match descriptor_behind(path) {
+                Some(descriptor) => {
+                    return self.direct(|| sys::inherited(descriptor), Some(content));
                 }
-                path
-            }
+                None => followed(path),
+            },
         };
         if let Ok(linked) = fs::metadata(&path) {
-            self.refuse_protected(&linked, Some(&path))?;
+            self.refuse_protected(&Identity::at(&path, &linked))?;
         }
-        match fs::symlink_metadata(&path) {
+        let replaced = match fs::symlink_metadata(&path) {
             Ok(existing) if existing.is_dir() => {
                 return Err(Failure::new("is a folder")
                     .hint("-o names a file; --output-dir names a folder")
                     .into());
             }
             Ok(existing) => {
-                let is_replaced = existing.is_file() || existing.is_symlink();
+                let is_replaced = matches!(target, Target::Derived(_))
+                    || existing.is_file()
+                    || existing.is_symlink();
                 if (is_replaced || sys::is_disk(&existing)) && !self.force {
                     return Err(already_exists().into());
                 }
@@ -107,6 +124,7 @@ impl Outputs {
                     return self
                         .direct(|| OpenOptions::new().write(true).open(&path), Some(content));
                 }
+                Some(existing)
             }
             Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {
                 return Err(Failure::of(error).hint("choose a shorter name with -o").into());
@@ -114,44 +132,96 @@ impl Outputs {
             Err(error) if error.kind() != io::ErrorKind::NotFound || !can_name_a_file(&path) => {
                 return Err(error.into());
             }
-            Err(_) if self.make_folders => self.make_folder(folder_of(&path))?,
-            Err(_) => {}
+            Err(_) => None,
+        };
+        if replaced.is_none() && self.make_folders {
+            self.make_folder(folder_of(&path))?;
+        }
+        if let Some(what) = self.protected.get_in_cloud(&path) {
+            return Err(Failure::new(format!(
+                "to this cloud's server, the output may be the same file as {what}"
+            ))
+            .hint("choose a name that differs by more than case")
+            .into());
         }
         let access = if content == Content::Secret { Access::Owner } else { Access::Default };
-        Ok(Output::Staged(Staged::create(&path, access)?, path))
+        let staged = Staged::create(&path, access)?;
+        if let Some(old) = replaced.filter(Metadata::is_file) {
+            inherit_access(&staged, access, &old)?;
+        }
+        Ok(Output::Staged(staged, access))
     }
 
     /// Makes the output, whose sink has finished, visible and as durable as was asked.
     pub fn commit(&self, output: Output) -> Result<()> {
-        let (staged, path) = match output {
-            Output::Staged(staged, path) => (staged, path),
+        let (staged, access) = match output {
+            Output::Staged(staged, access) => (staged, access),
             Output::Direct(Direct { file, .. }) => {
-                if self.sync || file.metadata().is_ok_and(|metadata| sys::is_disk(&metadata)) {
+                let is_disk = file.metadata().is_ok_and(|metadata| sys::is_disk(&metadata));
+                if self.durability > Durability::Cached || is_disk {
                     sys::sync_if_possible(&file)?;
                 }
                 return Ok(sys::check_close(&file)?);
             }
         };
-        let replace = self.force && fs::symlink_metadata(&path).is_ok();
-        let refuse_twin = |file: &File| {
-            let mut committed = self.committed.lock().unwrap_or_else(PoisonError::into_inner);
-            if self.force {
-                let existing = fs::symlink_metadata(&path)
-                    .ok()
-                    .and_then(|existing| FileId::of(&existing, Some(&path)));
-                if existing.is_some_and(|id| committed.contains(&id)) {
-                    return Err(shared_output().into());
-                }
-                committed.extend(FileId::of(&file.metadata()?, None));
-            }
-            Ok(self.force.then_some(committed))
+        let path = staged.path.clone();
+        let replaced = self.force.then(|| fs::symlink_metadata(&path).ok()).flatten();
+        let mut changes_owner = false;
+        if let Some(old) = replaced.as_ref().filter(|old| old.is_file()) {
+            // Again, since the old file may have come or changed during a long run.
+            inherit_access(&staged, access, old)?;
+            changes_owner = !sys::have_same_owner(old, &staged.file.metadata()?);
+        }
+        let is_exposed = access == Access::Owner && sys::others_can_read(&staged.file);
+        // Without a sync, a power cut could leave the old file gone and the new one empty.
+        let durability = match replaced {
+            Some(_) => self.durability.max(Durability::SyncedIfPossible),
+            None => self.durability,
         };
-        staged.commit(replace, self.sync, refuse_twin).map_err(|error| {
+
+        staged.settle(durability)?;
+        self.take_name(staged, replaced.is_some())?;
+        if changes_owner {
+            self.console.warn(format_args!("{}: {NEW_OWNER}", show(&path)));
+        }
+        if is_exposed {
+            self.mode_warning.call_once(|| {
+                self.console.warn(format_args!(
+                    "{}: this file system ignores mode 0600, so others may be able to read it",
+                    show(&path)
+                ));
+            });
+        }
+        if durability > Durability::Cached { sync_name(&path) } else { Ok(()) }
+    }
+
+    /// Never replaces an output of this run, under whatever name.
+    fn take_name(&self, staged: Staged, replace: bool) -> Result<()> {
+        let path = staged.path.clone();
+        let occupant = || {
+            let metadata = fs::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
+            Some(Identity::at(&path, &metadata))
+        };
+        let mut committed = (self.force || self.removes_inputs)
+            .then(|| self.committed.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(committed) = &committed
+            && (occupant().is_some_and(|file| committed.get(&file).is_some())
+                || self.removes_inputs && committed.get_in_cloud(&path).is_some())
+        {
+            return Err(shared_output().into());
+        }
+        staged.take_name(replace).map_err(|error| {
             match error.downcast_ref().map(io::Error::kind) {
                 Some(io::ErrorKind::AlreadyExists) => already_exists().into(),
                 _ => error,
             }
-        })
+        })?;
+        if let Some(committed) = &mut committed
+            && let Some(file) = occupant()
+        {
+            committed.insert(&file, ());
+        }
+        Ok(())
     }
 
     /// Makes `folder` and its parents. With `--sync`, each new entry is made durable too.
@@ -161,8 +231,8 @@ impl Outputs {
             .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
             .count();
         fs::create_dir_all(folder)?;
-        let mut new_folders = folder.ancestors().take(if self.sync { missing } else { 0 });
-        new_folders.try_for_each(|path| sys::sync_folder(folder_of(path)))
+        let to_sync = if self.durability > Durability::Cached { missing } else { 0 };
+        folder.ancestors().take(to_sync).try_for_each(|path| sys::sync_folder(folder_of(path)))
     }
 
     /// `content` is given unless a terminal may get anything.
@@ -175,8 +245,8 @@ impl Outputs {
             return Err(Failure::usage("--rm needs the output to be a regular file").into());
         }
         let file = open()?;
-        if let Ok(metadata) = file.metadata() {
-            self.refuse_protected(&metadata, None)?;
+        if let Ok(identity) = Identity::of(&file) {
+            self.refuse_protected(&identity)?;
         }
         let content = content.filter(|_| file.is_terminal());
         if content == Some(Content::Ciphertext) {
@@ -192,13 +262,27 @@ impl Outputs {
         }))
     }
 
-    fn refuse_protected(&self, metadata: &Metadata, path: Option<&Path>) -> Result<(), Failure> {
-        match FileId::of(metadata, path).and_then(|id| self.protected.get(&id)) {
+    fn refuse_protected(&self, file: &Identity) -> Result<(), Failure> {
+        match self.protected.get(file) {
             Some(what) => Err(Failure::new(format!("the output is the same file as {what}"))
                 .hint("choose another output")),
             None => Ok(()),
         }
     }
+}
+
+/// Lets nobody in whom either `old` or a new file would keep out. Ciphertext stays its owner's, but
+/// plaintext is not handed to whoever made a file of that name.
+fn inherit_access(staged: &Staged, access: Access, old: &Metadata) -> Result<()> {
+    let inherit = || match access {
+        Access::Owner => sys::limit_access(old, &staged.file),
+        Access::Default => {
+            let new = staged.file.metadata()?;
+            sys::copy_access(old, &staged.path, &staged.file)?;
+            sys::limit_access(&new, &staged.file)
+        }
+    };
+    inherit().context("the new file cannot be made as private as the old")
 }
 
 fn can_name_a_file(path: &Path) -> bool {
@@ -215,7 +299,7 @@ pub(crate) fn shared_output() -> Failure {
 }
 
 pub(crate) enum Output {
-    Staged(Staged, PathBuf),
+    Staged(Staged, Access),
     Direct(Direct),
 }
 

@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::identity::{FileMap, Identity};
 use super::input::{Input, is_a_folder};
 use super::output::{Outputs, Target, shared_output};
+use super::paths::{descriptor_behind, is_stdin};
+use super::staged::Durability;
 use super::walk::{Entry, Walker};
 use crate::cli::args::{Destination, Inputs};
 use crate::cli::failure::Failure;
@@ -33,7 +36,10 @@ pub(crate) struct Job {
     pub name: String,
     /// Unknown for a pipe or a device.
     pub size: Option<u64>,
-    id: Option<FileId>,
+    identity: Identity,
+    /// What the command line called stdin, or another descriptor that is the input.
+    alias: Option<PathBuf>,
+    will_be_removed: bool,
     pub target: Target,
     /// Why this job cannot run. It fails in its turn, and the others go on.
     pub obstacle: Option<Failure>,
@@ -45,7 +51,16 @@ impl Job {
             .output
             .as_deref()
             .map_or(Target::Stdout { asked: false }, Target::from_flag);
-        Self { path: None, name, size: None, id: None, target, obstacle: None }
+        Self {
+            path: None,
+            name,
+            size: None,
+            identity: Identity::default(),
+            alias: None,
+            will_be_removed: false,
+            target,
+            obstacle: None,
+        }
     }
 
     fn new(
@@ -58,7 +73,10 @@ impl Job {
             Ok(metadata) if metadata.is_dir() => job.refuse(is_a_folder()),
             Ok(metadata) => {
                 job.size = metadata.is_file().then_some(metadata.len());
-                job.id = FileId::of(&metadata, path.as_deref());
+                job.identity = match &path {
+                    Some(path) => Identity::at(path, &metadata),
+                    None => sys::stdin().and_then(|stdin| Identity::of(&stdin)).unwrap_or_default(),
+                };
             }
             Err(_) if path.is_none() => {}
             Err(error) if path.as_deref().is_some_and(follows_passphrase_flag) => {
@@ -82,13 +100,14 @@ impl Job {
     pub fn open_input(&self) -> Result<Input> {
         match &self.obstacle {
             Some(obstacle) => Err(obstacle.clone().into()),
-            None => Input::open(self.path.as_deref()).with_context(|| self.name.clone()),
+            None => Input::open(self.path.as_deref(), self.will_be_removed)
+                .with_context(|| self.name.clone()),
         }
     }
 
     /// The name for JSON.
     pub fn json_name(&self) -> String {
-        match &self.path {
+        match self.path.as_ref().or(self.alias.as_ref()) {
             None => "-".into(),
             Some(_) if [HIDDEN_ARGUMENT, HIDDEN_KEY].contains(&self.name.as_str()) => {
                 self.name.clone()
@@ -164,7 +183,7 @@ impl Plan {
     ) -> Result<Self> {
         let stdin = [PathBuf::from("-")];
         let arguments = if inputs.files.is_empty() { &stdin[..] } else { &inputs.files };
-        if arguments.iter().filter(|path| **path == stdin[0]).count() > 1 {
+        if arguments.iter().filter(|path| is_stdin(path)).count() > 1 {
             return Err(Failure::usage("stdin can be read only once").into());
         }
         let folder = destination.output_dir.as_deref();
@@ -191,12 +210,21 @@ impl Plan {
         };
         let mut walker = Walker::new(console, output_folder.clone(), &skip_reason);
         for argument in arguments {
-            if *argument == stdin[0] {
-                plan.jobs.push(Job::new(
-                    None,
-                    sys::stdin().and_then(|stdin| stdin.metadata()),
-                    destination,
-                ));
+            let alias = Some(argument.clone());
+            if is_stdin(argument) {
+                let metadata = sys::stdin().and_then(|stdin| stdin.metadata());
+                plan.jobs.push(Job { alias, ..Job::new(None, metadata, destination) });
+                continue;
+            }
+            if descriptor_behind(argument).is_some() && !argument.is_dir() {
+                let mut job = Job::new(Some(argument.clone()), fs::metadata(argument), destination);
+                if derive_names {
+                    job.refuse(
+                        Failure::usage("is a descriptor, so the output has no name")
+                            .hint("name the output with -o; -o - is stdout"),
+                    );
+                }
+                plan.jobs.push(Job { alias, ..job });
                 continue;
             }
             let own_name =
@@ -246,24 +274,46 @@ impl Plan {
         }
     }
 
-    /// The rules for this plan's outputs. It also refuses each job that `--rm` must not touch.
-    pub fn outputs(&mut self, destination: &Destination, credential_files: &[FileId]) -> Outputs {
-        for job in self.jobs.iter_mut().filter(|_| destination.rm) {
-            if job.size.is_none() {
-                job.refuse(Failure::usage("--rm removes only regular files"));
-            } else if job.id.as_ref().is_some_and(|id| credential_files.contains(id)) {
+    /// The rules for this plan's outputs. It also refuses each job that would use up a credential,
+    /// or that `--rm` must not touch.
+    pub fn outputs(
+        &mut self,
+        destination: &Destination,
+        credential_files: &[Identity],
+        console: &Console,
+    ) -> Outputs {
+        let mut credentials = FileMap::default();
+        credential_files.iter().for_each(|file| credentials.insert(file, ()));
+        for job in &mut self.jobs {
+            job.will_be_removed = destination.rm;
+            let is_credential = |job: &Job| credentials.get(&job.identity).is_some();
+            if destination.rm && (job.size.is_none() || job.alias.is_some()) {
+                job.refuse(Failure::usage("--rm removes only regular files, by their names"));
+            } else if destination.rm && is_credential(job) {
                 job.refuse(Failure::new(
                     "--rm would remove the very credential that opens the output",
                 ));
+            } else if job.alias.is_some() && job.size.is_none() && is_credential(job) {
+                job.refuse(Failure::usage("one pipe cannot carry both a credential and the data"));
             }
         }
-        let mut outputs = Outputs::default();
+        let is_synced = destination.sync || destination.rm;
+        let mut outputs =
+            Outputs::new(if is_synced { Durability::Synced } else { Durability::Cached }, console);
         outputs.force = destination.force;
-        outputs.sync = destination.sync || destination.rm;
         outputs.removes_inputs = destination.rm;
         outputs.make_folders = destination.output_dir.is_some();
-        outputs.protect(self.jobs.iter().filter_map(|job| job.id.clone()), "an input");
-        outputs.protect(credential_files.iter().cloned(), "a key or passphrase file");
+        // Without -f or --rm a derived name harms nothing, and a large tree need not be looked up again.
+        if destination.force
+            || destination.rm
+            || self
+                .jobs
+                .iter()
+                .any(|job| job.obstacle.is_none() && !matches!(job.target, Target::Derived(_)))
+        {
+            outputs.protect(self.jobs.iter().map(|job| &job.identity), "an input");
+        }
+        outputs.protect(credential_files, "a key or passphrase file");
         outputs
     }
 

@@ -1,14 +1,18 @@
 //! A regular output, which gets its name only when it is complete.
+//!
+//! That takes three steps: [`Staged::settle`], [`Staged::take_name`] and [`sync_name`].
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use aegisx::{Error, Result, Sink};
-use tempfile::TempPath;
+use anyhow::Context;
 use zeroize::Zeroizing;
 
-use crate::cli::sys::cleanup::{self, Registration};
+use super::paths::folder_of;
+use super::renames::{Temporary, replace_with_unnamed};
+use crate::cli::failure::Failure;
 use crate::cli::sys::{self, Access};
 
 /// Writes start and end on multiples of this, which lets the kernel cache them in large pages.
@@ -16,34 +20,40 @@ const WRITE_ALIGN: usize = 64 << 10;
 /// A smaller file gains nothing from having its blocks allocated ahead.
 const RESERVE_FROM: u64 = 4 << 20;
 
+/// How sure it must be that an output survives a power cut.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Durability {
+    Cached,
+    SyncedIfPossible,
+    Synced,
+}
+
 pub(crate) struct Staged {
+    /// It is dropped first, since Windows cannot remove an open file.
     pub file: File,
-    path: PathBuf,
+    pub path: PathBuf,
     /// Only where the system or the file system has no unnamed files.
-    temporary: Option<(TempPath, Registration)>,
+    temporary: Option<Temporary>,
     written: u64,
     /// The bytes after the last aligned offset.
     carry: Zeroizing<Vec<u8>>,
-    needs_resize: bool,
+    /// Whether the file may be longer than what was written.
+    is_reserved: bool,
 }
 
 impl Staged {
-    pub fn create(path: &Path, access: Access) -> io::Result<Self> {
-        let folder = folder_of(path);
-        let (file, temporary) = match sys::create_unnamed(folder, access) {
+    pub fn create(path: &Path, access: Access) -> anyhow::Result<Self> {
+        if sys::is_mount_point(path) {
+            return Err(Failure::new(
+                "is a mount point (a bind-mounted file), so it cannot be replaced",
+            )
+            .hint("mount the folder that holds it instead")
+            .into());
+        }
+        let (file, temporary) = match sys::create_unnamed(folder_of(path), access) {
             Some(file) => (file, None),
             None => {
-                cleanup::watch();
-                cleanup::atomically(|pending| {
-                    let (file, name) = with_temporary_name(folder, |name| {
-                        sys::new_file_options(access).create_new(true).open(name)
-                    })?;
-                    let doomed = name.to_path_buf();
-                    io::Result::Ok((
-                        file,
-                        Some((name, pending.on_signal(move || _ = fs::remove_file(doomed)))),
-                    ))
-                })?
+                Temporary::create_beside(path, access).map(|(name, file)| (file, Some(name)))?
             }
         };
         Ok(Self {
@@ -52,46 +62,32 @@ impl Staged {
             temporary,
             written: 0,
             carry: Zeroizing::default(),
-            needs_resize: false,
+            is_reserved: false,
         })
     }
 
-    /// Gives the finished file its name, which must be free unless `replace` is set.
-    ///
-    /// `last_check` runs after the slow sync, and what it returns is held until the name is taken.
-    pub fn commit<G>(
-        self,
-        replace: bool,
-        sync: bool,
-        last_check: impl FnOnce(&File) -> anyhow::Result<G>,
-    ) -> anyhow::Result<()> {
-        // Without a sync, a power cut could leave the old file gone and the new one empty.
-        let sync = sync || replace;
-        if sync {
-            self.file.sync_all()?;
+    /// Hands the finished data to the file system, and collects any error that it held back.
+    pub fn settle(&self, durability: Durability) -> anyhow::Result<()> {
+        match durability {
+            Durability::Cached => Ok(()),
+            Durability::SyncedIfPossible => sys::sync_if_possible(&self.file),
+            Durability::Synced => sys::sync(&self.file),
         }
-        sys::check_close(&self.file)?;
-        let folder = folder_of(&self.path);
-        let (name, _registration) = self.temporary.unzip();
-        let guard = last_check(&self.file)?;
-        match (name, replace) {
-            (None, false) => sys::link_unnamed(&self.file, &self.path)?,
-            (Some(name), false) => name.persist_noclobber(&self.path).map_err(io::Error::from)?,
-            (Some(name), true) => name.persist(&self.path).map_err(io::Error::from)?,
-            // A link cannot replace, so the file passes through a temporary name.
-            (None, true) => cleanup::atomically(|_| {
-                let ((), name) =
-                    with_temporary_name(folder, |name| sys::link_unnamed(&self.file, name))?;
-                io::Result::Ok(name.persist(&self.path)?)
-            })?,
+        .context("could not be synced")?;
+        Ok(sys::check_close(&self.file)?)
+    }
+
+    /// Closes the file and gives it its name, which must be free unless `replace` is set. Neither
+    /// Windows nor SMB can replace a file that is open, so the caller must have closed the old one.
+    pub fn take_name(self, replace: bool) -> anyhow::Result<()> {
+        match self.temporary {
+            Some(temporary) => {
+                drop(self.file);
+                temporary.rename(&self.path, replace)
+            }
+            None if replace => replace_with_unnamed(self.file, &self.path),
+            None => Ok(sys::link_unnamed(&self.file, &self.path)?),
         }
-        drop(guard);
-        if sync {
-            // The first sync saved the file with no link to it. This one saves the link count.
-            let synced = self.file.sync_all().and_then(|()| sys::sync_folder(folder));
-            anyhow::Context::context(synced, "the new file is in place, but could not be synced")?;
-        }
-        Ok(())
     }
 
     /// Writes the carry and the first `len` bytes of `pieces`, and keeps the rest as the carry.
@@ -136,44 +132,51 @@ impl Sink for Staged {
     }
 
     fn put_zeros(&mut self, count: u64) -> Result<()> {
-        if count < WRITE_ALIGN as u64 {
-            return self.put(&[&vec![0; count as usize]]);
+        if count >= WRITE_ALIGN as u64 {
+            self.write(&[], 0)?;
+            let end = self.written + count;
+            // A cloud mount that streams its uploads has no holes, and refuses this.
+            if self.is_reserved || self.file.set_len(end).is_ok() {
+                self.written = self.file.seek(SeekFrom::Start(end)).map_err(Error::Write)?;
+                return Ok(());
+            }
         }
-        self.write(&[], 0)?;
-        self.written =
-            self.file.seek(SeekFrom::Start(self.written + count)).map_err(Error::Write)?;
-        self.needs_resize = true;
-        Ok(())
+        let zeros = vec![0; count.min(WRITE_ALIGN as u64) as usize];
+        (0..count).step_by(WRITE_ALIGN).try_for_each(|done| {
+            self.put(&[&zeros[..(count - done).min(WRITE_ALIGN as u64) as usize]])
+        })
     }
 
     fn reserve(&mut self, len: u64) {
-        if len >= RESERVE_FROM {
-            sys::reserve(&self.file, len);
-            self.needs_resize = true;
-        }
+        self.is_reserved |= len >= RESERVE_FROM && sys::reserve(&self.file, len);
     }
 
     fn finish(&mut self) -> Result<()> {
         self.write(&[], 0)?;
-        if self.needs_resize {
+        if self.is_reserved {
             self.file.set_len(self.written).map_err(Error::Write)?;
         }
         Ok(())
     }
 }
 
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The name is short, and owes nothing to the output's, which may be as long as names can be.
-fn with_temporary_name<T>(
-    folder: &Path,
-    create: impl FnMut(&Path) -> io::Result<T>,
-) -> io::Result<(T, TempPath)> {
-    Ok(tempfile::Builder::new()
-        .prefix(".aegisx-")
-        .suffix(".tmp")
-        .make_in(folder, create)?
-        .into_parts())
+/// Makes the name that a synced file has just taken as durable as its data.
+pub(crate) fn sync_name(path: &Path) -> anyhow::Result<()> {
+    // The file goes first: it holds its link count, and on FAT what its new entry points to.
+    let synced = match sys::open_to_sync(path) {
+        Ok(file) => sys::sync_if_possible(&file),
+        // Its mode may shut even its owner out, and a watcher may have moved it on already.
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound
+            ) =>
+        {
+            Ok(())
+        }
+        Err(error) => Err(error),
+    };
+    synced
+        .and_then(|()| sys::sync_folder(folder_of(path)))
+        .context("the new file is in place, but could not be synced")
 }

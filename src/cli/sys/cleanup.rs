@@ -31,6 +31,12 @@ impl Pending {
         self.actions.push((self.next_id, Box::new(action)));
         Registration(self.next_id)
     }
+
+    /// What a drop does, for a caller that holds the lock already.
+    pub fn cancel(&mut self, registration: Registration) {
+        let id = std::mem::ManuallyDrop::new(registration).0;
+        self.actions.retain(|(other, _)| *other != id);
+    }
 }
 
 /// Starts to catch signals. With no thread to be had, they keep their default effect.

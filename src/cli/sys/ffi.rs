@@ -29,6 +29,19 @@ pub(super) fn duplicate(descriptor: i32) -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(copy) })
 }
 
+/// Takes a read lease and gives it back. That fails with `EAGAIN` if the file has a writer.
+#[cfg(target_os = "linux")]
+pub(super) fn try_read_lease(file: &File) -> io::Result<()> {
+    const F_SETSIG: i32 = 10;
+    // SAFETY: these commands take an integer, and touch no memory.
+    let set =
+        |command, value: i32| checked(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
+    // A writer that comes meanwhile raises a signal. SIGIO would be fatal, and SIGURG is ignored.
+    set(F_SETSIG, libc::SIGURG)?;
+    set(libc::F_SETLEASE, libc::F_RDLCK)?;
+    set(libc::F_SETLEASE, libc::F_UNLCK).map(drop)
+}
+
 static CLOSED_AT_START: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
 /// Rust's runtime reopens a closed stdin or stdout on /dev/null, where a backup would vanish with

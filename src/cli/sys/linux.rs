@@ -1,17 +1,18 @@
 //! The calls that only Linux has.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, StatxAttributes, StatxFlags};
 
-use super::Access;
+use super::{Access, Lasting, ffi};
 
 /// The most that an unprivileged process gets by default.
 const PIPE_LEN: usize = 1 << 20;
+const FUSE: u32 = 0x6573_5546;
 
 /// A file in `folder` that has no name, and so vanishes however the process ends.
 pub(crate) fn create_unnamed(folder: &Path, access: Access) -> Option<File> {
@@ -29,34 +30,81 @@ fn proc_path(file: &File) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
-/// Allocates blocks ahead of the writes, where that makes them faster. Elsewhere it would
-/// slow them (tmpfs) or turn compression off (Btrfs). A failure is left for them to report.
-pub(crate) fn reserve(file: &File, len: u64) {
-    const EXT4: i128 = 0xef53;
-    const XFS: i128 = 0x5846_5342;
-    if rustix::fs::fstatfs(file).is_ok_and(|system| matches!(i128::from(system.f_type), EXT4 | XFS))
-    {
+pub(crate) fn path_of(file: &File) -> Option<PathBuf> {
+    fs::read_link(proc_path(file)).ok()
+}
+
+/// Asks the server of a FUSE or network file system, whose answers the kernel would reuse a while.
+pub(crate) fn fresh_metadata(file: &File) -> io::Result<Metadata> {
+    let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
+    let _ = rustix::fs::statx(file, "", flags, StatxFlags::BASIC_STATS);
+    file.metadata()
+}
+
+pub(crate) fn lasting(file: &File) -> Lasting {
+    const OVERLAY: u32 = 0x794c_7630;
+    let has_disk = || file.metadata().is_ok_and(|metadata| rustix::fs::major(metadata.dev()) != 0);
+    let system = file_system(file);
+    // rclone numbers names instead of files, and an overlay renames a lower file by copying it.
+    Lasting { id: system != Some(FUSE) || has_disk(), birth: system != Some(OVERLAY) }
+}
+
+pub(crate) fn is_cloud_mount(folder: &Path) -> bool {
+    let is_rclone = || {
+        let device = fs::metadata(folder).ok()?.dev();
+        let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));
+        let mounts = fs::read("/proc/self/mountinfo").ok()?;
+        Some(String::from_utf8_lossy(&mounts).lines().any(|mount| {
+            mount.split(' ').nth(2) == Some(&device) && mount.contains(" - fuse.rclone ")
+        }))
+    };
+    rustix::fs::statfs(folder).is_ok_and(|system| system.f_type as u32 == FUSE)
+        && is_rclone() == Some(true)
+}
+
+/// As is a single file that is bound into a container. It cannot be renamed over, or removed.
+pub(crate) fn is_mount_point(path: &Path) -> bool {
+    rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
+        .is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
+/// Whether some process is known to have `file` open or mapped for writing. Only its owner and root
+/// are told.
+pub(crate) fn has_writer(file: &File) -> bool {
+    // These refuse a lease in the same way whenever their server has granted none.
+    const NFS: u32 = 0x6969;
+    const CIFS: u32 = 0xff53_4d42;
+    const SMB2: u32 = 0xfe53_4d42;
+    ffi::try_read_lease(file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        && !matches!(file_system(file), Some(NFS | CIFS | SMB2))
+}
+
+/// Syncs all that shares a file system with `folder`, which need not be readable.
+pub(crate) fn sync_file_system(folder: &Path) -> io::Result<()> {
+    create_unnamed(folder, Access::Owner).map_or(Ok(()), |file| Ok(rustix::fs::syncfs(file)?))
+}
+
+/// Allocates blocks ahead of the writes, where that makes them faster, and says whether it tried.
+/// Elsewhere it would slow them (tmpfs) or turn compression off (Btrfs). A failure is left for them
+/// to report.
+pub(crate) fn reserve(file: &File, len: u64) -> bool {
+    const EXT4: u32 = 0xef53;
+    const XFS: u32 = 0x5846_5342;
+    let helps = matches!(file_system(file), Some(EXT4 | XFS));
+    if helps {
         let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len);
     }
+    helps
+}
+
+fn file_system(file: &File) -> Option<u32> {
+    rustix::fs::fstatfs(file).ok().map(|system| system.f_type as u32)
 }
 
 pub(crate) fn grow_pipe(pipe: &File) {
     if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|len| len < PIPE_LEN) {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_LEN);
     }
-}
-
-/// Sets or removes an extended attribute, if the file system has them.
-pub(crate) fn set_attribute(file: &File, name: &str, value: Option<&[u8]>) {
-    let _ = match value {
-        Some(value) => rustix::fs::fsetxattr(file, name, value, rustix::fs::XattrFlags::empty()),
-        None => rustix::fs::fremovexattr(file, name),
-    };
-}
-
-pub(crate) fn has_attribute(file: &File, name: &str, value: &[u8]) -> bool {
-    let mut found = vec![0; value.len()];
-    rustix::fs::fgetxattr(file, name, &mut found[..]) == Ok(value.len()) && found == value
 }
 
 pub(crate) fn cpu_name() -> Option<String> {

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+#[cfg(target_os = "linux")]
+mod attributes;
 pub(crate) mod cleanup;
 #[cfg(unix)]
 mod ffi;
@@ -14,6 +16,8 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(target_os = "linux")]
+pub(crate) use attributes::*;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]
@@ -37,4 +41,10 @@ pub(crate) enum Access {
     Owner,
     /// Whatever the umask allows.
     Default,
+}
+
+/// What a file is sure to keep when it is renamed, besides its size and modification time.
+pub(crate) struct Lasting {
+    pub id: bool,
+    pub birth: bool,
 }

@@ -1,11 +1,11 @@
 //! What stands in for the calls that only Linux has. All of them are optional.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Access;
+use super::{Access, Lasting};
 
 pub(crate) fn create_unnamed(_folder: &Path, _access: Access) -> Option<File> {
     None
@@ -15,7 +15,38 @@ pub(crate) fn link_unnamed(_file: &File, _path: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn reserve(_file: &File, _len: u64) {}
+pub(crate) fn path_of(_file: &File) -> Option<PathBuf> {
+    None
+}
+
+pub(crate) fn fresh_metadata(file: &File) -> io::Result<Metadata> {
+    file.metadata()
+}
+
+pub(crate) fn lasting(_file: &File) -> Lasting {
+    Lasting { id: false, birth: true }
+}
+
+pub(crate) fn is_cloud_mount(_folder: &Path) -> bool {
+    false
+}
+
+pub(crate) fn is_mount_point(_path: &Path) -> bool {
+    false
+}
+
+pub(crate) fn has_writer(_file: &File) -> bool {
+    false
+}
+
+#[cfg(unix)]
+pub(crate) fn sync_file_system(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn reserve(_file: &File, _len: u64) -> bool {
+    false
+}
 
 pub(crate) fn grow_pipe(_pipe: &File) {}
 
@@ -23,6 +54,20 @@ pub(crate) fn set_attribute(_file: &File, _name: &str, _value: Option<&[u8]>) {}
 
 pub(crate) fn has_attribute(_file: &File, _name: &str, _value: &[u8]) -> bool {
     false
+}
+
+pub(crate) fn copy_attributes(_from: &File, _to: &File) -> Vec<String> {
+    Vec::new()
+}
+
+#[cfg(unix)]
+pub(crate) fn acl_at(_path: &Path) -> Option<Vec<u8>> {
+    None
+}
+
+#[cfg(unix)]
+pub(crate) fn set_acl(_file: &File, acl: Option<&[u8]>) -> bool {
+    acl.is_none()
 }
 
 pub(crate) fn cpu_name() -> Option<String> {

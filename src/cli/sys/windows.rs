@@ -28,6 +28,10 @@ pub(crate) fn is_disk(_metadata: &Metadata) -> bool {
     false
 }
 
+pub(crate) fn is_pipe(_metadata: &Metadata) -> bool {
+    false
+}
+
 pub(crate) fn link_count(_metadata: &Metadata) -> u64 {
     1
 }
@@ -46,8 +50,28 @@ pub(crate) fn others_can_read(_file: &File) -> bool {
     false
 }
 
-pub(crate) fn copy_access(original: &Metadata, file: &File) -> io::Result<()> {
-    file.set_permissions(original.permissions())
+pub(crate) fn have_same_owner(_a: &Metadata, _b: &Metadata) -> bool {
+    true
+}
+
+pub(crate) fn copy_access(_original: &Metadata, _path: &Path, _file: &File) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn limit_access(_limit: &Metadata, _file: &File) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn rename_exclusive(_from: &Path, _to: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+pub(crate) fn open_to_sync(path: &Path) -> io::Result<File> {
+    File::options().write(true).open(path)
 }
 
 pub(crate) fn sync_if_possible(file: &File) -> io::Result<()> {
@@ -60,4 +84,8 @@ pub(crate) fn sync_folder(_path: &Path) -> io::Result<()> {
 
 pub(crate) fn check_close(_file: &File) -> io::Result<()> {
     Ok(())
+}
+
+pub(crate) fn read_now(_pipe: &File, _buffer: &mut [u8]) -> io::Result<usize> {
+    Err(io::ErrorKind::WouldBlock.into())
 }

@@ -2,16 +2,22 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use aegisx::Sink;
 use anyhow::{Context, Result};
 
 use crate::cli::commands::damage::with_recovery_hint;
 use crate::cli::failure::Failure;
+use crate::cli::files::claim::Claim;
+use crate::cli::files::identity::{is_at, look_alike};
+use crate::cli::files::output::NEW_OWNER;
+use crate::cli::files::paths::{folder_of, followed};
 use crate::cli::files::plan::Job;
-use crate::cli::files::staged::{Staged, folder_of};
-use crate::cli::sys::{self, Access, FileId};
+use crate::cli::files::staged::{Durability, Staged, sync_name};
+use crate::cli::sys::{self, Access, cleanup};
+use crate::cli::terminal::names::show;
 
 /// An extended attribute that a file carries from a rekey's first write until after its last sync.
 /// Without it, repeating a killed `--remove-slot 2` could remove a second slot.
@@ -23,7 +29,9 @@ pub(super) struct Locked {
     /// With symlinks resolved, so that a rewrite replaces the file and not a link to it.
     path: PathBuf,
     opened: Metadata,
-    replacement: RefCell<Option<File>>,
+    is_writable: bool,
+    /// The rewritten file and its receipt. It takes the name in `finish`, which can close `file`.
+    replacement: RefCell<Option<(Staged, Vec<u8>)>>,
 }
 
 impl Locked {
@@ -36,20 +44,28 @@ impl Locked {
             .as_ref()
             .filter(|_| job.size.is_some())
             .context("rekey changes only regular files")?;
-        let path = fs::canonicalize(path)?;
-        let file = OpenOptions::new().read(true).write(true).open(&path)?;
+        let path = followed(path);
+        let (file, is_writable) = open_to_change(&path)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(busy().into()),
             Err(TryLockError::Error(error)) => return Err(error).context("cannot be locked"),
             Ok(()) => {}
         }
-        let locked = Self { opened: file.metadata()?, file, path, replacement: RefCell::default() };
-        // The other one may have renamed a new file over this one, and gone, since the open.
-        if locked.is_replaced()? { Err(busy().into()) } else { Ok(locked) }
+        let opened = sys::fresh_metadata(&file)?;
+        let locked = Self { opened, is_writable, file, path, replacement: RefCell::default() };
+        // The other one may be renaming a new file over this one, or have done so since the open.
+        if Claim::wait_out(&locked.path).is_err() || locked.has_changed()? {
+            return Err(busy().into());
+        }
+        Ok(locked)
     }
 
     pub fn file(&self) -> &File {
         &self.file
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
     }
 
     pub fn has_receipt(&self, receipt: &[u8]) -> bool {
@@ -67,7 +83,7 @@ impl Locked {
         if self.is_replaced()? { Err(changed().into()) } else { Ok(()) }
     }
 
-    /// Replaces the file with what `write` gives.
+    /// Stages what `write` gives, for `finish` to replace the file with.
     pub fn rewrite(
         &self,
         receipt: &[u8],
@@ -75,39 +91,91 @@ impl Locked {
     ) -> Result<()> {
         let mut staged = Staged::create(&self.path, Access::Owner)?;
         write(&mut staged).map_err(with_recovery_hint)?;
-        sys::set_attribute(&staged.file, RECEIPT, Some(receipt));
-        sys::copy_access(&self.opened, &staged.file)?;
-        self.replacement.replace(Some(staged.file.try_clone()?));
-        let committed = staged.commit(true, true, |_| self.refuse_if_changed());
-        committed.map_err(|error| {
-            if error.is::<Failure>() { error } else { Failure::of(error).hint(KEEP_BOTH).into() }
-        })
+        self.replacement.replace(Some((staged, receipt.to_vec())));
+        Ok(())
     }
 
     /// Does the syncs that a killed run may have missed.
     pub fn sync(&self) -> Result<()> {
-        self.file.sync_all()?;
+        sys::sync(&self.file)?;
         Ok(sys::sync_folder(folder_of(&self.path))?)
     }
 
-    /// Ends a rekey that succeeded, and says whether other hard links still have the old file.
-    pub fn finish(self) -> bool {
-        let replacement = self.replacement.into_inner();
-        sys::set_attribute(replacement.as_ref().unwrap_or(&self.file), RECEIPT, None);
-        replacement.is_some() && sys::link_count(&self.opened) > 1
+    /// Ends a rekey that succeeded, and returns what to warn of.
+    pub fn finish(self) -> Result<Vec<String>> {
+        let Some((staged, receipt)) = self.replacement.take() else {
+            sys::set_attribute(&self.file, RECEIPT, None);
+            return Ok(Vec::new());
+        };
+        let warnings = self.pass_on_metadata(&staged.file, &receipt)?;
+        staged.settle(Durability::Synced)?;
+        let path = self.path.clone();
+        self.replace_with(staged)?;
+        sync_name(&path).map_err(|error| Failure::of(error).hint(KEEP_BOTH))?;
+        // The next rekey may be at work already, with a receipt of its own.
+        if let Ok(file) = sys::open_to_sync(&path)
+            && sys::has_attribute(&file, RECEIPT, &receipt)
+        {
+            sys::set_attribute(&file, RECEIPT, None);
+        }
+        Ok(warnings)
+    }
+
+    /// The old file must be closed before the rename. Its lock goes with it, so a claim stands in.
+    fn replace_with(self, staged: Staged) -> Result<()> {
+        cleanup::watch();
+        let (_registration, _claim) = cleanup::atomically(|pending| {
+            Claim::take(&self.path).map(|claim| (claim.drop_on_signal(pending), claim))
+        })?;
+        self.refuse_if_changed()?;
+        drop(self);
+        staged.take_name(true)
+    }
+
+    /// Gives `new` all that the old file has besides its bytes, and says what it could not.
+    fn pass_on_metadata(&self, new: &File, receipt: &[u8]) -> Result<Vec<String>> {
+        let mut warnings: Vec<_> = sys::copy_attributes(&self.file, new)
+            .iter()
+            .map(|name| format!("it was rewritten without its attribute {}", show(name)))
+            .collect();
+        sys::set_attribute(new, RECEIPT, Some(receipt));
+        let old = self.file.metadata()?;
+        sys::copy_access(&old, &self.path, new)?;
+        if !sys::have_same_owner(&old, &new.metadata()?) {
+            warnings.push(NEW_OWNER.into());
+        }
+        if sys::link_count(&old) > 1 {
+            warnings.push("it was rewritten, so its other hard links keep the old slots".into());
+        }
+        Ok(warnings)
     }
 
     /// The lock binds only other rekeys. A newer backup may have taken the name meanwhile.
     fn refuse_if_changed(&self) -> Result<()> {
-        let now = self.file.metadata()?;
-        let is_written =
-            now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok();
-        if is_written || self.is_replaced()? { Err(changed().into()) } else { Ok(()) }
+        if self.has_changed()? { Err(changed().into()) } else { Ok(()) }
+    }
+
+    fn has_changed(&self) -> Result<bool> {
+        // On a cloud mount, a new file gets the number of the one whose name it took.
+        let now = [sys::fresh_metadata(&self.file)?, fs::metadata(&self.path)?];
+        Ok(self.is_replaced()? || !now.iter().all(|now| look_alike(now, &self.opened)))
     }
 
     fn is_replaced(&self) -> Result<bool> {
-        let id = |metadata| FileId::of(metadata, Some(&self.path));
-        Ok(id(&self.opened) != id(&fs::metadata(&self.path)?))
+        Ok(!is_at(&self.file, &self.path)?)
+    }
+}
+
+/// The file, and whether it is open for writing too. A cloud mount that streams its uploads grants
+/// both, and then refuses to read.
+fn open_to_change(path: &Path) -> io::Result<(File, bool)> {
+    let file = OpenOptions::new().read(true).write(true).open(path)?;
+    match (&file).read(&mut [0]) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            drop(file);
+            Ok((File::open(path)?, false))
+        }
+        _ => Ok((file, true)),
     }
 }
 

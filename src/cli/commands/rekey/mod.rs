@@ -91,11 +91,8 @@ impl Rekeying<'_> {
         }
         let done = Locked::open(job).and_then(|locked| {
             self.change(job, &locked)?;
-            if locked.finish() {
-                self.console.warn(format_args!(
-                    "{}: it was rewritten, so its other hard links keep the old slots",
-                    job.name
-                ));
+            for warning in locked.finish()? {
+                self.console.warn(format_args!("{}: {warning}", job.name));
             }
             self.console.detail(format_args!("{}: done", job.name));
             Ok(())
@@ -142,7 +139,7 @@ impl Rekeying<'_> {
             _ => self.change_slots(&mut file, &mut rekey)?,
         }
         let receipt = receipt(self.mode, &self.new.recipients, rekey.file_id(), rekey.slots());
-        if rekey.fits_in_place() {
+        if locked.is_writable() && rekey.fits_in_place() {
             locked.change_in_place(&receipt, || rekey.write_in_place())
         } else {
             locked.rewrite(&receipt, |sink| rekey.copy_to(sink, self.console.progress()))

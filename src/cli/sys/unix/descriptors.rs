@@ -1,12 +1,13 @@
 //! The descriptors that this process was given, and waiting on them.
 
-use std::fs::File;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 
 use crate::cli::sys::ffi;
 
@@ -44,11 +45,27 @@ pub(crate) fn inherited(descriptor: i32) -> io::Result<File> {
 
 /// The descriptor that `path` names, if it is one like /dev/stdout or /dev/fd/3.
 pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
-    match path.to_str()? {
-        "/dev/stdout" => Some(1),
-        "/dev/stderr" => Some(2),
-        path => path.strip_prefix("/dev/fd/").or(path.strip_prefix("/proc/self/fd/"))?.parse().ok(),
-    }
+    let name = path.file_name()?.to_str()?;
+    let standard = ["stdin", "stdout", "stderr"].iter().position(|standard| *standard == name);
+    let (descriptor, homes) = match standard {
+        Some(descriptor) => (descriptor as i32, &["/dev"][..]),
+        None => (name.parse().ok()?, &["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd"][..]),
+    };
+    let resolved = |folder: &Path| fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+    let folder = resolved(&Path::new(".").join(path.parent()?));
+    homes.iter().any(|home| resolved(Path::new(home)) == folder).then_some(descriptor)
+}
+
+/// Reads from a pipe, but fails with `WouldBlock` rather than wait.
+pub(crate) fn read_now(mut pipe: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    let flags = fcntl_getfl(pipe)?;
+    // Other processes may share the flags, and must get them back.
+    ffi::without_signals(|| {
+        fcntl_setfl(pipe, flags | OFlags::NONBLOCK)?;
+        let result = pipe.read(buffer);
+        fcntl_setfl(pipe, flags)?;
+        result
+    })
 }
 
 /// Waits up to `timeout` for a read to be possible. A failure is left for that read to report.

@@ -1,11 +1,11 @@
-//! Files: their identity, size, mode and durability.
+//! Files: their identity, kind, names and durability.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use crate::cli::sys::{Access, ffi};
+use crate::cli::sys::{self, ffi};
 
 /// What makes two names the same file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +31,10 @@ pub(crate) fn is_disk(metadata: &Metadata) -> bool {
     metadata.file_type().is_block_device()
 }
 
+pub(crate) fn is_pipe(metadata: &Metadata) -> bool {
+    metadata.file_type().is_fifo()
+}
+
 pub(crate) fn link_count(metadata: &Metadata) -> u64 {
     metadata.nlink()
 }
@@ -40,44 +44,51 @@ pub(crate) fn change_time(metadata: &Metadata) -> (i64, i64) {
     (metadata.ctime(), metadata.ctime_nsec())
 }
 
-pub(crate) fn new_file_options(access: Access) -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).mode(if access == Access::Owner { 0o600 } else { 0o666 });
-    options
+/// Renames unless `to` exists. Not every system or file system can.
+pub(crate) fn rename_exclusive(from: &Path, to: &Path) -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_vendor = "apple"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
+    }
+    #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+    {
+        let _ = (from, to);
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
-pub(crate) fn others_can_read(file: &File) -> bool {
-    file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o044 != 0)
-}
-
-/// Gives `file` the owner and the mode of `original`.
-pub(crate) fn copy_access(original: &Metadata, file: &File) -> io::Result<()> {
-    // Only root can give a file away; others can at least keep its group.
-    let _ = std::os::unix::fs::fchown(file, Some(original.uid()), Some(original.gid()))
-        .or_else(|_| std::os::unix::fs::fchown(file, None, Some(original.gid())));
-    match file.metadata()?.permissions() == original.permissions() {
-        true => Ok(()),
-        false => file.set_permissions(original.permissions()),
+/// On macOS `sync_all` asks for a flush of the drive's cache, which a network share refuses.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        Err(error) if is_unsupported(&error) => Ok(rustix::fs::fsync(file)?),
+        result => result,
     }
 }
 
 /// Syncs what can be synced: a pipe or a terminal cannot, nor can folders on some file systems.
 pub(crate) fn sync_if_possible(file: &File) -> io::Result<()> {
-    match file.sync_all() {
-        Err(error)
-            if matches!(
-                error.raw_os_error(),
-                Some(libc::EINVAL | libc::ENOTSUP | libc::ENOTTY)
-            ) =>
-        {
-            Ok(())
-        }
-        result => result,
-    }
+    sync(file).or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+fn is_unsupported(error: &io::Error) -> bool {
+    let codes = [libc::EINVAL, libc::ENOSYS, libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOTTY];
+    error.raw_os_error().is_some_and(|code| codes.contains(&code))
+}
+
+/// Opens a file only to sync it. It does not wait if a FIFO has taken the name.
+pub(crate) fn open_to_sync(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
-    sync_if_possible(&File::open(path)?)
+    match File::open(path) {
+        // A drop box, which takes files but cannot be read.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            sys::sync_file_system(path)
+        }
+        folder => sync_if_possible(&folder?),
+    }
 }
 
 /// Collects the write errors that a network file system saves for `close`, which `Drop` ignores.

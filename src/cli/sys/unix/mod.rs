@@ -1,10 +1,12 @@
 //! What every Unix has.
 
+mod access;
 mod descriptors;
 mod files;
 mod process;
 mod terminal;
 
+pub(crate) use access::*;
 pub(crate) use descriptors::*;
 pub(crate) use files::*;
 pub(crate) use process::*;

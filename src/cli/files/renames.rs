@@ -1,0 +1,130 @@
+//! Temporary names, and renames that lose nothing.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::claim::Claim;
+use super::paths::{agreed_sibling, random_sibling};
+use crate::cli::failure::Failure;
+use crate::cli::sys::cleanup::{self, Pending, Registration};
+use crate::cli::sys::{self, Access};
+use crate::cli::terminal::names::show;
+
+/// The name of an unfinished file, which is removed on a drop or a signal.
+pub(super) struct Temporary {
+    path: PathBuf,
+    file: Option<File>,
+    registration: Option<Registration>,
+}
+
+impl Temporary {
+    pub fn create_beside(output: &Path, access: Access) -> io::Result<(Self, File)> {
+        let path = temporary_name(output)?;
+        cleanup::watch();
+        cleanup::atomically(|pending| {
+            let file = sys::new_file_options(access).create_new(true).open(&path)?;
+            let copy = file.try_clone().ok();
+            let doomed = path.clone();
+            let registration = Some(pending.on_signal(move || _ = fs::remove_file(doomed)));
+            Ok((Self { path, file: copy, registration }, file))
+        })
+    }
+
+    /// Renames the file, which must be closed, to a name that is free unless `replace` is set.
+    pub fn rename(mut self, to: &Path, replace: bool) -> Result<()> {
+        self.file = None;
+        cleanup::atomically(|pending| {
+            if replace {
+                self.keep(pending);
+                return fs::rename(&self.path, to).map_err(|error| kept(error, &self.path));
+            }
+            rename_new(&self.path, to)?;
+            self.keep(pending);
+            Ok(())
+        })
+    }
+
+    fn keep(&mut self, pending: &mut Pending) {
+        if let Some(registration) = self.registration.take() {
+            pending.cancel(registration);
+        }
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        // A cloud mount uploads a file that was never written to late, after it has been removed.
+        if let Some(mut file) = self.file.take()
+            && file.metadata().is_ok_and(|metadata| metadata.len() == 0)
+        {
+            let _ = file.write(&[0]);
+        }
+        if self.registration.is_some() {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn temporary_name(output: &Path) -> io::Result<PathBuf> {
+    random_sibling(output, ".aegisx", "tmp")
+}
+
+/// Puts a file that has no name in the place of `to`.
+///
+/// A link cannot replace, so the file passes through a temporary name, where SIGKILL can strand it.
+/// That name is the same each time, so that the next run can clear it.
+pub(super) fn replace_with_unnamed(file: File, to: &Path) -> Result<()> {
+    let (usual, unique) = (agreed_sibling(to, "tmp"), temporary_name(to)?);
+    cleanup::atomically(|_| {
+        let is_stranded = sys::link_unnamed(&file, &usual).is_err();
+        if is_stranded {
+            sys::link_unnamed(&file, &unique)?;
+        }
+        drop(file);
+        let renamed = fs::rename(if is_stranded { &unique } else { &usual }, to);
+        match renamed {
+            Ok(()) if is_stranded => _ = fs::remove_file(&usual),
+            Ok(()) => {}
+            // What is kept must not wait where the next run clears up.
+            Err(error) if is_stranded || rename_new(&usual, &unique).is_ok() => {
+                return Err(kept(error, &unique));
+            }
+            Err(error) => return Err(kept(error, &usual)),
+        }
+        Ok(())
+    })
+}
+
+/// An SMB client removes the target before it renames, so after a failure `copy` may be all there is.
+fn kept(error: io::Error, copy: &Path) -> anyhow::Error {
+    let cause = Failure::of(error);
+    if !copy.exists() {
+        return cause.into();
+    }
+    Failure::new(format!("could not be replaced ({cause}); the new file is kept as {}", show(copy)))
+        .hint("it is complete: rename it, or remove it if the old file is still there")
+        .into()
+}
+
+/// Renames a file unless `to` exists, by the best means that the file system has.
+pub(super) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    let needs_other_means = |error: &io::Error| error.kind() != io::ErrorKind::AlreadyExists;
+    match sys::rename_exclusive(from, to) {
+        Err(error) if needs_other_means(&error) => {}
+        result => return result,
+    }
+    match fs::hard_link(from, to) {
+        Err(error) if needs_other_means(&error) => {}
+        result => return result.and_then(|()| fs::remove_file(from)),
+    }
+    // exFAT and cloud mounts have neither. A last look is all that guards against other programs.
+    let _claim = Claim::take(to)?;
+    match fs::symlink_metadata(to) {
+        Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => fs::rename(from, to),
+        Err(error) => Err(error),
+    }
+}

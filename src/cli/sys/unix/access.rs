@@ -1,0 +1,56 @@
+//! Who may open a file: its owner, group, mode and ACL.
+
+use std::fs::{File, Metadata, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use crate::cli::sys::{self, Access};
+
+pub(crate) fn new_file_options(access: Access) -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(if access == Access::Owner { 0o600 } else { 0o666 });
+    options
+}
+
+pub(crate) fn others_can_read(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o044 != 0)
+}
+
+pub(crate) fn have_same_owner(a: &Metadata, b: &Metadata) -> bool {
+    a.uid() == b.uid()
+}
+
+/// Gives `file` the owner, group, mode and ACL of `original`, which is at `path`. Where one of them
+/// cannot be had, fewer people get access, never more.
+pub(crate) fn copy_access(original: &Metadata, path: &Path, file: &File) -> io::Result<()> {
+    // Only root can give a file away; others can at least keep its group, if they are in it.
+    let _ = fchown(file, Some(original.uid()), Some(original.gid()))
+        .or_else(|_| fchown(file, None, Some(original.gid())));
+    let has_group = file.metadata()?.gid() == original.gid();
+    let acl = sys::acl_at(path);
+    // With none to copy, this removes one that came from the folder.
+    let has_acl = sys::set_acl(file, acl.as_deref().filter(|_| has_group));
+    let mode = original.mode();
+    let shared = match (has_acl, has_group) {
+        (true, true) => mode & 0o077,
+        // The members of two groups change places with everyone else.
+        (true, false) if acl.is_none() => (mode & mode >> 3 & 0o7) * 0o11,
+        // Beside an ACL the group's bits are its mask, and say nothing about the group.
+        _ => 0,
+    };
+    set_mode(file, mode & 0o700 | shared)
+}
+
+/// Takes from `file`'s mode whatever that of `limit` lacks.
+pub(crate) fn limit_access(limit: &Metadata, file: &File) -> io::Result<()> {
+    set_mode(file, file.metadata()?.mode() & limit.mode() & 0o777)
+}
+
+/// A file system with one mode for all its files may refuse even a change to the same.
+fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    match file.metadata()?.mode() & 0o777 == mode {
+        true => Ok(()),
+        false => file.set_permissions(Permissions::from_mode(mode)),
+    }
+}

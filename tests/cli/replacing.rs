@@ -1,0 +1,98 @@
+//! The moment at which a finished file takes the place of an old one.
+
+use crate::sandbox::*;
+
+const REKEY: &str = "aegisx rekey -k key --new-key other out";
+/// Each command that replaces `out`, and a test of the new file, which comes on stdin.
+const REPLACERS: [(&str, &str); 3] = [
+    ("aegisx encrypt -k other -f f -o out", "aegisx decrypt -k other | cmp - f"),
+    ("aegisx decrypt -k key -f f.aegisx -o out", "cmp - f"),
+    (REKEY, "aegisx decrypt -k other | cmp - f"),
+];
+
+fn for_each_replacer(test: impl Fn(&Sandbox, &str, &str)) {
+    for named in ["", "FAULT_NAMED=1"] {
+        for (command, check) in REPLACERS {
+            let sandbox = Sandbox::with_file(100);
+            sandbox.write("out", sandbox.read("f.aegisx"));
+            test(&sandbox, &format!("{named} {command}"), check);
+        }
+    }
+}
+
+#[test]
+fn a_rename_that_destroys_the_old_file_and_fails_keeps_the_new_one() {
+    for_each_replacer(|sandbox, command, check| {
+        let fault = sandbox.faulty("rename 1 run-fail");
+        let ran = sandbox.run(&format!("{fault} FAULT_COMMAND='rm out' {command}"));
+        let [copy] = &sandbox.names(".aegisx-")[..] else { panic!("{}", ran.stderr) };
+        ran.exits(1).says("Permission denied").says(&format!("kept as {copy}"));
+        // Nor does a later run take it for litter.
+        sandbox.ok(&format!("cp f.aegisx out; {command}; cat {copy} | {check}"));
+    });
+}
+
+#[test]
+fn both_files_are_closed_before_the_rename() {
+    for_each_replacer(|sandbox, command, check| {
+        let fault = sandbox.faulty("rename 1 list");
+        sandbox.ok(&format!("{fault} {command}"));
+        let open = String::from_utf8(sandbox.read("../struck")).unwrap();
+        assert!(open.contains("/dev/null\n"), "{open}");
+        assert!(["/out\n", ".tmp\n", "(deleted)"].iter().all(|end| !open.contains(end)), "{open}");
+        sandbox.ok(&format!("cat out | {check}"));
+    });
+}
+
+#[test]
+fn a_second_rekey_is_kept_out_at_every_moment() {
+    let sandbox = Sandbox::with_file(100);
+    let second = "FAULT= aegisx rekey -k key --add --new-key pass2.key out 2>../second || :";
+    sandbox.write("pass2.key", "33".repeat(32));
+    for call in ["write", "rename"] {
+        let script = format!("cp f.aegisx out; FAULT_COMMAND='{second}' {REKEY}");
+        sandbox.at_every(call, "run", &script, |ran| {
+            ran.exits(0);
+            sandbox.ok("grep -q 'another rekey' ../second; aegisx verify -k other out");
+        });
+    }
+}
+
+#[test]
+fn what_a_kill_at_the_rename_leaves_is_private_and_goes_with_the_next_run() {
+    for (command, check) in REPLACERS {
+        let sandbox = Sandbox::with_file(100);
+        sandbox.ok("cp f.aegisx out; chmod 600 out");
+        sandbox.run(&format!("{} exec {command}", sandbox.faulty("rename 1 kill"))).exits(137);
+        assert_eq!(sandbox.ok("cmp out f.aegisx; stat -c %a .aegisx-*.tmp").text(), "600\n");
+        sandbox.ok(&format!("{command}; cat out | {check}"));
+        assert_eq!(sandbox.names("."), [""; 0]);
+    }
+}
+
+#[test]
+fn a_full_sync_that_is_not_supported_is_no_failure() {
+    for_each_replacer(|sandbox, command, check| {
+        sandbox.ok(&format!("{} {command}", sandbox.faulty("sync 0 unsupported")));
+        assert!(sandbox.struck());
+        sandbox.ok(&format!("cat out | {check}"));
+    });
+    let sandbox = Sandbox::with_file(LARGE);
+    sandbox.ok(&format!(
+        "{} aegisx keygen -o id; aegisx rekey -k key --new-key id f.aegisx
+        aegisx decrypt -k id --rm f.aegisx --output-dir new/folder; cmp f new/folder/f",
+        sandbox.faulty("sync 0 unsupported")
+    ));
+}
+
+#[test]
+#[ignore = "needs root, to bind a file"]
+fn a_bind_mounted_file_is_named_as_the_cause() {
+    let sandbox = Sandbox::with_file(100);
+    sandbox.ok("cp f.aegisx out; cp f.aegisx bound");
+    let with_mount = |command| format!("unshare -m sh -c 'mount --bind bound out && {command}'");
+    for (command, _) in REPLACERS {
+        sandbox.refuses(&with_mount(command), 1, "out: is a mount point").never_says("busy");
+    }
+    sandbox.run(&with_mount("aegisx encrypt -k key --rm out")).exits(1).says("it is a mount point");
+}
