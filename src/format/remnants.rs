@@ -63,10 +63,12 @@ fn mix(first: &[u8], second: &[u8]) -> Option<Header> {
         return Some(header);
     }
     let mut stretches: Vec<Range<usize>> = Vec::new();
-    for i in (0..first.len()).filter(|&i| first[i] != second[i]) {
+    let differences = (0..first.len()).filter(|&i| first[i] != second[i]);
+    let is_bytewise = differences.clone().count() <= MAX_DIFFERENCES;
+    for i in differences {
         let is_full = stretches.len() == MAX_DIFFERENCES;
         match stretches.last_mut() {
-            Some(last) if last.end == i || is_full => last.end = i + 1,
+            Some(last) if last.end == i && !is_bytewise || is_full => last.end = i + 1,
             _ => stretches.push(i..i + 1),
         }
     }

@@ -35,4 +35,6 @@ mod many;
 #[cfg(target_os = "linux")]
 mod peers;
 #[cfg(unix)]
+mod recovery;
+#[cfg(unix)]
 mod rekey;

@@ -47,8 +47,9 @@ pub(super) struct Map<'a> {
     pub last: Option<(u64, Plaintext)>,
     /// By where they start.
     pub gaps: BTreeMap<u64, Gap>,
-    /// The segments in `pieces`, repeats included.
-    placed: u64,
+    /// The numbers of the segments in `pieces`, as the start and the end of each run.
+    found: BTreeMap<u64, u64>,
+    found_count: u64,
     scratch: Buffer,
 }
 
@@ -68,7 +69,8 @@ impl<'a> Map<'a> {
             pieces: Vec::new(),
             last: None,
             gaps,
-            placed: 0,
+            found: BTreeMap::new(),
+            found_count: 0,
             scratch,
         })
     }
@@ -133,7 +135,7 @@ impl<'a> Map<'a> {
             let shift = self.home(start) + Shift::from(head_len) - Shift::from(rest);
             self.claim(rest..rest + len - head_len, Some(shift), shift);
         }
-        self.placed += end - start;
+        self.note_found(start, end);
         let continues = |other: &Piece| other.seam.is_none() && self.shift_of(other) == shift;
         let continues = piece.seam.is_none() && self.pieces.last().is_some_and(continues);
         match self.pieces.last_mut().filter(|_| continues) {
@@ -188,22 +190,34 @@ impl<'a> Map<'a> {
         }
     }
 
-    /// The numbers of the segments that have been found, in order and without repeats.
-    pub fn found(&self) -> Vec<Range<u64>> {
-        let mut found: Vec<_> = self.pieces.iter().map(|piece| piece.indices.clone()).collect();
-        found.sort_by_key(|indices| indices.start);
-        found.dedup_by(|next, kept| {
-            let joins = next.start <= kept.end;
-            kept.end = kept.end.max(if joins { next.end } else { 0 });
-            joins
-        });
-        found
+    fn note_found(&mut self, mut start: u64, mut end: u64) {
+        while let Some((&first, &after)) = self.found.range(..=end).next_back()
+            && after >= start
+        {
+            self.found.remove(&first);
+            self.found_count -= after - first;
+            (start, end) = (start.min(first), end.max(after));
+        }
+        self.found.insert(start, end);
+        self.found_count += end - start;
+    }
+
+    pub fn has(&self, index: u64) -> bool {
+        self.found.range(..=index).next_back().is_some_and(|(_, &end)| index < end)
+    }
+
+    /// The first segment of each missing run that follows a found one.
+    pub fn missing_starts(&self) -> impl Iterator<Item = u64> {
+        self.found.values().copied()
+    }
+
+    /// How many segments are missing, if the last one is there to tell.
+    pub fn missing_count(&self) -> Option<u64> {
+        self.last.as_ref().map(|&(last, _)| (last + 1).saturating_sub(self.found_count))
     }
 
     pub fn is_complete(&self) -> bool {
-        self.last.as_ref().is_some_and(|&(last, _)| {
-            self.placed > last && self.found().first() == Some(&(0..last + 1))
-        })
+        self.missing_count() == Some(0)
     }
 
     pub fn open(&self, index: u64) -> Result<Option<Plaintext>> {

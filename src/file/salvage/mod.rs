@@ -4,6 +4,7 @@
 //! their own order, and `leftovers` accounts for the rest of the input.
 
 mod clues;
+mod guesses;
 mod leftovers;
 mod map;
 mod search;

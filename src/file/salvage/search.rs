@@ -8,13 +8,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::clues::Clues;
+use super::guesses::{self, COARSE_STEPS, FINE_STEPS, Guess};
 use super::map::{Gap, Map, Piece, Shift};
 use crate::error::Result;
 use crate::io::StorageExt;
 
-/// What `split`, `dd` and uploads cut files into.
-const COARSE_STEPS: [u64; 2] = [1 << 20, 1_000_000];
-const FINE_STEPS: [u64; 3] = [4096, 1000, 512];
 /// The whole input is read once for each of this many shifts that the landmarks give.
 const MAX_SWEEPS: usize = 3;
 /// How many end marks, and neighbours of a cut segment, are worth a try.
@@ -22,9 +20,13 @@ const MAX_LEADS: usize = 4;
 /// Ciphertext is told from zeros, fill and text by this many bytes at each end of a segment.
 const SAMPLE_LEN: usize = 256;
 
-/// The bytes that guesses may run through the cipher, for an input of `len` bytes.
-fn budget(len: u64) -> u64 {
-    len.saturating_mul(512).min(8 << 30).saturating_add(len.saturating_mul(4))
+const EVERYWHERE: Range<u64> = 0..u64::MAX;
+
+/// The bytes that guesses may run through the cipher. A small file gets far more for its size.
+fn budget(map: &Map) -> Result<u64> {
+    let len = map.storage.end()?;
+    let generous = len.max(64 * map.full_len()).saturating_mul(512).min(8 << 30);
+    Ok(generous.saturating_add(len.saturating_mul(4)))
 }
 
 /// Fills `map`. The first `proven` segments are known to be in their places.
@@ -44,7 +46,7 @@ pub(super) fn run(map: &mut Map, clues: &Clues, proven: u64) -> Result<()> {
     if proven > 0 {
         map.add(Piece { indices: 0..proven, offset: map.home(0) as u64, seam: None });
     }
-    let budget = budget(map.storage.end()?);
+    let budget = budget(map)?;
     let swept = clues.shifts().into_iter().take(MAX_SWEEPS).collect();
     Search { map, clues, swept, budget, step: 0, seams_tried: HashSet::new() }.run()
 }
@@ -63,12 +65,12 @@ struct Search<'a, 'map> {
 impl Search<'_, '_> {
     fn run(mut self) -> Result<()> {
         for shift in self.swept.clone() {
-            for gap in self.own_gaps(0..u64::MAX) {
+            for gap in self.own_gaps(EVERYWHERE) {
                 self.sweep(gap.range, shift)?;
             }
         }
-        let mut queue: BTreeSet<_> =
-            self.own_gaps(0..u64::MAX).iter().map(|gap| (0, gap.range.start)).collect();
+        let at_first_level = |gaps: Vec<Gap>| gaps.into_iter().map(|gap| (0, gap.range.start));
+        let mut queue: BTreeSet<_> = at_first_level(self.own_gaps(EVERYWHERE)).collect();
         let mut has_news = true;
         while let Some((level, start)) = queue.pop_first().filter(|_| self.budget > 0) {
             // Joining what was cut in two clears the gaps that a deep search would be wasted on.
@@ -78,19 +80,22 @@ impl Search<'_, '_> {
             if self.map.is_complete() {
                 return Ok(());
             }
-            let Some(gap) = self.map.gaps.get(&start).cloned() else { continue };
+            let (Some(gap), step) = (self.map.gaps.get(&start).cloned(), self.step) else {
+                continue;
+            };
             if self.probe_gap(&gap, level)? {
                 has_news = true;
-                queue.extend(self.own_gaps(gap.range).iter().map(|gap| (0, gap.range.start)));
+                let changed = if self.step == step { gap.range } else { EVERYWHERE };
+                queue.extend(at_first_level(self.own_gaps(changed)));
             } else if reach(level) < self.most_reach(&gap) {
                 queue.insert((level + 1, start));
             }
         }
-        for gap in self.own_gaps(0..u64::MAX) {
-            self.sweep_from_edges(&gap, u64::MAX)?;
+        for gap in self.own_gaps(EVERYWHERE) {
+            self.sweep_from_edges(&gap, EVERYWHERE)?;
         }
         // Every step so far could have been cut short, so these get a budget of their own.
-        self.budget = budget(self.map.storage.end()?) / 4;
+        self.budget = budget(self.map)? / 4;
         self.use_neighbours()
     }
 
@@ -102,12 +107,26 @@ impl Search<'_, '_> {
         self.map.gaps.range(range).map(|(_, gap)| gap).filter(is_own).cloned().collect()
     }
 
-    /// A large gap may hide much, and so is worth more tries. One of two segments' scraps hides none.
+    /// A large gap may hide much, and so is worth more tries.
     fn most_reach(&self, gap: &Gap) -> u64 {
-        match (gap.range.end - gap.range.start) / self.map.full_len() {
-            0 => 0,
-            1 => 16,
-            segments => segments.saturating_mul(64).max(1024),
+        let len = gap.range.end - gap.range.start;
+        let full_len = self.map.full_len();
+        let most = (len / full_len).saturating_mul(64).max(1024);
+        match self.map.missing_count() {
+            _ if len < full_len => 0,
+            // Few guesses fit the place of one segment, and the scraps of two hide little.
+            _ if len < 2 * full_len => {
+                if len == full_len {
+                    most
+                } else {
+                    16
+                }
+            }
+            // Nothing has come or gone here, so this is damage unless more is missing elsewhere.
+            Some(missing) if gap.after == Some(gap.before) => {
+                most.min(missing.saturating_mul(full_len / FINE_STEPS[2]))
+            }
+            _ => most,
         }
     }
 
@@ -123,11 +142,13 @@ impl Search<'_, '_> {
         Ok(any)
     }
 
-    /// Goes on with each neighbour's shift for `len` bytes, in case only a hole ended it.
-    fn sweep_from_edges(&mut self, gap: &Gap, len: u64) -> Result<bool> {
+    /// Goes on with each neighbour's shift, at these distances from it, in case only a hole ended it.
+    fn sweep_from_edges(&mut self, gap: &Gap, distances: Range<u64>) -> Result<bool> {
         let Range { start, end } = gap.range;
-        let forwards = Some((start..end.min(start.saturating_add(len)), gap.before));
-        let backwards = gap.after.map(|after| (start.max(end.saturating_sub(len))..end, after));
+        let [near, far] =
+            [distances.start, distances.end].map(|distance| distance.min(end - start));
+        let forwards = Some((start + near..start + far, gap.before));
+        let backwards = gap.after.map(|after| (end - far..end - near, after));
         let mut any = false;
         for (range, shift) in [forwards, backwards].into_iter().flatten() {
             if !self.swept.contains(&shift) {
@@ -139,51 +160,59 @@ impl Search<'_, '_> {
     }
 
     fn probe_gap(&mut self, gap: &Gap, level: u32) -> Result<bool> {
-        let (full_len, reach) = (self.map.full_len(), reach(level));
-        let (start, end) = (gap.range.start, gap.range.end);
-        if self.sweep_from_edges(gap, full_len.saturating_mul(reach))? {
+        let (full_len, far) = (self.map.full_len(), reach(level));
+        let Range { start, end } = gap.range;
+        let near = level.checked_sub(1).map_or(0, reach);
+        let [from, to] = [near, far].map(|count| count.saturating_mul(full_len));
+        if self.sweep_from_edges(gap, from..to)? {
             return Ok(true);
         }
         // A probe takes the first segment from its spot on. The cut that ended the neighbour lies
-        // within a segment of the edge, and a probe must stay clear of it.
+        // within a segment of the edge, and the main probes must stay clear of it.
         let latest = end.saturating_sub(2 * full_len - 1).max(start);
-        let (first, last) =
-            (latest.min(start + full_len), latest.saturating_sub(full_len).max(start));
-        let spots = (1 << level.min(20)).min((latest - start) / full_len + 1);
-        let inner = (0..spots).map(|i| start + (latest - start) / spots * i);
-        let forwards = Base { shift: gap.before, goal: gap.after };
-        let backwards = gap.after.map(|shift| Base { shift, goal: Some(gap.before) });
-        let bases: Vec<_> = [forwards].into_iter().chain(backwards).collect();
-        let edges = [(first, &bases[..1], reach), (last, &bases[1..], reach)];
-        let inner = inner.chain([latest]).map(|spot| (spot, &bases[..], reach / (2 * spots + 2)));
-        for (spot, bases, reach) in edges.into_iter().chain(inner) {
-            if self.budget > 0 && !bases.is_empty() && self.probe(spot, end, bases, reach)? {
+        let edges = [latest.min(start + full_len), latest.saturating_sub(full_len).max(start)];
+        let shifts: Vec<_> = [gap.before].into_iter().chain(gap.after).collect();
+        // The edges go on from where the level before left off. Other spots are new, and go less far.
+        let mut probes: Vec<_> =
+            edges.into_iter().zip(shifts.chunks(1)).map(|edge| (edge, near..far)).collect();
+        if level.is_multiple_of(2) {
+            let spots = (1 << (level / 2).min(20)).min((latest - start) / full_len + 1);
+            let inner = (0..spots).map(|i| start + (latest - start) / spots * i).chain([latest]);
+            probes.extend(inner.map(|spot| ((spot, &shifts[..]), 0..far / (4 * spots + 4) + 2)));
+        }
+        for ((spot, shifts), counts) in probes {
+            let guesses = guesses::by_distance(gap, counts, self.step, full_len);
+            if self.budget > 0 && self.probe(spot..end, shifts, guesses)? {
                 return Ok(true);
             }
         }
-        Ok(false)
+        let guesses = guesses::by_target(self.map, gap, near / 4..far / 4);
+        self.probe(edges[0]..end, &shifts[..1], guesses)
     }
 
-    /// Tries shifts around `bases` on the first full segment from `spot` on.
-    fn probe(&mut self, spot: u64, end: u64, bases: &[Base], reach: u64) -> Result<bool> {
-        let full_len = self.map.full_len();
-        let window = self.map.storage.bytes_at(spot, (end - spot).min(2 * full_len) as usize)?;
+    /// Tries `guesses` around each of `shifts` on the first full segment in `range`.
+    fn probe(
+        &mut self,
+        range: Range<u64>,
+        shifts: &[Shift],
+        guesses: impl Iterator<Item = Guess>,
+    ) -> Result<bool> {
+        let (spot, full_len) = (range.start, self.map.full_len());
+        let window =
+            self.map.storage.bytes_at(spot, (range.end - spot).min(2 * full_len) as usize)?;
         self.spend(window.len() as u64);
-        let step = self.step;
-        for (base, jump) in bases
-            .iter()
-            .flat_map(|base| base.jumps(reach, step, full_len).map(move |jump| (base.shift, jump)))
-        {
-            let Some((index, offset)) = self.map.slot(spot, base + jump) else { continue };
+        let tries = guesses.flat_map(|guess| shifts.iter().map(move |shift| (shift, guess)));
+        for (shift, Guess { jump, may_repeat }) in tries {
+            let Some((index, offset)) = self.map.slot(spot, shift + jump) else { continue };
             let rest = usize::try_from(offset - spot).ok().and_then(|skip| window.get(skip..));
-            let Some(sealed) = rest.and_then(|rest| rest.get(..full_len as usize)) else {
-                continue;
-            };
-            if !looks_sealed(sealed) {
-                self.spend(SAMPLE_LEN as u64);
-            } else if !self.spend(full_len) {
+            let sealed = (rest.and_then(|rest| rest.get(..full_len as usize)))
+                .filter(|sealed| (may_repeat || !self.map.has(index)) && looks_sealed(sealed));
+            if !self.spend(if sealed.is_some() { full_len } else { SAMPLE_LEN as u64 }) {
                 break;
-            } else if self.map.try_add(index, sealed, offset, None)? {
+            }
+            if let Some(sealed) = sealed
+                && self.map.try_add(index, sealed, offset, None)?
+            {
                 self.step = gcd(self.step, jump.unsigned_abs() as u64);
                 self.grow(index, offset)?;
                 return Ok(true);
@@ -255,12 +284,8 @@ impl Search<'_, '_> {
             heads.entry(piece.indices.end).or_default().push(shift);
             tails.extend(piece.indices.start.checked_sub(1).map(|index| (index, full_len, shift)));
         }
-        let found = self.map.found();
+        tails.retain(|&(index, ..)| !self.map.has(index));
         for (index, len, tail) in tails {
-            let nearest = found.get(found.partition_point(|indices| indices.end <= index));
-            if nearest.is_some_and(|indices| indices.contains(&index)) {
-                continue;
-            }
             for &head in heads.get(&index).into_iter().flatten().take(MAX_LEADS) {
                 if head != tail
                     && self.seams_tried.insert((index, head, tail))
@@ -309,41 +334,7 @@ impl Search<'_, '_> {
 
 /// How many steps of each size a probe at `level` goes.
 fn reach(level: u32) -> u64 {
-    4u64.saturating_pow(level + 1)
-}
-
-/// The shift of a neighbour, and that of the one on the far side of the gap.
-#[derive(Clone, Copy)]
-struct Base {
-    shift: Shift,
-    goal: Option<Shift>,
-}
-
-impl Base {
-    /// Distances from this shift, the likeliest first.
-    fn jumps(self, reach: u64, found_step: u64, full_len: u64) -> impl Iterator<Item = Shift> {
-        let total = self.goal.map(|goal| goal - self.shift);
-        // What is missing in all may be a few parts of any one size.
-        let shares =
-            (2..=8).filter(move |&parts| total.is_some_and(|sum| sum != 0 && sum % parts == 0));
-        let shares =
-            shares.flat_map(move |parts| (1..parts).map(move |n| total.unwrap_or(0) / parts * n));
-        // Bytes are more often lost than gained, and a shift most often lies between its neighbours'.
-        let is_likely = move |jump: Shift| {
-            total.map_or(jump > 0, |sum| (sum.min(0)..=sum.max(0)).contains(&jump))
-        };
-        let coarse = [found_step].into_iter().filter(|&step| step > 1).chain(COARSE_STEPS);
-        let fine = [full_len].into_iter().chain(FINE_STEPS).chain([1]);
-        let steps = coarse.map(|step| (step, true)).chain(fine.map(|step| (step, false)));
-        let multiples = steps.flat_map(move |(step, is_coarse)| {
-            let both_ways = (1..=reach.max(2)).flat_map(|count| [(count, 1), (count, -1)]);
-            both_ways.filter_map(move |(count, sign)| {
-                let jump = sign * Shift::from(count) * Shift::from(step);
-                (is_coarse || count <= 2 + reach / 16 || is_likely(jump)).then_some(jump)
-            })
-        });
-        [0].into_iter().chain(shares).chain(multiples)
-    }
+    2u64.saturating_pow(level + 2)
 }
 
 /// Ciphertext fails this less than once in 2^70 times.

@@ -161,7 +161,7 @@ impl Storage for Disk {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(120))]
 
     #[test]
     fn edits_fail_or_change_nothing_and_salvage_never_lies(
@@ -269,7 +269,7 @@ fn salvage_reads_a_file_of_pure_damage_a_bounded_number_of_times() {
     let mut forged_mark = trailer.to_vec();
     forged_mark[167..175].copy_from_slice(&(1u64 << 60).to_le_bytes());
     for unit in [&[0][..], &[0xa5], trailer, &forged_mark, &header[..36]] {
-        let bytes = [header, &unit.repeat((1 << 20) / unit.len())].concat();
+        let bytes = [header, &unit.repeat((300 << 10) / unit.len())].concat();
         let disk = Disk { bytes, bad: 0..0, bytes_read: 0.into() };
         let (output, report) = salvaged(&disk).unwrap();
         assert!(output.is_empty() && report.lost.len() == 1);

@@ -6,6 +6,7 @@ mod faults;
 mod huge;
 mod lengths;
 mod padding;
+mod recovery;
 mod rekey;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,0 +1,69 @@
+//! The jumps, from one shift to the next, that are worth a try.
+
+use std::ops::Range;
+
+use super::map::{Gap, Map, Shift};
+
+/// What `split`, `dd` and uploads cut files into.
+pub(super) const COARSE_STEPS: [u64; 2] = [1 << 20, 1_000_000];
+pub(super) const FINE_STEPS: [u64; 3] = [4096, 1000, 512];
+/// Further off than this many fine steps, only missing segments are looked for, and no repeats.
+const MAX_FINE_REPEAT: u64 = 32;
+
+#[derive(Clone, Copy)]
+pub(super) struct Guess {
+    pub jump: Shift,
+    /// Whether it is worth a try even at a segment that has been found.
+    pub may_repeat: bool,
+}
+
+/// Jumps of more than `counts.start` steps and up to `counts.end`, the likeliest first.
+pub(super) fn by_distance(
+    gap: &Gap,
+    counts: Range<u64>,
+    found_step: u64,
+    full_len: u64,
+) -> impl Iterator<Item = Guess> + use<> {
+    // What the gap has lost may be a few parts of any one size.
+    let lost = gap.after.map_or(0, |after| after - gap.before);
+    let shares = (2..=8).filter(move |parts| lost != 0 && lost % parts == 0);
+    let shares = shares.flat_map(move |parts| (1..parts).map(move |n| lost / parts * n));
+    let is_first = counts.start == 0;
+    let near = [0].into_iter().chain(shares).filter(move |_| is_first);
+
+    let coarse = [found_step].into_iter().filter(|&step| step > 1).chain(COARSE_STEPS);
+    let fine = [full_len].into_iter().chain(FINE_STEPS).chain([1]);
+    let steps = coarse.map(|step| (step, true)).chain(fine.map(|step| (step, false)));
+    let multiples = steps.flat_map(move |(step, is_coarse)| {
+        (counts.start + 1..=counts.end).flat_map(move |count| {
+            let jump = Shift::from(count) * Shift::from(step);
+            let may_repeat = is_coarse || count <= MAX_FINE_REPEAT;
+            [jump, -jump].map(|jump| Guess { jump, may_repeat })
+        })
+    });
+    near.map(|jump| Guess { jump, may_repeat: true }).chain(multiples)
+}
+
+/// Jumps, however long, by which `gap` would start with what one of the missing `runs` starts with.
+pub(super) fn by_target(
+    map: &Map,
+    gap: &Gap,
+    runs: Range<u64>,
+) -> impl Iterator<Item = Guess> + use<> {
+    let full_len = Shift::from(map.full_len());
+    let starts = map.missing_starts().take(runs.end as usize).skip(runs.start as usize);
+    let rough = starts.map(|index| map.home(index) - gap.before - Shift::from(gap.range.start));
+    let rough: Vec<_> = rough.filter(|jump| jump.abs() >= full_len).collect();
+    let steps = [map.full_len()].into_iter().chain(COARSE_STEPS).chain(FINE_STEPS).map(Shift::from);
+    steps.flat_map(move |step| {
+        // Each of the two cuts lies somewhere in a segment.
+        let counts = move |jump: Shift| {
+            (jump - full_len).div_euclid(step) + 1..=(jump + full_len).div_euclid(step)
+        };
+        rough
+            .clone()
+            .into_iter()
+            .flat_map(counts)
+            .map(move |count| Guess { jump: count * step, may_repeat: false })
+    })
+}
