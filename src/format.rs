@@ -11,12 +11,14 @@ mod remnants;
 mod slot;
 #[cfg(test)]
 mod tests;
+mod wrapping;
 
 pub(crate) use layout::{END_MARK_LEN, END_SIGNATURE, EndMark, Layout, SegmentSize, TAG_LEN};
 pub(crate) use lookalike::lookalike;
 pub(crate) use remnants::{likely_lengths, mend};
 pub(crate) use slot::Argon2Params;
 pub use slot::{Argon2Cost, Slot, SlotType};
+pub(crate) use wrapping::{ZEROS, escaped_armor, wrapping};
 
 pub(crate) const MAGIC: &[u8; 11] = b"\x89AEGISX\r\n\x1a\n";
 pub(crate) const VERSION: u8 = 1;
@@ -130,7 +132,7 @@ impl Header {
     /// Reads H from the start of a header, and checks it before anyone allocates that much.
     pub(crate) fn declared_len(start: &[u8]) -> Result<usize> {
         if start.is_empty() || !start.iter().zip(MAGIC).all(|(found, magic)| found == magic) {
-            return Err(Error::NotAegisx(lookalike(start)));
+            return Err(Error::NotAegisx(lookalike(start).or_else(|| wrapping(start))));
         }
         if start.len() < PREFIX_LEN {
             return Err(Error::Truncated("the file ends inside its header".into()));

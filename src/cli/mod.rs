@@ -12,8 +12,9 @@ mod terminal;
 use std::process::ExitCode;
 
 use self::args::Cli;
-use self::failure::{Exit, is_closed_pipe};
+use self::failure::Exit;
 use self::terminal::console::Console;
+use self::terminal::prompt;
 
 /// Runs the command line of this process.
 pub(crate) fn main() -> ExitCode {
@@ -26,14 +27,10 @@ pub(crate) fn main() -> ExitCode {
     let console = Console::new(&cli.messages);
     let result = commands::run(cli.command, &console);
     console.end_progress();
-    match result {
-        Ok(exit) => exit,
-        // By now every unfinished output has been dropped, and so removed.
-        Err(error) if is_closed_pipe(&error) => sys::die_by_closed_pipe(),
-        Err(error) => {
-            console.error(&error);
-            Exit::of(&error)
-        }
+    // By now every unfinished output has been dropped, and so removed.
+    let exit = result.unwrap_or_else(|error| console.fail(&error));
+    if exit != Exit::Success {
+        prompt::discard_rest_of_paste();
     }
-    .into()
+    exit.into()
 }

@@ -156,7 +156,7 @@ impl<'a> EncryptedFile<'a> {
 
     /// The input as it was given, with no tolerance for bad sectors.
     fn strict_storage(&self) -> Option<&SharedStorage<'a>> {
-        self.storage.as_ref().map(|storage| &*storage.inner)
+        self.storage.as_ref().map(|storage| &*storage.inner as _)
     }
 
     /// Gives `read` the binary form from the first segment on.

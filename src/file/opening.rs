@@ -6,7 +6,7 @@ use std::io::Read;
 use super::landmarks::{Landmarks, Mark};
 use crate::error::{Error, Result};
 use crate::format::{
-    FIXED_LEN, Header, MAX_HEADER_LEN, MIN_HEADER_LEN, PREFIX_LEN, likely_lengths, mend,
+    FIXED_LEN, Header, MAX_HEADER_LEN, MIN_HEADER_LEN, PREFIX_LEN, ZEROS, likely_lengths, mend,
 };
 use crate::io::armor::Decoded;
 use crate::io::{Storage, StorageExt, fill, zeroed};
@@ -37,7 +37,7 @@ fn header_from(prefix: &[u8], read: impl FnOnce(&mut [u8]) -> Result<usize>) -> 
 pub(super) fn explain_bad_start(error: Error, storage: &dyn Storage) -> Error {
     let ends_with_mark = || Ok::<_, Error>(Mark::ending_at(storage, storage.end()?)?.is_some());
     match error {
-        Error::NotAegisx(None) => match ends_with_mark() {
+        Error::NotAegisx(None | Some(ZEROS)) => match ends_with_mark() {
             Ok(true) => Error::DamagedHeader(
                 "the file ends as an aegisx file does, but its first bytes are wrong",
             ),

@@ -148,12 +148,12 @@ fn windows(Range { start, end }: Range<u64>) -> impl DoubleEndedIterator<Item = 
 
 /// Reads unreadable sectors as zeros, which makes them damage like any other.
 pub(crate) struct Tolerant<'a> {
-    pub inner: Box<SharedStorage<'a>>,
+    pub inner: Box<dyn Storage + Send + Sync + 'a>,
     met_bad_sector: AtomicBool,
 }
 
 impl<'a> Tolerant<'a> {
-    pub fn new(storage: impl Storage + Sync + 'a) -> Self {
+    pub fn new(storage: impl Storage + Send + Sync + 'a) -> Self {
         Self { inner: Box::new(storage), met_bad_sector: AtomicBool::new(false) }
     }
 

@@ -74,11 +74,30 @@ impl Recipient {
 
     /// The same, from `input`. It reads no more than a recipients file may hold.
     ///
+    /// `on_hidden` is told the number of each line whose comment holds a public key that the file
+    /// doesn't list, as when files were joined. A line that is merely commented out doesn't count.
+    ///
     /// # Errors
     ///
     /// Those of [`Self::parse_file`], and [`Error::Read`].
-    pub fn read_file(input: impl Read) -> Result<Vec<Self>> {
-        Self::parse_file(&read_secret(input, MAX_KEY_FILE_LEN)?)
+    pub fn read_file(input: impl Read, mut on_hidden: impl FnMut(usize)) -> Result<Vec<Self>> {
+        let contents = read_secret(input, MAX_KEY_FILE_LEN)?;
+        let listed = Self::parse_file(&contents);
+        let text = text::decode(&contents).filter(|text| text.len() <= MAX_KEY_FILE_LEN);
+        for (number, key, comment) in lines(text.as_ref().map_or("", |text| text)) {
+            let starts = comment.match_indices("age1").map(|(start, _)| start);
+            let mut hidden = starts
+                .filter(|&start| {
+                    !(key.is_empty() && comment[..start].trim_matches(['#', ' ', '\t']).is_empty())
+                })
+                .filter_map(|start| {
+                    words(&comment[start..]).next().and_then(|word| Self::parse_one(word).ok())
+                });
+            if hidden.any(|hidden| !listed.as_ref().is_ok_and(|listed| listed.contains(&hidden))) {
+                on_hidden(number);
+            }
+        }
+        listed
     }
 }
 
@@ -86,7 +105,12 @@ impl FromStr for SecretKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let text = trim(text);
+        parse_alone(trim(text), Self::parse_one)
+    }
+}
+
+impl SecretKey {
+    fn parse_one(text: &str) -> Result<Self> {
         if let Some(kind) = secret_type(text) {
             let bytes = encoding::decode(kind.secret_prefix(), 32, text).map_err(mistyped)?;
             let secret =
@@ -108,7 +132,12 @@ impl FromStr for Recipient {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let text = trim(text);
+        parse_alone(trim(text), Self::parse_one)
+    }
+}
+
+impl Recipient {
+    fn parse_one(text: &str) -> Result<Self> {
         if let Some(what) = foreign(text) {
             return Err(invalid(what));
         }
@@ -141,10 +170,8 @@ fn parse_lines<K: FromStr<Err = Error>>(contents: &[u8]) -> Result<Vec<K>> {
     }
     let text = text::decode(contents)
         .ok_or_else(|| invalid("not a key file: it is neither text nor 32 raw bytes"))?;
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
     let mut keys = Vec::new();
-    for (number, line) in (1..).zip(text.split(line_end)) {
-        let line = trim(line.split_once('#').map_or(line, |(key, _comment)| key));
+    for (number, line, _comment) in lines(&text) {
         if !line.is_empty() {
             keys.push(line.parse().map_err(|cause| invalid(&format!("line {number}: {cause}")))?);
         }
@@ -153,6 +180,42 @@ fn parse_lines<K: FromStr<Err = Error>>(contents: &[u8]) -> Result<Vec<K>> {
         return Err(invalid("the file holds no key"));
     }
     Ok(keys)
+}
+
+/// The number of each line, what stands before its comment, and the comment.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    (1..).zip(text.split(line_end)).map(|(number, line)| {
+        let (key, comment) = line.split_once('#').unwrap_or((line, ""));
+        (number, trim(key), comment)
+    })
+}
+
+/// Parses one key. If it fails only for what stands around or inside the key, the error says so.
+fn parse_alone<K>(text: &str, parse: fn(&str) -> Result<K>) -> Result<K> {
+    /// Enough to tell, and few enough that a long line costs little.
+    const MAX_WORDS: usize = 32;
+    parse(text).map_err(|error| {
+        let keys = words(text).take(MAX_WORDS).filter(|word| parse(word).is_ok()).count();
+        let mut starts = text.match_indices("age1").skip(1).take(MAX_WORDS);
+        let is_glued = starts.any(|(start, _)| parse(&text[start..]).is_ok());
+        let mut joined = Zeroizing::new(String::with_capacity(text.len()));
+        joined.extend(text.split_whitespace());
+        if keys > 1 || is_glued {
+            invalid("several keys stand together; give each a flag or a line of its own")
+        } else if keys == 1 {
+            invalid("other text stands beside the key, such as a name or quotes; in a file, a comment starts with #")
+        } else if parse(&joined).is_ok() {
+            invalid("a space or a line break stands inside the key")
+        } else {
+            error
+        }
+    })
+}
+
+/// The stretches of the characters that Bech32 keys are made of.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| !word.is_empty())
 }
 
 /// A byte order mark turns up inside a file that was joined from others.

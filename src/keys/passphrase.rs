@@ -76,6 +76,24 @@ impl Passphrase {
         Self::new(&*read_secret(input, Self::MAX_SOURCE_LEN)?)
     }
 
+    /// Something in it that is easy to miss and counts all the same, such as "ends with a space".
+    pub fn oddity(&self) -> Option<&'static str> {
+        let text = self.0.text.as_str();
+        let is_invisible = |c: char| {
+            c != ' ' && c.is_whitespace()
+                || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+        };
+        let quotes = ['"', '\'', '\u{201c}', '\u{201d}'];
+        [
+            (text.contains(is_invisible), "has an invisible character, such as a no-break space"),
+            (text.ends_with(' '), "ends with a space"),
+            (text.starts_with(' '), "starts with a space"),
+            (text.starts_with(quotes) && text.ends_with(quotes), "is in quotes"),
+        ]
+        .into_iter()
+        .find_map(|(is_so, what)| is_so.then_some(what))
+    }
+
     /// The secret of a slot with these parameters.
     fn secret(&self, params: Argon2Params, stretcher: &Stretcher) -> Result<Secret> {
         // Held throughout, so that parallel files wait for one run instead of each starting one.

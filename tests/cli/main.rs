@@ -38,3 +38,5 @@ mod peers;
 mod recovery;
 #[cfg(unix)]
 mod rekey;
+#[cfg(unix)]
+mod typing;

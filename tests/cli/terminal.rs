@@ -92,12 +92,63 @@ fn the_prompt_works_while_data_is_piped_in() {
 fn encrypt_refuses_what_was_mistyped() {
     let sandbox = Sandbox::new();
     let start = || Terminal::start(&sandbox, "aegisx encrypt key other");
-    let screen = start().answer("Passphrase: ", "one\r").answer("again: ", "two\r").ends(1);
-    assert_eq!(screen.matches("do not match").count(), 1);
+    let mistype =
+        |terminal: Terminal| terminal.answer("Passphrase: ", "one\r").answer("again: ", "two\r");
+    assert_eq!(mistype(mistype(mistype(start()))).ends(1).matches("do not match").count(), 3);
     assert!(start().answer("Passphrase: ", "a\tb\r").ends(1).contains("control character"));
     assert!(start().answer("Passphrase: ", "\r").ends(1).contains("empty"));
     assert!(start().answer("Passphrase: ", "\x04").ends(1).contains("no passphrase"));
     assert!(!sandbox.path("key.aegisx").exists());
+
+    let terminal = mistype(Terminal::start(&sandbox, "aegisx encrypt $CHEAP key"));
+    terminal.answer("Passphrase: ", "thé vert\r").answer("again: ", "thé vert\r").ends(0);
+    sandbox.ok("aegisx verify --passphrase-file pass2 key.aegisx");
+}
+
+/// Runs `command`, and then shows what a shell would find waiting on the terminal.
+fn before_a_shell(sandbox: &Sandbox, command: &str) -> Terminal {
+    let script =
+        format!("{command} || echo \"exit $?\"; printf '$ '; read -r line; echo \"ran [$line]\"");
+    Terminal::start(sandbox, &script)
+}
+
+#[test]
+fn pasted_armor_is_read_to_its_end_before_any_prompt() {
+    let sandbox = Sandbox::new();
+    let armor =
+        sandbox.write("f", data(1500)).ok("aegisx encrypt --passphrase-file pass $CHEAP -a <f");
+    let armor = format!("{}-- \nRegards\n", armor.text());
+    for command in ["aegisx decrypt -fo out", "aegisx decrypt --salvage -fo out", "aegisx verify"] {
+        let terminal = before_a_shell(&sandbox, command).answer("Enter\r\n", &armor);
+        let screen =
+            terminal.answer("Passphrase: ", "café au lait\r").answer("$ ", "mine\r").ends(0);
+        assert!(screen.contains("ran [mine]") && !screen.contains("exit"), "{screen}");
+    }
+    assert!(sandbox.read("out") == data(1500));
+    for (command, text, exit) in [
+        ("aegisx verify -k key", &armor, "exit 3"),
+        ("aegisx inspect", &armor.replacen("iU", "!!", 1), "exit 4"),
+    ] {
+        let screen = before_a_shell(&sandbox, command)
+            .answer("Enter\r\n", text)
+            .answer("$ ", "mine\r")
+            .ends(0);
+        assert!(screen.contains("ran [mine]") && screen.contains(exit), "{screen}");
+    }
+}
+
+#[test]
+fn lines_pasted_at_a_prompt_never_reach_the_shell() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("aegisx encrypt --passphrase-file pass $CHEAP key");
+    let lines: String = (0..40).map(|number| format!("line {number}\n")).collect();
+    for command in ["aegisx verify key.aegisx", "aegisx encrypt other"] {
+        let screen = before_a_shell(&sandbox, command)
+            .answer("Passphrase: ", &lines)
+            .answer("$ ", "mine\r")
+            .ends(0);
+        assert!(screen.contains("ran [mine]") && screen.contains("exit"), "{screen}");
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ const OUTPUT: &str = "Output";
 const KDF: &str = "Key derivation";
 const SPEED: &str = "Cipher and speed";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_display_order = 100)]
 pub(in crate::cli) struct Messages {
     /// Print only errors and warnings
@@ -41,8 +41,9 @@ pub(in crate::cli) struct Messages {
     pub progress: When,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub(in crate::cli) enum When {
+    #[default]
     Auto,
     Always,
     Never,

@@ -9,17 +9,18 @@ mod values;
 mod wildcards;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(super) use self::groups::*;
 pub(super) use self::values::{BackendName, CipherName};
 use crate::cli::failure::Exit;
-use crate::cli::sys;
+use crate::cli::terminal::console::{self, Console};
 use crate::cli::terminal::names::show;
 
 /// Fast file encryption with AEGIS-128X and AEGIS-256X
@@ -162,6 +163,10 @@ pub(super) struct Part {
     /// listed, and the exit code is 6 if there are any.
     #[arg(long, conflicts_with = "rm")]
     pub salvage: bool,
+
+    /// Has no effect, since armor is detected
+    #[arg(short = 'a', long = "armor", hide_short_help = true)]
+    _armor: bool,
 }
 
 #[derive(Args)]
@@ -340,11 +345,32 @@ impl Cli {
                 error.remove(ContextKind::Suggested);
             }
         }
-        Err(match error.print().and_then(|()| io::stdout().flush()) {
-            _ if error.use_stderr() => Exit::Usage,
-            Ok(()) => Exit::Success,
-            Err(failed) if failed.kind() == io::ErrorKind::BrokenPipe => sys::die_by_closed_pipe(),
-            Err(_) => Exit::Failure,
-        })
+        withhold_destructive_suggestions(&mut error);
+        if error.use_stderr() {
+            let _ = error.print();
+            return Err(Exit::Usage);
+        }
+        let printed = match io::stdout().is_terminal() {
+            true => error.print().context("stdout"),
+            false => console::print(&error.render().to_string()),
+        };
+        Err(printed.map_or_else(
+            |error| Console::new(&Messages::default()).fail(&error),
+            |()| Exit::Success,
+        ))
+    }
+}
+
+/// Whoever mistypes a flag is likely to take clap's guess on trust.
+fn withhold_destructive_suggestions(error: &mut clap::Error) {
+    const DESTRUCTIVE: [&str; 5] = ["--rm", "--force", "--only", "--remove-slot", "--reencrypt"];
+    let suggestions = [ContextKind::SuggestedArg, ContextKind::Suggested];
+    let suggested: String =
+        suggestions.iter().filter_map(|&kind| error.get(kind)).map(ToString::to_string).collect();
+    if DESTRUCTIVE.iter().any(|flag| suggested.contains(flag)) {
+        // The usage line repeats the guess.
+        for kind in suggestions.into_iter().chain([ContextKind::Usage]) {
+            error.remove(kind);
+        }
     }
 }

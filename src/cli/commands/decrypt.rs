@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::damage::{self, FINISH_REKEY, describe_ignored, describe_loss, with_recovery_hint};
 use super::setup::Setup;
-use super::transfer::{Transfer, blame, mention_terminal_input};
+use super::transfer::{Transfer, blame};
 use crate::cli::args::{Decrypt, Part};
 use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{Exit, Failure};
@@ -16,6 +16,7 @@ use crate::cli::files::plan::{Direction, Job, Plan};
 use crate::cli::jobs;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::count;
+use crate::cli::terminal::paste::encrypted_source;
 
 pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
     let Decrypt { inputs, secrets, destination, part, speed } = args;
@@ -61,9 +62,9 @@ impl Decryption<'_> {
     fn decrypt(&self, job: &Job, range: Option<Range<u64>>, threads: usize) -> Result<()> {
         let input = job.open_input()?;
         let mut output = self.transfer.open_output(job)?;
-        mention_terminal_input(&input, self.console);
         let decrypt = || {
-            let mut file = EncryptedFile::open(input.source()?).map_err(with_recovery_hint)?;
+            let mut file = EncryptedFile::open(encrypted_source(&input, self.console)?)
+                .map_err(with_recovery_hint)?;
             damage::unlock(&mut file, &input, &self.unlocker)?;
             file.set_threads(threads);
             match range {
@@ -91,7 +92,7 @@ impl Decryption<'_> {
         let input = job.open_input()?;
         let mut output = self.transfer.open_output(job)?;
         let mut salvage = || {
-            let mut file = EncryptedFile::recover(input.source()?)?;
+            let mut file = EncryptedFile::recover(encrypted_source(&input, self.console)?)?;
             self.unlocker.unlock(&mut file)?;
             anyhow::Ok(file.salvage(output.sink(), self.console.progress())?)
         };

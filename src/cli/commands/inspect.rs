@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::damage::with_recovery_hint;
-use super::transfer::{blame, mention_terminal_input};
+use super::transfer::blame;
 use crate::cli::args::Inspect;
 use crate::cli::failure::{self, Exit};
 use crate::cli::files::input::Input;
@@ -14,13 +14,13 @@ use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs::{self, Outcome};
 use crate::cli::terminal::console::{Console, json_line};
 use crate::cli::terminal::names::{count, size};
+use crate::cli::terminal::paste::encrypted_source;
 
 pub(super) fn run(args: &Inspect, console: &Console) -> Result<Exit> {
     let plan = Plan::to_read(&args.inputs, console)?;
     jobs::run_all(&plan.jobs, 1, console, |job, _| {
         let inspection = job.open_input().and_then(|input| {
-            mention_terminal_input(&input, console);
-            inspect(&input).map_err(|error| blame(job, with_recovery_hint(error)))
+            inspect(&input, console).map_err(|error| blame(job, with_recovery_hint(error)))
         });
         let report = match (&inspection, args.json) {
             (Ok(inspection), true) => json_line(&json_report(job, inspection)),
@@ -40,8 +40,8 @@ struct Inspected {
     inspection: Inspection,
 }
 
-fn inspect(input: &Input) -> aegisx::Result<Inspected> {
-    let mut file = EncryptedFile::open(input.source()?)?;
+fn inspect(input: &Input, console: &Console) -> aegisx::Result<Inspected> {
+    let mut file = EncryptedFile::open(encrypted_source(input, console)?)?;
     Ok(Inspected {
         inspection: file.inspect()?,
         header: file.header().clone(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::damage::{self, describe_ignored, describe_loss, with_recovery_hint};
 use super::setup::Setup;
-use super::transfer::{blame, mention_terminal_input};
+use super::transfer::blame;
 use crate::cli::args::Verify;
 use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{self, Exit};
@@ -14,6 +14,7 @@ use crate::cli::files::input::Input;
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs::{self, Outcome};
 use crate::cli::terminal::console::{Console, json_line};
+use crate::cli::terminal::paste::encrypted_source;
 
 pub(super) fn run(args: Verify, console: &Console) -> Result<Exit> {
     let Verify { inputs, quick, json, secrets, speed } = args;
@@ -50,10 +51,9 @@ struct Verification<'a> {
 impl Verification<'_> {
     /// After damage, `found` is what salvage would report.
     fn verify(&self, input: &Input, threads: usize, found: &mut Salvaged) -> Result<()> {
-        mention_terminal_input(input, self.console);
         let is_surveyed =
             |error: &Error| !self.quick && (error.is_damage() || error.is_bad_sector());
-        let mut file = match EncryptedFile::open(input.source()?) {
+        let mut file = match EncryptedFile::open(encrypted_source(input, self.console)?) {
             Ok(file) => file,
             Err(error) => {
                 if is_surveyed(&error) && input.storage().is_some() {

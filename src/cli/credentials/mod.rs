@@ -15,7 +15,7 @@ use crate::cli::args::CredentialFlags;
 use crate::cli::failure::Failure;
 use crate::cli::files::identity::Identity;
 use crate::cli::files::paths;
-use crate::cli::sys::{self, FileId};
+use crate::cli::sys::{self, FileId, Patient};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::{HIDDEN_KEY, show};
 
@@ -32,8 +32,14 @@ impl Credentials {
     pub fn load(flags: &CredentialFlags, stdin_is_data: bool, console: &Console) -> Result<Self> {
         let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data };
         let origin = passphrase_origin(flags, &mut files)?;
-        let keys = files.parse_all(&flags.keys, SecretKey::read_file)?;
-        let mut recipients = files.parse_all(&flags.recipient_files, Recipient::read_file)?;
+        let keys = files.parse_all(&flags.keys, read_key_file)?;
+        let mut recipients = files.parse_all(&flags.recipient_files, |name, file| {
+            Recipient::read_file(Patient(file), |line| {
+                console.warn(format_args!(
+                    "{name}: line {line}: a public key stands in a comment, and so is no recipient"
+                ));
+            })
+        })?;
         for (number, text) in (1..).zip(&flags.recipients) {
             recipients.push(parse_recipient(text).context(format!("recipient {number}"))?);
         }
@@ -56,15 +62,15 @@ impl Credentials {
     pub fn unlocker(&self, decryptor: Decryptor) -> Unlocker {
         let mut unlocker = self.unlocker_of_keys(decryptor);
         if let Some(passphrase) = self.passphrase.clone() {
-            unlocker.decryptor = unlocker.decryptor.passphrase_from(passphrase);
-            unlocker.has_passphrase = true;
+            unlocker.decryptor = unlocker.decryptor.passphrase_from(passphrase.clone());
+            unlocker.passphrase = Some(passphrase);
         }
         unlocker
     }
 
     pub fn unlocker_of_keys(&self, decryptor: Decryptor) -> Unlocker {
         let decryptor = self.keys.iter().fold(decryptor, Decryptor::key);
-        Unlocker { decryptor, has_keys: !self.keys.is_empty(), has_passphrase: false }
+        Unlocker { decryptor, has_keys: !self.keys.is_empty(), passphrase: None }
     }
 
     /// The variables that hold a passphrase, which a producer has no business seeing.
@@ -81,7 +87,7 @@ impl Credentials {
 pub(crate) struct Unlocker {
     decryptor: Decryptor,
     has_keys: bool,
-    has_passphrase: bool,
+    passphrase: Option<Arc<PassphraseInput>>,
 }
 
 impl Unlocker {
@@ -92,11 +98,19 @@ impl Unlocker {
         };
         let mut slots = file.headers().iter().flat_map(|header| header.slots());
         Err(match slots.any(|slot| slot.slot_type() == Some(SlotType::Passphrase)) {
-            true if !self.has_passphrase => refusal.hint("add -p to type its passphrase"),
+            true if self.passphrase.is_none() => refusal.hint("add -p to type its passphrase"),
+            true => self.with_oddity(refusal),
             false if !self.has_keys => refusal.hint("name the key file with -k"),
-            _ => refusal,
+            false => refusal,
         }
         .into())
+    }
+
+    fn with_oddity(&self, refusal: Failure) -> Failure {
+        match self.passphrase.as_ref().and_then(|passphrase| passphrase.oddity()) {
+            Some(oddity) => refusal.hint(format!("the passphrase {oddity}, and that counts")),
+            None => refusal,
+        }
     }
 
     /// For each slot of the file's header, whether these credentials open it.
@@ -105,9 +119,13 @@ impl Unlocker {
         let slots = file.header().slots().iter().zip(&opened);
         let passphrases: Vec<_> = slots.filter(|(slot, _)| slot.cost().is_some()).collect();
         // One that opens nothing was mistyped, and the slot that it was meant for would stay.
-        if self.has_passphrase && !passphrases.is_empty() && !passphrases.iter().any(|slot| *slot.1)
+        if self.passphrase.is_some()
+            && !passphrases.is_empty()
+            && !passphrases.iter().any(|slot| *slot.1)
         {
-            return Err(Error::WrongKey("wrong passphrase".into()).into());
+            return Err(self
+                .with_oddity(Failure::of(Error::WrongKey("wrong passphrase".into())))
+                .into());
         }
         Ok(opened)
     }
@@ -116,7 +134,11 @@ impl Unlocker {
 /// Reads one key file on its own.
 pub(crate) fn read_keys(path: &Path) -> Result<(Vec<SecretKey>, Vec<Identity>)> {
     let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data: false };
-    Ok((files.parse_all(&[path.to_owned()], SecretKey::read_file)?, files.ids))
+    Ok((files.parse_all(&[path.to_owned()], read_key_file)?, files.ids))
+}
+
+fn read_key_file(_name: &str, file: &File) -> aegisx::Result<Vec<SecretKey>> {
+    SecretKey::read_file(Patient(file))
 }
 
 fn passphrase_origin(
@@ -175,12 +197,12 @@ impl CredentialFiles {
     fn parse_all<K>(
         &mut self,
         paths: &[PathBuf],
-        read: fn(File) -> aegisx::Result<Vec<K>>,
+        read: impl Fn(&str, &File) -> aegisx::Result<Vec<K>>,
     ) -> Result<Vec<K>> {
         let mut all = Vec::new();
         for path in paths {
             let (name, file) = self.open(path)?;
-            all.extend(read(file).context(name)?);
+            all.extend(read(&name, &file).context(name)?);
         }
         Ok(all)
     }

@@ -11,12 +11,13 @@ use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
 use crate::cli::failure::Failure;
-use crate::cli::sys;
+use crate::cli::sys::{self, Patient};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::prompt;
 
 pub(crate) const ENV: &str = "AEGISX_PASSPHRASE";
 const TRIES: usize = 3;
+const MISMATCH: &str = "the passphrases do not match";
 
 pub(crate) enum Origin {
     Prompt,
@@ -39,6 +40,12 @@ impl PassphraseInput {
         Self { origin, is_new, console: console.clone(), known: Mutex::new(None) }
     }
 
+    /// What may have kept a passphrase that nobody saw from opening a file.
+    pub fn oddity(&self) -> Option<&'static str> {
+        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        known.as_ref()?.as_ref().ok()?.iter().find_map(Passphrase::oddity)
+    }
+
     fn acquire(
         &self,
         first_time: impl FnOnce() -> Result<Vec<Passphrase>>,
@@ -52,7 +59,7 @@ impl PassphraseInput {
         let flag = if self.is_new { "--new-passphrase" } else { "--passphrase" };
         let passphrase = match &self.origin {
             Origin::Prompt => return self.console.without_bar(|| prompt::ask(prompt, flag)),
-            Origin::File { name, file } => Passphrase::read(file).context(name.clone()),
+            Origin::File { name, file } => Passphrase::read(Patient(file)).context(name.clone()),
             Origin::Env(variable) => from_env(variable),
             Origin::Command(command) => self
                 .console
@@ -67,14 +74,19 @@ impl PassphraseSource for PassphraseInput {
     /// One that is typed is asked for twice.
     fn for_new_slot(&self) -> aegisx::Result<Passphrase> {
         let known = self.acquire(|| {
-            let passphrase =
-                self.read(if self.is_new { "New passphrase: " } else { "Passphrase: " })??;
-            if matches!(self.origin, Origin::Prompt)
-                && !self.read("The same again: ")?.is_ok_and(|again| again == passphrase)
-            {
-                return Err(Failure::new("the passphrases do not match").into());
+            for tries_left in (0..TRIES).rev() {
+                let passphrase =
+                    self.read(if self.is_new { "New passphrase: " } else { "Passphrase: " })??;
+                if !matches!(self.origin, Origin::Prompt)
+                    || self.read("The same again: ")?.is_ok_and(|again| again == passphrase)
+                {
+                    return Ok(vec![passphrase]);
+                }
+                if tries_left > 0 {
+                    self.console.always(format_args!("{MISMATCH}; try again"));
+                }
             }
-            Ok(vec![passphrase])
+            Err(Failure::new(MISMATCH).into())
         });
         let none = || Failure::new("no passphrase was given");
         Ok(known.and_then(|mut known| known.pop().ok_or_else(none)).map_err(Failure::ending_run)?)

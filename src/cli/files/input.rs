@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use super::identity::look_alike;
 use super::removal::Removal;
 use crate::cli::failure::Failure;
-use crate::cli::sys;
+use crate::cli::sys::{self, Patient};
 
 pub(crate) struct Input {
     pub file: File,
@@ -122,16 +122,11 @@ impl Read for Pipe<'_> {
             *first = byte;
             return Ok(1);
         }
-        loop {
-            match self.file.read(buffer) {
-                Ok(0) if self.promised > 0 && self.file.metadata()?.len() < self.promised => {
-                    return Err(aegisx::Error::InputShrank.into());
-                }
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    _ = sys::wait_readable(self.file, Duration::from_secs(1))
-                }
-                result => return result,
+        match Patient(self.file).read(buffer)? {
+            0 if self.promised > 0 && self.file.metadata()?.len() < self.promised => {
+                Err(aegisx::Error::InputShrank.into())
             }
+            count => Ok(count),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Decides whether and how an output may be written.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, IoSlice, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, PoisonError};
 
@@ -12,7 +12,7 @@ use super::identity::{FileMap, Identity};
 use super::paths::{descriptor_behind, folder_of, followed};
 use super::staged::{Durability, Staged, sync_name};
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, Access};
+use crate::cli::sys::{self, Access, Patient};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
@@ -341,30 +341,6 @@ impl Sink for Direct {
             return Err(Error::Write(io::ErrorKind::InvalidData.into()));
         }
         Patient(&self.file).put(pieces)
-    }
-}
-
-/// Writes to a descriptor that whoever shares it may have made non-blocking.
-struct Patient<'a>(&'a File);
-
-impl Write for Patient<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_vectored(&[IoSlice::new(bytes)])
-    }
-
-    fn write_vectored(&mut self, slices: &[IoSlice]) -> io::Result<usize> {
-        loop {
-            match self.0.write_vectored(slices) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    sys::wait_writable(self.0)
-                }
-                result => return result,
-            }
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ mod ffi;
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod not_linux;
+mod patient;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -22,6 +23,7 @@ pub(crate) use attributes::*;
 pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use not_linux::*;
+pub(crate) use patient::Patient;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]

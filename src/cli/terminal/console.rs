@@ -1,6 +1,7 @@
 //! Everything that goes to stderr: messages and the progress bar.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,8 +10,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::cli::args::{Messages, When};
-use crate::cli::failure;
-use crate::cli::sys;
+use crate::cli::failure::{self, Exit};
+use crate::cli::sys::{self, Patient};
 
 const SIZED: &str =
     "{prefix} {wide_bar:.cyan} {bytes}/{total_bytes} {binary_bytes_per_sec} {eta} left";
@@ -49,6 +50,15 @@ impl Console {
         self.always(format_args!("{}{hint}", failure::message(error)));
     }
 
+    /// Reports the error that ends the run. A closed pipe ends it by that signal instead.
+    pub fn fail(&self, error: &anyhow::Error) -> Exit {
+        if failure::is_closed_pipe(error) {
+            sys::die_by_closed_pipe();
+        }
+        self.error(error);
+        Exit::of(error)
+    }
+
     /// Even `--quiet` leaves these: they are about the safety of data.
     pub fn warn(&self, message: impl Display) {
         self.always(format_args!("warning: {message}"));
@@ -73,16 +83,12 @@ impl Console {
     pub fn always(&self, message: impl Display) {
         // One write, so that lines from parallel files stay whole. A closed stderr is no failure.
         let line = format!("aegisx: {message}\n");
-        let _ = self.without_bar(|| io::stderr().write_all(line.as_bytes()));
+        let _ = self.without_bar(|| write_text(io::stderr(), sys::stderr, &line));
     }
 
     /// Writes a result to stdout.
     pub fn print(&self, text: impl Display) -> anyhow::Result<()> {
-        let text = text.to_string();
-        // Only `io::stdout` can write text to a Windows console, but it hides a closed descriptor.
-        let write = |_| io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
-        let written = self.without_bar(|| sys::stdout().and_then(write));
-        anyhow::Context::context(written, "stdout")
+        self.without_bar(|| print(&text.to_string()))
     }
 
     pub fn without_bar<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -166,6 +172,26 @@ impl Console {
             None => {}
         }
     }
+}
+
+/// Writes to stdout, where nothing else is going on.
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
+    anyhow::Context::context(write_text(io::stdout(), sys::stdout, text), "stdout")
+}
+
+/// The standard library's own streams hide a bad descriptor, and give up on a non-blocking one.
+/// But only they can write text to a Windows console.
+fn write_text(
+    mut stream: impl Write + IsTerminal,
+    open: fn() -> io::Result<File>,
+    text: &str,
+) -> io::Result<()> {
+    if cfg!(windows) && stream.is_terminal() {
+        return stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+    }
+    let file = open()?;
+    Patient(&file).write_all(text.as_bytes())?;
+    sys::check_close(&file)
 }
 
 pub(crate) fn json_line(report: &impl serde::Serialize) -> String {

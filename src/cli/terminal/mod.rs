@@ -2,4 +2,5 @@
 
 pub(super) mod console;
 pub(super) mod names;
+pub(super) mod paste;
 pub(super) mod prompt;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, Read, Write};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use aegisx::Passphrase;
 use anyhow::Result;
@@ -34,6 +35,23 @@ pub(crate) fn ask(prompt: &str, flag: &str) -> Result<Typed> {
     }
 }
 
+static HAS_ASKED: AtomicBool = AtomicBool::new(false);
+
+/// After a failure: if lines were pasted at a prompt by mistake, the shell must not run the rest.
+pub(crate) fn discard_rest_of_paste() {
+    #[cfg(unix)]
+    if HAS_ASKED.load(Ordering::Relaxed)
+        && let Ok(terminal) = sys::Terminal::open()
+        && terminal.hide_input().is_ok()
+    {
+        let mut keys = Zeroizing::new([0; 4096]);
+        while sys::wait_readable(&terminal.file, super::paste::PAUSE)
+            && (&terminal.file).read(&mut *keys).is_ok_and(|count| count > 0)
+        {}
+        terminal.restore();
+    }
+}
+
 /// Backspace, Enter, Ctrl-D, Ctrl-U, Ctrl-W and the escape that starts an arrow key.
 const EDITING_KEYS: &[u8] = b"\x08\x7f\r\n\x04\x15\x17\x1b";
 
@@ -46,6 +64,7 @@ impl Terminal {
 
     fn read_line(self, prompt: &str) -> io::Result<Typed> {
         cleanup::watch();
+        HAS_ASKED.store(true, Ordering::Relaxed);
         let terminal = Arc::clone(&self.0);
         // Echo goes off before the prompt shows, so that nothing typed after it is seen.
         let (hidden, _registration) = cleanup::atomically(|pending| {

@@ -273,7 +273,8 @@ fn salvage_reads_a_file_of_pure_damage_a_bounded_number_of_times() {
         let disk = Disk { bytes, bad: 0..0, bytes_read: 0.into() };
         let (output, report) = salvaged(&disk).unwrap();
         assert!(output.is_empty() && report.lost.len() == 1);
-        let times = disk.bytes_read.into_inner() / disk.bytes.len() as u64;
-        assert!(times < 16, "{times} times, for units of {} bytes", unit.len());
+        // The landmarks cost a little, whatever the size.
+        let read = disk.bytes_read.into_inner().saturating_sub(2 << 20);
+        assert!(read < 12 * disk.bytes.len() as u64, "{read}, for units of {} bytes", unit.len());
     }
 }

@@ -9,7 +9,7 @@ use memchr::memmem;
 use super::narrow::Narrow;
 use super::{BEGIN, END};
 use crate::error::{Error, Result};
-use crate::format::{MAGIC, PREFIX_LEN, lookalike};
+use crate::format::{MAGIC, PREFIX_LEN, escaped_armor, lookalike, wrapping};
 use crate::io::fill;
 
 /// The most other text before the armor, and again after it.
@@ -74,7 +74,7 @@ impl<R: Read> ArmorReader<R> {
                 let is_long_text = text.len() >= limit && !text.contains(&0);
                 let too_far =
                     is_long_text.then_some("it is text, and no armor begins in its first 64 KiB");
-                return Err(Error::NotAegisx(lookalike(&start).or(too_far)));
+                return Err(Error::NotAegisx(lookalike(&start).or(wrapping(&text)).or(too_far)));
             }
             if let Some(offset) = memmem::find(&text[searched..text.len().min(limit)], BEGIN) {
                 break searched + offset;
@@ -126,11 +126,17 @@ impl<R: Read> ArmorReader<R> {
             }
             line_start = line_end;
         }
-        self.text.drain(..body_len);
 
+        let decoded = self.decode_groups();
+        let escaped = decoded.is_err().then(|| escaped_armor(&self.text[..body_len])).flatten();
+        self.text.drain(..body_len);
+        decoded.map_err(|why| Error::DamagedArmor(escaped.unwrap_or(why)))
+    }
+
+    fn decode_groups(&mut self) -> Result<(), &'static str> {
         let groups = &self.symbols[..self.symbols.len() / 4 * 4];
         if self.saw_padding && !self.symbols.is_empty() {
-            return Err(Error::DamagedArmor("it goes on after the base64 padding"));
+            return Err("it goes on after the base64 padding");
         }
         self.saw_padding |= groups.ends_with(b"=");
         self.decoded.set_position(0);
@@ -139,7 +145,7 @@ impl<R: Read> ArmorReader<R> {
         self.symbols.drain(..groups.len());
         decoded.map_err(|_| {
             self.decoded.get_mut().clear();
-            Error::DamagedArmor("it holds something that is not base64")
+            "it holds something that is not base64"
         })
     }
 

@@ -106,6 +106,8 @@ impl<'a> Text<'a> {
         let plain_len = plain.end()?;
         let undecoded = match decoded {
             Ok(()) => None,
+            // With nothing to go on, the reason is worth more than an empty file.
+            Err(error) if plain_len == 0 && lines.is_none() => return Err(error),
             Err(error) if error.is_damage() => Some(in_storage(plain_len / 3 * 4..body.end)),
             Err(error) => return Err(error),
         };

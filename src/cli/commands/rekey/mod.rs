@@ -3,7 +3,7 @@
 mod locked;
 mod receipt;
 
-use aegisx::{EncryptedFile, Encryptor, Header, Rekey};
+use aegisx::{Argon2Cost, EncryptedFile, Encryptor, Header, Rekey};
 use anyhow::Result;
 
 use self::locked::Locked;
@@ -69,7 +69,7 @@ pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
     );
 
     let old = old.unlocker(setup.decryptor());
-    let run = Rekeying { console, setup: &setup, mode, old, new, encryptor };
+    let run = Rekeying { console, setup: &setup, mode, old, new, encryptor, cost: kdf.cost() };
     // One at a time: two names of one file would find each other's lock.
     jobs::run_all(&plan.jobs, 1, console, |job, _| run.file(job).into())
 }
@@ -82,6 +82,7 @@ struct Rekeying<'a> {
     new: Credentials,
     /// With the new credentials, if the mode has any.
     encryptor: Encryptor,
+    cost: Argon2Cost,
 }
 
 impl Rekeying<'_> {
@@ -163,7 +164,7 @@ impl Rekeying<'_> {
     /// Whether the same command has run before, and was killed only after it made the change.
     ///
     /// A mistyped old credential must not pass for that. So the new secrets must all open the file,
-    /// and either that run left its receipt or no other slot is there.
+    /// a passphrase at the cost that is asked for, and either that run left its receipt or no other slot is there.
     fn is_done(&self, locked: &Locked, file: &mut EncryptedFile) -> bool {
         let [header] = file.headers() else { return false };
         let (file_id, slots) = (header.file_id(), header.slots());
@@ -180,15 +181,20 @@ impl Rekeying<'_> {
             _ if would_prompt => return false,
             _ => {}
         }
-        let is_new =
-            self.new.unlocker(self.setup.decryptor()).opened_slots(file).unwrap_or_default();
-        let new_slots = is_new.iter().filter(|&&is_new| is_new).count();
-        let new_secrets = self.new.keys.len() + usize::from(self.new.passphrase.is_some());
+        let Ok(is_new) = self.new.unlocker(self.setup.decryptor()).opened_slots(file) else {
+            return false;
+        };
+        let opens = |key| file.slots_opened_by(&self.setup.decryptor().key(key));
+        let has_keys =
+            self.new.keys.iter().map(opens).all(|it| it.is_ok_and(|it| it.contains(&true)));
+        let mut slots = file.header().slots().iter().zip(&is_new);
+        let has_passphrase = self.new.passphrase.is_none()
+            || slots.any(|(slot, &is_new)| is_new && slot.cost() == Some(self.cost));
         // Only a receipt shows that a header with these slots came with a new payload.
         let is_evident = self.mode != Mode::Reencrypt
             && self.new.recipients.is_empty()
-            && new_slots == file.header().slots().len();
-        new_slots >= new_secrets && (has_receipt || is_evident)
+            && !is_new.contains(&false);
+        has_keys && has_passphrase && (has_receipt || is_evident)
     }
 }
 

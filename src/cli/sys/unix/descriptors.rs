@@ -29,6 +29,10 @@ pub(crate) fn stdout() -> io::Result<File> {
     io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }
 
+pub(crate) fn stderr() -> io::Result<File> {
+    io::stderr().as_fd().try_clone_to_owned().map(File::from)
+}
+
 pub(crate) fn child_output(pipe: std::process::ChildStdout) -> File {
     OwnedFd::from(pipe).into()
 }
