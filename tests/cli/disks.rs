@@ -34,6 +34,17 @@ fn files_are_made_replaced_and_removed_without_a_trace() {
 }
 
 #[test]
+fn commands_can_be_run_while_an_output_is_open() {
+    for len in [0, 3 * SEGMENT] {
+        let sandbox = Sandbox::new();
+        sandbox.write("f", data(len)).ok("ask=(--passphrase-command 'cat pass')
+            aegisx encrypt \"${ask[@]}\" $CHEAP -o out --from-command -- cat f
+            aegisx decrypt \"${ask[@]}\" out -o back; cmp f back");
+        assert_eq!(sandbox.names("."), [""; 0]);
+    }
+}
+
+#[test]
 fn of_many_runs_that_race_for_a_name_exactly_one_wins() {
     let sandbox = Sandbox::new();
     let script = "for i in {1..8}; do echo $i >in$i; done

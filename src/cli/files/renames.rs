@@ -1,7 +1,7 @@
 //! Temporary names, and renames that lose nothing.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -16,6 +16,7 @@ use crate::cli::terminal::names::show;
 /// The name of an unfinished file, which is removed on a drop or a signal.
 pub(super) struct Temporary {
     path: PathBuf,
+    /// rclone uploads an empty file late, even after its removal, unless it is closed twice.
     file: Option<File>,
     registration: Option<Registration>,
 }
@@ -56,12 +57,7 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        // A cloud mount uploads a file that was never written to late, after it has been removed.
-        if let Some(mut file) = self.file.take()
-            && file.metadata().is_ok_and(|metadata| metadata.len() == 0)
-        {
-            let _ = file.write(&[0]);
-        }
+        self.file = None;
         if self.registration.is_some() {
             let _ = fs::remove_file(&self.path);
         }

@@ -99,7 +99,17 @@ impl Staged {
             piece.split_at(taken)
         });
         let (heads, tails): (Vec<_>, Vec<_>) = splits.unzip();
-        self.file.put(&[&[&self.carry[..]], &heads[..]].concat())?;
+        let due = [&[&self.carry[..]], &heads[..]].concat();
+        match self.file.put(&due) {
+            // A command that was started meanwhile closed its copy, and rclone took that for the end.
+            Err(_) if self.written == 0 && sys::is_cloud_mount(folder_of(&self.path)) => {
+                let (name, file) =
+                    Temporary::create_beside(&self.path, Access::Owner).map_err(Error::Write)?;
+                (self.file, self.temporary) = (file, Some(name));
+                self.file.put(&due)?;
+            }
+            result => result?,
+        }
         self.written += (self.carry.len() + len) as u64;
         self.carry.clear();
         tails.into_iter().for_each(|tail| self.hold(tail));
