@@ -119,6 +119,15 @@ fn two_spellings_of_a_folder_lose_neither_input() {
 }
 
 #[test]
+fn the_output_folder_is_skipped_under_any_name() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir -p tree/vault; echo 1 >tree/a; echo 2 >tree/vault/b");
+    let is_one_name = sandbox.path("tree/VAULT").exists();
+    sandbox.run("aegisx encrypt -k key --recursive tree --output-dir tree/VAULT").exits(0);
+    assert_eq!(sandbox.path("tree/VAULT/vault/b.aegisx").exists(), !is_one_name);
+}
+
+#[test]
 fn another_spelling_of_a_key_or_an_input_is_never_written_to() {
     for (one, other) in TWINS {
         let sandbox = Sandbox::new();

@@ -16,7 +16,7 @@ use super::staged::Durability;
 use super::walk::{Entry, Walker};
 use crate::cli::args::{Destination, Inputs};
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, FileId};
+use crate::cli::sys;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::{HIDDEN_KEY, show};
 
@@ -187,8 +187,15 @@ impl Plan {
             return Err(Failure::usage("stdin can be read only once").into());
         }
         let folder = destination.output_dir.as_deref();
-        let output_folder =
-            folder.and_then(|folder| FileId::of(&fs::metadata(folder).ok()?, Some(folder)));
+        let mut output_folder = FileMap::default();
+        if let Some(folder) = folder
+            && let Ok(metadata) = fs::metadata(folder)
+        {
+            output_folder.insert(&Identity::at(folder, &metadata), ());
+        }
+        let is_output_folder = |path: &Path, metadata: &Metadata| {
+            folder.is_some() && output_folder.get(&Identity::at(path, metadata)).is_some()
+        };
 
         let mut plan = Self { jobs: Vec::new(), folders: Vec::new() };
         let add = |plan: &mut Self, path: PathBuf, metadata, mirrored: Option<PathBuf>| {
@@ -208,7 +215,7 @@ impl Plan {
             (Direction::Decrypt, false) => Some("its name does not end in .aegisx"),
             _ => None,
         };
-        let mut walker = Walker::new(console, output_folder.clone(), &skip_reason);
+        let mut walker = Walker::new(console, &is_output_folder, &skip_reason);
         for argument in arguments {
             let alias = Some(argument.clone());
             if is_stdin(argument) {
@@ -231,9 +238,7 @@ impl Plan {
                 folder.map(|folder| folder.join(argument.file_name().unwrap_or_default()));
             match fs::metadata(argument) {
                 Ok(metadata) if metadata.is_dir() && inputs.recursive => {
-                    in_place.set(
-                        folder.is_none() || FileId::of(&metadata, Some(argument)) == output_folder,
-                    );
+                    in_place.set(folder.is_none() || is_output_folder(argument, &metadata));
                     // One folder is mirrored as a whole; each of several keeps its name.
                     let root =
                         if arguments.len() == 1 { folder.map(Path::to_owned) } else { own_name };

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::cli::sys::FileId;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
@@ -21,7 +20,7 @@ pub(crate) enum Entry {
 
 pub(crate) struct Walker<'a> {
     console: &'a Console,
-    output_folder: Option<FileId>,
+    is_output_folder: &'a dyn Fn(&Path, &Metadata) -> bool,
     /// Why a regular file of this name is no input, if it is none.
     skip_reason: &'a dyn Fn(&Path) -> Option<&'static str>,
     skipped: usize,
@@ -30,10 +29,10 @@ pub(crate) struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn new(
         console: &'a Console,
-        output_folder: Option<FileId>,
+        is_output_folder: &'a dyn Fn(&Path, &Metadata) -> bool,
         skip_reason: &'a dyn Fn(&Path) -> Option<&'static str>,
     ) -> Self {
-        Self { console, output_folder, skip_reason, skipped: 0 }
+        Self { console, is_output_folder, skip_reason, skipped: 0 }
     }
 
     /// Everything under `root`, in order of name, with the files of a folder before its folders.
@@ -81,8 +80,7 @@ impl<'a> Walker<'a> {
         if metadata.is_symlink() {
             Some("a symlink")
         } else if metadata.is_dir() {
-            (self.output_folder.is_some() && FileId::of(metadata, Some(path)) == self.output_folder)
-                .then_some("the output folder")
+            (self.is_output_folder)(path, metadata).then_some("the output folder")
         } else if metadata.is_file() {
             (self.skip_reason)(path)
         } else {
