@@ -6,7 +6,7 @@ mod groups;
 mod manual;
 mod values;
 #[cfg(windows)]
-mod wildcards;
+pub(super) mod wildcards;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};

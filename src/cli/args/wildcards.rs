@@ -31,7 +31,7 @@ pub(super) fn expanded(mut cli: Cli) -> Cli {
 
 /// What matches nothing, or leads through an unreadable folder, stays as it is and fails in its turn.
 fn expand(argument: &Path) -> Vec<PathBuf> {
-    if !argument.components().any(|component| pattern(component).is_some()) {
+    if !is_pattern(argument) {
         return vec![argument.to_owned()];
     }
     let mut paths = vec![PathBuf::new()];
@@ -45,6 +45,10 @@ fn expand(argument: &Path) -> Vec<PathBuf> {
     }
     paths.retain(|path| !path.symlink_metadata().is_err_and(|error| is_absent(&error)));
     if paths.is_empty() { vec![argument.to_owned()] } else { paths }
+}
+
+pub(in crate::cli) fn is_pattern(path: &Path) -> bool {
+    path.components().any(|component| pattern(component).is_some())
 }
 
 fn pattern(component: Component<'_>) -> Option<&str> {

@@ -229,13 +229,13 @@ impl CredentialFiles {
     }
 
     fn record(&mut self, file: &File, path: Option<&Path>, is_stdin: bool) -> Result<()> {
-        let metadata = file.metadata()?;
-        let id = FileId::of(&metadata, path);
+        let metadata = sys::metadata_of(file)?;
+        let id = FileId::of(&metadata);
         // Under another name, a regular file has its own position, but a pipe's bytes come once.
         let is_stdin_pipe = || -> Result<bool> {
             Ok(!metadata.is_file()
                 && id.is_some()
-                && id == FileId::of(&sys::stdin()?.metadata()?, None))
+                && id == FileId::of(&sys::metadata_of(&sys::stdin()?)?))
         };
         if self.stdin_is_data && (is_stdin || is_stdin_pipe()?) {
             return Err(Failure::usage("stdin cannot carry both a credential and the data").into());

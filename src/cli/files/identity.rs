@@ -5,14 +5,14 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
 use super::paths::{folder_of, followed};
-use crate::cli::sys::{self, FileId};
+use crate::cli::sys::{self, FileId, Metadata};
 
 #[derive(Clone, Default)]
 pub(crate) struct Identity {
@@ -24,15 +24,15 @@ pub(crate) struct Identity {
 impl Identity {
     pub fn at(path: &Path, metadata: &Metadata) -> Self {
         let is_stored = metadata.is_file() || metadata.is_dir();
-        Self { id: FileId::of(metadata, Some(path)), path: is_stored.then(|| path.to_owned()) }
+        Self { id: FileId::of(metadata), path: is_stored.then(|| path.to_owned()) }
     }
 
     /// Of an open file, whose name the system may still know.
     pub fn of(file: &File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
+        let metadata = sys::metadata_of(file)?;
         Ok(match sys::path_of(file) {
             Some(path) => Self::at(&path, &metadata),
-            None => Self { id: FileId::of(&metadata, None), path: None },
+            None => Self { id: FileId::of(&metadata), path: None },
         })
     }
 }
@@ -96,7 +96,7 @@ pub(super) fn folded(name: &OsStr) -> String {
 /// Whether two full paths that fold alike lead to one file. They do unless a folder on the way
 /// lists both spellings.
 fn are_one(a: &Path, b: &Path) -> bool {
-    let (Ok(at_a), Ok(at_b)) = (fs::metadata(a), fs::metadata(b)) else { return a == b };
+    let (Ok(at_a), Ok(at_b)) = (sys::metadata(a), sys::metadata(b)) else { return a == b };
     a.ancestors().zip(b.ancestors()).all(|(a, b)| {
         match (a.parent(), a.file_name(), b.file_name()) {
             (Some(folder), Some(a), Some(b)) if a != b => {
@@ -118,8 +118,8 @@ fn lists_both(folder: &Path, names: [&OsStr; 2]) -> io::Result<bool> {
 
 /// Whether `path` still leads to `file`. Both are asked now, since FUSE may renumber a file.
 pub(crate) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    let id = |metadata: Metadata| FileId::of(&metadata, Some(path));
-    Ok(id(fs::metadata(path)?) == id(file.metadata()?))
+    let id = |metadata: Metadata| FileId::of(&metadata);
+    Ok(id(sys::metadata(path)?) == id(sys::metadata_of(file)?))
 }
 
 /// Whether the size and the time of the last write agree.

@@ -1,7 +1,7 @@
 //! Opens inputs: files, disks, pipes and commands.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use super::identity::look_alike;
 use super::removal::Removal;
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, Patient};
+use crate::cli::sys::{self, Metadata, Patient};
 
 pub(crate) struct Input {
     pub file: File,
@@ -123,7 +123,7 @@ impl Read for Pipe<'_> {
             return Ok(1);
         }
         match Patient(self.file).read(buffer)? {
-            0 if self.promised > 0 && self.file.metadata()?.len() < self.promised => {
+            0 if self.promised > 0 && sys::metadata_of(self.file)?.len() < self.promised => {
                 Err(aegisx::Error::InputShrank.into())
             }
             count => Ok(count),

@@ -1,6 +1,6 @@
 //! Decides whether and how an output may be written.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, PoisonError};
@@ -12,7 +12,7 @@ use super::identity::{FileMap, Identity};
 use super::paths::{descriptor_behind, folder_of, followed};
 use super::staged::{Durability, Staged, sync_name};
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, Access, Patient};
+use crate::cli::sys::{self, Access, Metadata, Patient};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
@@ -104,10 +104,10 @@ impl Outputs {
                 None => followed(path),
             },
         };
-        if let Ok(linked) = fs::metadata(&path) {
+        if let Ok(linked) = sys::metadata(&path) {
             self.refuse_protected(&Identity::at(&path, &linked))?;
         }
-        let replaced = match fs::symlink_metadata(&path) {
+        let replaced = match sys::symlink_metadata(&path) {
             Ok(existing) if existing.is_dir() => {
                 return Err(Failure::new("is a folder")
                     .hint("-o names a file; --output-dir names a folder")
@@ -157,7 +157,7 @@ impl Outputs {
         let (staged, access) = match output {
             Output::Staged(staged, access) => (staged, access),
             Output::Direct(Direct { file, .. }) => {
-                let is_disk = file.metadata().is_ok_and(|metadata| sys::is_disk(&metadata));
+                let is_disk = sys::metadata_of(&file).is_ok_and(|metadata| sys::is_disk(&metadata));
                 if self.durability > Durability::Cached || is_disk {
                     sys::sync_if_possible(&file)?;
                 }
@@ -165,12 +165,12 @@ impl Outputs {
             }
         };
         let path = staged.path.clone();
-        let replaced = self.force.then(|| fs::symlink_metadata(&path).ok()).flatten();
+        let replaced = self.force.then(|| sys::symlink_metadata(&path).ok()).flatten();
         let mut changes_owner = false;
         if let Some(old) = replaced.as_ref().filter(|old| old.is_file()) {
             // Again, since the old file may have come or changed during a long run.
             inherit_access(&staged, access, old)?;
-            changes_owner = !sys::have_same_owner(old, &staged.file.metadata()?);
+            changes_owner = !sys::have_same_owner(old, &sys::metadata_of(&staged.file)?);
         }
         let is_exposed = access == Access::Owner && sys::others_can_read(&staged.file);
         // Without a sync, a power cut could leave the old file gone and the new one empty.
@@ -199,7 +199,7 @@ impl Outputs {
     fn take_name(&self, staged: Staged, replace: bool) -> Result<()> {
         let path = staged.path.clone();
         let occupant = || {
-            let metadata = fs::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
+            let metadata = sys::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
             Some(Identity::at(&path, &metadata))
         };
         let mut committed = (self.force || self.removes_inputs)
@@ -277,7 +277,7 @@ fn inherit_access(staged: &Staged, access: Access, old: &Metadata) -> Result<()>
     let inherit = || match access {
         Access::Owner => sys::limit_access(old, &staged.file),
         Access::Default => {
-            let new = staged.file.metadata()?;
+            let new = sys::metadata_of(&staged.file)?;
             sys::copy_access(old, &staged.path, &staged.file)?;
             sys::limit_access(&new, &staged.file)
         }

@@ -1,6 +1,5 @@
 //! Where a path leads. Paths stay relative, since the folders above may be closed to this user.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +15,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 /// `path`, and then each place to which a symlink there leads.
 fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let next = |path: &PathBuf| Some(folder_of(path).join(fs::read_link(path).ok()?));
+    let next = |path: &PathBuf| Some(folder_of(path).join(sys::read_link(path).ok()?));
     std::iter::successors(Some(path.to_owned()), next).take(1 + MAX_SYMLINKS)
 }
 
@@ -33,9 +32,9 @@ pub(crate) fn descriptor_behind(path: &Path) -> Option<i32> {
 pub(crate) fn is_stdin(path: &Path) -> bool {
     // A regular file has a position of its own under each name, but a pipe's bytes come once.
     let is_same_pipe = || {
-        let pipe = fs::metadata(path).ok().filter(sys::is_pipe)?;
-        let stdin = sys::stdin().ok()?.metadata().ok()?;
-        Some(FileId::of(&pipe, Some(path))? == FileId::of(&stdin, None)?)
+        let pipe = sys::metadata(path).ok().filter(sys::is_pipe)?;
+        let stdin = sys::metadata_of(&sys::stdin().ok()?).ok()?;
+        Some(FileId::of(&pipe)? == FileId::of(&stdin)?)
     };
     path == Path::new("-") || descriptor_behind(path) == Some(0) || is_same_pipe() == Some(true)
 }

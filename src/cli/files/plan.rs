@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +15,7 @@ use super::staged::Durability;
 use super::walk::{Entry, Walker};
 use crate::cli::args::{Destination, Inputs};
 use crate::cli::failure::Failure;
-use crate::cli::sys;
+use crate::cli::sys::{self, Metadata};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::{HIDDEN_KEY, show};
 
@@ -86,6 +85,10 @@ impl Job {
                         "that flag takes no value: it prompts. Scripts can use its -file form",
                     ),
                 );
+            }
+            #[cfg(windows)]
+            Err(_) if path.as_deref().is_some_and(crate::cli::args::wildcards::is_pattern) => {
+                job.refuse(Failure::new("no file matches, or its folder cannot be read"))
             }
             Err(error) => job.refuse(Failure::of(error)),
         }
@@ -189,7 +192,7 @@ impl Plan {
         let folder = destination.output_dir.as_deref();
         let mut output_folder = FileMap::default();
         if let Some(folder) = folder
-            && let Ok(metadata) = fs::metadata(folder)
+            && let Ok(metadata) = sys::metadata(folder)
         {
             output_folder.insert(&Identity::at(folder, &metadata), ());
         }
@@ -219,12 +222,13 @@ impl Plan {
         for argument in arguments {
             let alias = Some(argument.clone());
             if is_stdin(argument) {
-                let metadata = sys::stdin().and_then(|stdin| stdin.metadata());
+                let metadata = sys::stdin().and_then(|stdin| sys::metadata_of(&stdin));
                 plan.jobs.push(Job { alias, ..Job::new(None, metadata, destination) });
                 continue;
             }
             if descriptor_behind(argument).is_some() && !argument.is_dir() {
-                let mut job = Job::new(Some(argument.clone()), fs::metadata(argument), destination);
+                let mut job =
+                    Job::new(Some(argument.clone()), sys::metadata(argument), destination);
                 if derive_names {
                     job.refuse(
                         Failure::usage("is a descriptor, so the output has no name")
@@ -236,7 +240,7 @@ impl Plan {
             }
             let own_name =
                 folder.map(|folder| folder.join(argument.file_name().unwrap_or_default()));
-            match fs::metadata(argument) {
+            match sys::metadata(argument) {
                 Ok(metadata) if metadata.is_dir() && inputs.recursive => {
                     in_place.set(folder.is_none() || is_output_folder(argument, &metadata));
                     // One folder is mirrored as a whole; each of several keeps its name.

@@ -3,7 +3,7 @@
 //! No system unlinks a name only if it holds a given file. So the file is first renamed aside, where
 //! nothing else will replace or open it, and is checked there.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,7 +12,7 @@ use super::identity::{is_at, look_alike};
 use super::paths::random_sibling;
 use super::renames::rename_new;
 use crate::cli::failure::Failure;
-use crate::cli::sys::{self, FileId, Lasting, cleanup};
+use crate::cli::sys::{self, FileId, Lasting, Metadata, cleanup};
 use crate::cli::terminal::names::show;
 
 /// What an input was like before it was read.
@@ -27,8 +27,8 @@ pub(super) struct Removal {
 
 impl Removal {
     pub fn prepare(path: &Path, file: &File) -> Result<Self> {
-        let before = file.metadata()?;
-        let id = FileId::of(&before, Some(path));
+        let before = sys::metadata_of(file)?;
+        let id = FileId::of(&before);
         Ok(Self {
             path: path.to_owned(),
             before,
@@ -58,7 +58,7 @@ impl Removal {
     /// Finds all but a last-moment change, so that a file in use is hardly ever moved.
     fn check_in_place(&self, file: &File) -> Result<bool> {
         let is_written = !self.matches(&sys::fresh_metadata(file)?);
-        let now = fs::metadata(&self.path).context("not removed")?;
+        let now = sys::metadata(&self.path).context("not removed")?;
         // Removing a second name, perhaps in this very run, also moves the change time.
         let is_touched = sys::link_count(&self.before) == 1
             && sys::change_time(&now) != sys::change_time(&self.before);
@@ -80,8 +80,8 @@ impl Removal {
         if aside.is_file() && sys::has_writer(&File::open(aside).context("not removed")?) {
             return Err(in_use());
         }
-        let now = fs::metadata(aside).context("not removed")?;
-        let is_replaced = self.lasting.id && self.id != FileId::of(&now, Some(aside));
+        let now = sys::metadata(aside).context("not removed")?;
+        let is_replaced = self.lasting.id && self.id != FileId::of(&now);
         if is_replaced || !self.matches(&now) { Err(changed()) } else { Ok(()) }
     }
 

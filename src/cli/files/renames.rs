@@ -118,7 +118,7 @@ pub(super) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     }
     // exFAT and cloud mounts have neither. A last look is all that guards against other programs.
     let _claim = Claim::take(to)?;
-    match fs::symlink_metadata(to) {
+    match sys::symlink_metadata(to) {
         Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => fs::rename(from, to),
         Err(error) => Err(error),

@@ -1,11 +1,11 @@
 //! Lists the files under a folder for `--recursive`, and says what it leaves out.
 
-use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::cli::sys::{self, Metadata};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
@@ -43,10 +43,13 @@ impl<'a> Walker<'a> {
         let mut entries = Vec::new();
         let mut tree = WalkDir::new(root).sort_by(order).into_iter();
         while let Some(entry) = tree.next() {
-            match entry.and_then(|entry| Ok((entry.metadata()?, entry.depth(), entry.into_path())))
-            {
+            let described = |entry: DirEntry| {
+                (sys::symlink_metadata(entry.path()), entry.depth(), entry.into_path())
+            };
+            match entry.map(described) {
                 Ok((_, 0, path)) => entries.push(Entry::Folder(path)),
-                Ok((metadata, _, path)) => match self.reason_to_skip(&path, &metadata) {
+                Ok((Err(error), _, path)) => entries.push(Entry::Unreadable(path, error)),
+                Ok((Ok(metadata), _, path)) => match self.reason_to_skip(&path, &metadata) {
                     Some(reason) => {
                         self.skip(&path, reason);
                         if metadata.is_dir() {

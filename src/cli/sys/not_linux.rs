@@ -1,11 +1,11 @@
 //! What stands in for the calls that only Linux has. All of them are optional.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Access, Lasting};
+use super::{Access, Metadata};
 
 pub(crate) fn create_unnamed(_folder: &Path, _access: Access) -> Option<File> {
     None
@@ -20,11 +20,12 @@ pub(crate) fn path_of(_file: &File) -> Option<PathBuf> {
 }
 
 pub(crate) fn fresh_metadata(file: &File) -> io::Result<Metadata> {
-    file.metadata()
+    super::metadata_of(file)
 }
 
-pub(crate) fn lasting(_file: &File) -> Lasting {
-    Lasting { id: false, birth: true }
+#[cfg(unix)]
+pub(crate) fn lasting(_file: &File) -> super::Lasting {
+    super::Lasting { id: false, birth: true }
 }
 
 pub(crate) fn is_cloud_mount(_folder: &Path) -> bool {
@@ -35,6 +36,7 @@ pub(crate) fn is_mount_point(_path: &Path) -> bool {
     false
 }
 
+#[cfg(unix)]
 pub(crate) fn has_writer(_file: &File) -> bool {
     false
 }

@@ -1,7 +1,7 @@
 //! A file that no other rekey can change, and the two ways to change it.
 
 use std::cell::RefCell;
-use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ use crate::cli::files::output::NEW_OWNER;
 use crate::cli::files::paths::{folder_of, followed};
 use crate::cli::files::plan::Job;
 use crate::cli::files::staged::{Durability, Staged, sync_name};
-use crate::cli::sys::{self, Access, cleanup};
+use crate::cli::sys::{self, Access, Metadata, cleanup};
 use crate::cli::terminal::names::show;
 
 /// An extended attribute that a file carries from a rekey's first write until after its last sync.
@@ -139,9 +139,9 @@ impl Locked {
             .map(|name| format!("it was rewritten without its attribute {}", show(name)))
             .collect();
         sys::set_attribute(new, RECEIPT, Some(receipt));
-        let old = self.file.metadata()?;
+        let old = sys::metadata_of(&self.file)?;
         sys::copy_access(&old, &self.path, new)?;
-        if !sys::have_same_owner(&old, &new.metadata()?) {
+        if !sys::have_same_owner(&old, &sys::metadata_of(new)?) {
             warnings.push(NEW_OWNER.into());
         }
         if sys::link_count(&old) > 1 {
@@ -157,7 +157,7 @@ impl Locked {
 
     fn has_changed(&self) -> Result<bool> {
         // On a cloud mount, a new file gets the number of the one whose name it took.
-        let now = [sys::fresh_metadata(&self.file)?, fs::metadata(&self.path)?];
+        let now = [sys::fresh_metadata(&self.file)?, sys::metadata(&self.path)?];
         Ok(self.is_replaced()? || !now.iter().all(|now| look_alike(now, &self.opened)))
     }
 

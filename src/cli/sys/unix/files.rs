@@ -1,6 +1,7 @@
 //! Files: their identity, kind, names and durability.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
+pub(crate) use std::fs::{Metadata, metadata, read_link, symlink_metadata};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -16,7 +17,7 @@ pub(crate) enum FileId {
 
 impl FileId {
     /// A terminal, a socket or /dev/null has none, since it may well be both input and output.
-    pub fn of(metadata: &Metadata, _path: Option<&Path>) -> Option<Self> {
+    pub fn of(metadata: &Metadata) -> Option<Self> {
         let kind = metadata.file_type();
         if kind.is_block_device() {
             return Some(Self::Disk(metadata.rdev()));
@@ -25,6 +26,10 @@ impl FileId {
         (kind.is_file() || kind.is_dir() || kind.is_fifo())
             .then_some(Self::Inode { device, number })
     }
+}
+
+pub(crate) fn metadata_of(file: &File) -> io::Result<Metadata> {
+    file.metadata()
 }
 
 pub(crate) fn is_disk(metadata: &Metadata) -> bool {

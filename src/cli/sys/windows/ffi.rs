@@ -4,10 +4,14 @@
 
 use std::fs::File;
 use std::io;
-use std::os::windows::io::AsRawHandle;
+use std::os::windows::io::{AsRawHandle, HandleOrInvalid, OwnedHandle};
 use std::ptr::{null, null_mut};
 
-use windows_sys::Win32::Storage::FileSystem::GetFileType;
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_BASIC_INFO, FILE_ID_INFO, FILE_INFO_BY_HANDLE_CLASS, FILE_STANDARD_INFO, FileBasicInfo,
+    FileIdInfo, FileStandardInfo, GetFileInformationByHandleEx, GetFileType,
+    GetFinalPathNameByHandleW, ReOpenFile,
+};
 use windows_sys::Win32::System::Console::{
     GetConsoleMode, ReadConsoleW, SetConsoleCtrlHandler, SetConsoleMode,
 };
@@ -21,6 +25,55 @@ fn checked(result: BOOL) -> io::Result<()> {
 pub(super) fn file_type(file: &File) -> u32 {
     // SAFETY: the handle is open, and the call touches no memory.
     unsafe { GetFileType(file.as_raw_handle()) }
+}
+
+/// # Safety
+/// `T` must be the structure that `class` fills.
+unsafe fn information<T: Default>(file: &File, class: FILE_INFO_BY_HANDLE_CLASS) -> io::Result<T> {
+    let (mut found, len) = (T::default(), size_of::<T>() as u32);
+    // SAFETY: the handle is open, `found` has room for `len` bytes, and the caller vouches for its type.
+    checked(unsafe {
+        GetFileInformationByHandleEx(file.as_raw_handle(), class, (&raw mut found).cast(), len)
+    })?;
+    Ok(found)
+}
+
+/// The serial number of the volume, and the file's number on it.
+pub(super) fn file_number(file: &File) -> io::Result<(u64, [u8; 16])> {
+    // SAFETY: this is the structure of that class.
+    let found: FILE_ID_INFO = unsafe { information(file, FileIdInfo) }?;
+    Ok((found.VolumeSerialNumber, found.FileId.Identifier))
+}
+
+pub(super) fn link_count(file: &File) -> io::Result<u32> {
+    // SAFETY: this is the structure of that class.
+    Ok(unsafe { information::<FILE_STANDARD_INFO>(file, FileStandardInfo) }?.NumberOfLinks)
+}
+
+pub(super) fn change_time(file: &File) -> io::Result<i64> {
+    // SAFETY: this is the structure of that class.
+    Ok(unsafe { information::<FILE_BASIC_INFO>(file, FileBasicInfo) }?.ChangeTime)
+}
+
+pub(super) fn final_path(file: &File, form: u32) -> io::Result<Vec<u16>> {
+    const ROOM: u32 = 1 << 15;
+    let mut path = vec![0; ROOM as usize];
+    // SAFETY: the handle is open, and `path` has the room that is claimed.
+    match unsafe { GetFinalPathNameByHandleW(file.as_raw_handle(), path.as_mut_ptr(), ROOM, form) }
+    {
+        0 => Err(io::Error::last_os_error()),
+        ROOM.. => Err(io::ErrorKind::InvalidFilename.into()),
+        len => Ok(path[..len as usize].to_vec()),
+    }
+}
+
+/// Opens the same file again, whatever its name is by now.
+pub(super) fn reopen(file: &File, access: u32, sharing: u32) -> io::Result<OwnedHandle> {
+    // SAFETY: the handle is open, and the call returns a new one or the invalid value.
+    let handle = unsafe {
+        HandleOrInvalid::from_raw_handle(ReOpenFile(file.as_raw_handle(), access, sharing, 0))
+    };
+    handle.try_into().map_err(|_| io::Error::last_os_error())
 }
 
 pub(super) fn bytes_in_pipe(pipe: &File) -> io::Result<u32> {

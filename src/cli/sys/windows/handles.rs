@@ -58,3 +58,7 @@ pub(crate) fn wait_readable(file: &File, timeout: Duration) -> bool {
 }
 
 pub(crate) fn wait_writable(_file: &File) {}
+
+pub(crate) fn read_now(_pipe: &File, _buffer: &mut [u8]) -> io::Result<usize> {
+    Err(io::ErrorKind::WouldBlock.into())
+}

@@ -1,0 +1,16 @@
+//! The calls of `unix`, for Windows.
+
+mod access;
+mod ffi;
+mod files;
+mod handles;
+mod metadata;
+mod process;
+mod terminal;
+
+pub(crate) use access::*;
+pub(crate) use files::*;
+pub(crate) use handles::*;
+pub(crate) use metadata::*;
+pub(crate) use process::*;
+pub(crate) use terminal::Terminal;
