@@ -1,31 +1,12 @@
-//! Producers that die, tar, and mail.
+//! Producers, and tar.
 
 use crate::sandbox::*;
 
 #[test]
-fn a_file_is_finished_only_if_the_producer_succeeds() {
-    let sandbox = Sandbox::with_file(PARALLEL);
-    sandbox.ok(
-        "aegisx encrypt -k key -o x --from-command -- cat -- f; aegisx decrypt -k key <x | cmp - f",
-    );
-    for ending in ["exit 3", "kill -9 $$"] {
-        for output in ["cat f", "cat pass", ":"] {
-            let producer = format!("--from-command -- sh -c '{output}; {ending}'");
-            sandbox.refuses(
-                &format!("aegisx encrypt -k key -fo x {producer}"),
-                1,
-                "sh: the command failed",
-            );
-            let partial = sandbox.run(&format!("aegisx encrypt -k key {producer}")).exits(1).stdout;
-            sandbox.write("partial", partial).run("aegisx verify -k key partial").exits(4);
-        }
-    }
-    sandbox.refuses(
-        "aegisx encrypt -k key -o y --from-command -- ./no-such-program",
-        1,
-        "no-such-program",
-    );
-    sandbox.refuses("aegisx encrypt -k key -o x --from-command -- touch ran", 1, "already exists");
+fn a_producer_that_is_killed_leaves_no_file() {
+    let sandbox = Sandbox::new();
+    let producer = "--from-command -- sh -c 'cat pass; kill -9 $$'";
+    sandbox.refuses(&format!("aegisx encrypt -k key -o x {producer}"), 1, "sh: the command failed");
 }
 
 #[test]
@@ -52,17 +33,4 @@ fn gnu_tar_creates_lists_and_extracts_with_one_string() {
         .run("tar -I 'aegisx filter -k key' -tf x")
         .exits(2)
         .says("needs a post-quantum secret key");
-}
-
-#[test]
-fn armor_is_detected_in_a_quoted_reply() {
-    let sandbox = Sandbox::with_file(PARALLEL);
-    sandbox.ok(r"aegisx encrypt -k key --armor f -o x; (echo 'You wrote:'; sed $'s/^/> /; s/$/\r/' x; echo Thanks) >mail
-        aegisx decrypt -k key <mail | cmp - f; cat mail | aegisx verify -k key
-        sed '1d; $d' x | base64 -d | aegisx decrypt -k key | cmp - f");
-    sandbox.refuses(
-        "aegisx verify -k key < <(for i in 1 2; do aegisx encrypt -k key -a <pass; done)",
-        4,
-        "second armored file",
-    );
 }

@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::sandbox::*;
 
 fn corpus() -> PathBuf {
-    Path::new(ROOT).join("tests/corpus")
+    // Under Wine, ROOT lacks its drive.
+    std::path::absolute(ROOT).unwrap().join("tests/corpus")
 }
 
 fn manifest(folder: &Path) -> Value {

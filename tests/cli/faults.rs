@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::rekey::slot_types;
+use crate::portable::slot_types;
 use crate::sandbox::*;
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {

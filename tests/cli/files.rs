@@ -1,135 +1,37 @@
-//! Inputs, outputs and their names.
-
-use std::io::{Read, Write};
-use std::process::Stdio;
+//! The inputs and outputs that only Unix has: symlinks, FIFOs, descriptors and limits.
 
 use crate::sandbox::*;
 
 #[test]
-fn files_and_pipes_round_trip() {
-    for len in [0, 1, SEGMENT - 1, SEGMENT, SEGMENT + 1, PARALLEL - 1, PARALLEL, PARALLEL + 1] {
-        let sandbox = Sandbox::with_file(len);
-        let header = sandbox.read("f.aegisx").len() - (len + 32 * (len / SEGMENT + 1) + 16);
-        assert_eq!(header, 2 * 167);
-        sandbox.ok("mv f original; aegisx decrypt f.aegisx -k key; cmp f original
-            for j in 1 2 5; do cat f | aegisx encrypt -k key -j$j | aegisx decrypt -k key -j$j | cmp - f; done");
-    }
-}
-
-#[test]
-fn a_large_file_or_a_pipe_that_fills_a_segment_gets_room() {
-    let sandbox = Sandbox::new();
-    for (len, script, header_len) in [
-        (LARGE, "<f", 4096),
-        (LARGE - 1, "<f", 167),
-        (SEGMENT, "< <(cat f)", 4096),
-        (SEGMENT - 1, "< <(cat f)", 167),
-    ] {
-        let file =
-            sandbox.write("f", data(len)).ok(&format!("aegisx encrypt -k key {script}")).stdout;
-        assert_eq!(file[32..36], u32::to_le_bytes(header_len));
-    }
-}
-
-#[test]
-fn a_slow_pipe_passes_on_each_full_segment() {
-    let sandbox = Sandbox::new();
-    // If a segment is held back, the time limit ends the pipeline and the read comes up short.
-    let script = "perl -e 'alarm 60; exec @ARGV' aegisx encrypt -k key | aegisx decrypt -k key";
-    let mut child =
-        sandbox.shell(script, "-w").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
-    for round in 0..3 {
-        input.write_all(&[round; SEGMENT]).unwrap();
-        let mut segment = vec![0xff; SEGMENT];
-        output.read_exact(&mut segment).unwrap();
-        assert!(segment == [round; SEGMENT]);
-    }
-    drop(input);
-    assert!(child.wait().unwrap().success());
-}
-
-#[test]
-fn damage_ends_the_run_even_while_the_producer_is_idle() {
-    let sandbox = Sandbox::with_file(PARALLEL);
-    let file =
-        sandbox.edit("f.aegisx", "bad", |file| file[PARALLEL - 2 * SEGMENT] ^= 1).read("bad");
-    let script = "perl -e 'alarm 60; exec @ARGV' aegisx verify -k key -j4 &>/dev/null";
-    let mut child = sandbox.shell(script, "-w").stdin(Stdio::piped()).spawn().unwrap();
-    let mut input = child.stdin.take().unwrap();
-    let _ = input.write_all(&file);
-    assert_eq!(child.wait().unwrap().code(), Some(4));
-}
-
-#[test]
-fn an_output_is_never_an_input_or_a_credential() {
+fn no_symlink_or_descriptor_makes_an_input_or_a_credential_the_output() {
     let sandbox = Sandbox::with_file(1000);
-    sandbox.ok(
-        "for name in f f.aegisx key pass; do ln -s $name $name.soft; ln $name $name.hard; done",
-    );
+    sandbox.ok("for name in f f.aegisx key pass; do ln -s $name $name.soft; done");
     for (command, input) in [("encrypt $CHEAP", "f"), ("decrypt", "f.aegisx")] {
         let run = format!("aegisx {command} -k key --passphrase-file pass -f");
         for victim in [input, "key", "pass"] {
-            for output in [
-                format!("-o ./{victim}"),
-                format!("-o {victim}.soft"),
-                format!("-o {victim}.hard"),
-                format!("-o - >>{victim}"),
-            ] {
-                sandbox.refuses(&format!("{run} {input} {output}"), 1, "same file");
-            }
-            sandbox.refuses(&format!("{run} <{input} -o {victim}"), 1, "same file");
+            sandbox.refuses(&format!("{run} {input} -o {victim}.soft"), 1, "same file");
         }
     }
-    sandbox.refuses("aegisx encrypt -k key --rm key", 1, "very credential");
     sandbox.refuses("aegisx encrypt --passphrase-fd 3 -f f -o pass 3<pass", 1, "same file");
 }
 
 #[test]
 fn a_failure_leaves_an_existing_output_even_with_force() {
     let sandbox = Sandbox::with_file(3 * SEGMENT);
-    sandbox
-        .write("out", "old")
-        .ok("mkdir folder; aegisx encrypt --passphrase-file pass $CHEAP f -o p");
-    sandbox.edit("f.aegisx", "bad", |file| file[2 * SEGMENT + 500] ^= 1);
-    sandbox.refuses("aegisx decrypt -k key f.aegisx -o out", 1, "out: already exists");
-    sandbox.refuses("aegisx decrypt --passphrase-file pass2 p -fo out", 3, "p: wrong passphrase");
-    sandbox.refuses("aegisx decrypt -k key bad -fo out --rm", 4, "damaged segment");
-    sandbox.refuses("aegisx encrypt -k key folder -fo out", 1, "folder: is a folder");
+    sandbox.write("out", "old").ok("mkdir folder");
     sandbox.refuses("aegisx encrypt -k key -fo out <folder", 1, "is a folder");
-    sandbox.refuses("aegisx encrypt -k key f -fo folder", 1, "is a folder");
-    sandbox.refuses("aegisx encrypt -k key missing -fo out", 1, "missing: No such file");
     sandbox.refuses("ulimit -f 20; aegisx encrypt -k key f -fo out", 1, "File too large");
     sandbox.refuses("ulimit -f 20; aegisx decrypt -k key f.aegisx -fo out", 1, "File too large");
 }
 
 #[test]
-fn rm_removes_only_what_is_safely_elsewhere() {
+fn rm_takes_no_special_file_for_a_copy() {
     let sandbox = Sandbox::new();
-    sandbox.write("f", "the only copy").ok("mkfifo fifo");
-    for streams in [
-        "f -o -",
-        "f -o /dev/null",
-        "f -o fifo",
-        "f -o /dev/stdout",
-        "<f -o out",
-        "fifo",
-        "-o out --from-command -- true",
-    ] {
+    sandbox.write("f", "the only copy").ok("mkfifo fifo; ln -s /dev/null f.aegisx");
+    for streams in ["f -o fifo", "f -o /dev/stdout", "fifo"] {
         sandbox.refuses(&format!("aegisx encrypt -k key --rm {streams}"), 2, "--rm");
     }
-    sandbox.ok("aegisx encrypt -k key --rm f; test ! -e f");
-    for part in ["--length 1", "--salvage"] {
-        sandbox.refuses(&format!("aegisx decrypt -k key --rm f.aegisx -o f {part}"), 2, "--rm");
-    }
-    assert_eq!(
-        sandbox.ok("aegisx decrypt -k key --rm f.aegisx; test ! -e f.aegisx; cat f").text(),
-        "the only copy"
-    );
-    sandbox.run("(echo notes; aegisx encrypt -k key -a <f) >mail.aegisx; aegisx decrypt -k key --rm mail.aegisx").exits(1).says("other text");
-    sandbox.ok("cmp mail f; test -f mail.aegisx; ln -s /dev/null f.aegisx");
     sandbox.refuses("aegisx encrypt -k key --rm f", 1, "already exists");
-    sandbox.run("ln f twin; aegisx encrypt -k key --rm twin").exits(0).says("still there");
 }
 
 #[test]
@@ -237,7 +139,6 @@ fn any_name_works_and_is_escaped_in_messages() {
         r"\u{1b}[2J\n\xff: No such file",
     );
     assert_eq!(ran.stderr.lines().count(), 1);
-    sandbox.refuses("aegisx decrypt -k key pass", 2, "does not end in .aegisx");
 }
 
 #[test]
@@ -248,15 +149,4 @@ fn plaintext_and_keys_are_private_and_there_is_no_core_dump() {
     assert_eq!(sandbox.ok(script).text(), "600\n600\n644\n");
     let script = "ulimit -Sc hard; aegisx encrypt -k key --from-command -- sh -c 'ulimit -c' | aegisx decrypt -k key";
     assert_eq!(sandbox.ok(script).text(), "0\n");
-}
-
-#[test]
-fn a_closed_pipe_ends_the_process_by_its_signal_in_silence() {
-    let sandbox = Sandbox::with_file(PARALLEL);
-    for command in ["encrypt <f", "decrypt <f.aegisx"] {
-        assert_eq!(
-            sandbox.run(&format!("aegisx {command} -k key | head -c1")).exits(141).stderr,
-            ""
-        );
-    }
 }

@@ -1,12 +1,15 @@
-//! The command, tested through the real binary, in a real shell.
+//! The command, tested through the real binary: in `portable` with no shell, and elsewhere in bash.
 //!
 //! The ignored tests need root or other programs. `.ci/run` installs those and runs them.
 
 mod corpus;
+mod portable;
 mod sandbox;
 
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(target_os = "linux")]
+mod limits;
 #[cfg(target_os = "linux")]
 mod removal;
 #[cfg(target_os = "linux")]
@@ -19,17 +22,11 @@ mod access;
 #[cfg(unix)]
 mod backups;
 #[cfg(unix)]
-mod credentials;
-#[cfg(unix)]
-mod damage;
-#[cfg(unix)]
 mod disks;
 #[cfg(target_os = "linux")]
 mod docs;
 #[cfg(unix)]
 mod files;
-#[cfg(unix)]
-mod interface;
 #[cfg(unix)]
 mod many;
 #[cfg(target_os = "linux")]
@@ -37,6 +34,6 @@ mod peers;
 #[cfg(unix)]
 mod recovery;
 #[cfg(unix)]
-mod rekey;
+mod shell;
 #[cfg(unix)]
 mod typing;

@@ -1,12 +1,12 @@
 //! A scratch folder, and a shell in it that finds the binary as `aegisx`.
 
-// Without a shell, only the corpus test is left to use this.
-#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
+// Windows has no use for the shell.
+#![cfg_attr(not(unix), allow(dead_code))]
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -75,7 +75,7 @@ impl Sandbox {
     /// With `len` bytes in `f`, and those encrypted under `key` in `f.aegisx`.
     pub fn with_file(len: usize) -> Self {
         let sandbox = Self::new();
-        sandbox.write("f", data(len)).ok("aegisx encrypt -k key f");
+        sandbox.write("f", data(len)).aegisx("encrypt -k key f").ok();
         sandbox
     }
 
@@ -139,19 +139,20 @@ impl Sandbox {
     }
 
     pub fn run(&self, script: &str) -> Ran {
-        let output = self.shell(script, "-w").output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(!stderr.contains("panicked"), "{script}\n{stderr}");
-        Ran { script: script.to_owned(), status: output.status, stdout: output.stdout, stderr }
+        Ran::new(script.to_owned(), self.shell(script, "-w").output().unwrap())
     }
 
     /// The script must succeed, and in silence.
     #[track_caller]
     pub fn ok(&self, script: &str) -> Ran {
-        let ran = self.run(script).exits(0);
+        self.assert_silent_success(self.run(script))
+    }
+
+    #[track_caller]
+    pub fn assert_silent_success(&self, ran: Ran) -> Ran {
         let is_expected = |line: &str| self.ignores_modes && line.contains("ignores mode 0600");
-        assert!(ran.stderr.lines().all(is_expected), "{script}\n{}", ran.stderr);
-        ran
+        assert!(ran.stderr.lines().all(is_expected), "{}\n{}", ran.script, ran.stderr);
+        ran.exits(0)
     }
 
     /// The script must fail as described, and leave every file as it was.
@@ -183,6 +184,12 @@ pub struct Ran {
 }
 
 impl Ran {
+    pub fn new(script: String, output: Output) -> Self {
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(!stderr.contains("panicked"), "{script}\n{stderr}");
+        Self { script, status: output.status, stdout: output.stdout, stderr }
+    }
+
     /// As a shell gives it: 128 more than a signal's number.
     pub fn code(&self) -> i32 {
         #[cfg(unix)]

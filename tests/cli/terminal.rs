@@ -1,5 +1,7 @@
 //! Prompts and progress, on a pseudo-terminal.
 
+mod wine;
+
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
@@ -68,12 +70,13 @@ impl Terminal {
         let screen = String::from_utf8_lossy(&self.screen).into_owned();
         let signal = std::os::unix::process::ExitStatusExt::signal(&status);
         assert_eq!(status.code().or(signal.map(|signal| 128 + signal)), Some(code), "{screen}");
-        let modes = Command::new("stty").arg("-a").stdin(self.master).output().unwrap().stdout;
-        let modes = String::from_utf8(modes).unwrap();
-        for mode in ["echo", "icanon"] {
-            assert!(modes.split_whitespace().any(|word| word == mode), "{modes}");
-        }
+        assert!(self.has_mode("echo") && self.has_mode("icanon"));
         screen
+    }
+
+    fn has_mode(&self, mode: &str) -> bool {
+        let stty = Command::new("stty").arg("-a").stdin(self.master.try_clone().unwrap()).output();
+        String::from_utf8(stty.unwrap().stdout).unwrap().split_whitespace().any(|word| word == mode)
     }
 }
 

@@ -1,0 +1,15 @@
+//! The tests that need no shell, and so run on every system.
+
+mod credentials;
+mod damage;
+mod interface;
+mod many;
+mod outputs;
+mod pipes;
+mod rekey;
+mod run;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(target_os = "linux")]
+pub use rekey::slot_types;
