@@ -22,6 +22,8 @@ jobs:
     timeout-minutes: 30
     env:
       RUSTUP_TOOLCHAIN: ${{ matrix.rust }}
+      # libaegis takes minutes to optimize, and here it only gives answers.
+      CFLAGS: -O0
     defaults:
       run:
         shell: bash
@@ -31,4 +33,4 @@ jobs:
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo clippy --locked --no-default-features -- -D warnings
-      - run: cargo test --locked
+      - run: cargo test --locked --no-fail-fast
