@@ -20,6 +20,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -74,6 +75,9 @@ static enum verdict judge(const char *kind) {
 
 /* Stderr, and what the runtime reads about the machine, are not the data path. */
 static int carries_data(int fd) {
+    /* Messages go through a copy of stderr. */
+    struct stat file, messages;
+    if (!fstat(fd, &file) && !fstat(2, &messages) && S_ISFIFO(file.st_mode) && file.st_ino == messages.st_ino) return 0;
     char link[32], name[8] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     return fd != 2 && readlink(link, name, 7) > 0 && strncmp(name, "/proc/", 6)
