@@ -119,6 +119,23 @@ impl Stopwatch {
         }
         Ok([sealed - start, sealed.elapsed()])
     }
+
+    /// How long the AES rounds alone take that `family` spends on `len` bytes, when none waits for
+    /// another. No code on `backend` can beat that. [`Backend::Soft`] has no such limit.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Backend::check`].
+    pub fn time_aes(
+        &mut self,
+        backend: Backend,
+        family: Family,
+        len: usize,
+    ) -> Result<Option<Duration>> {
+        let engine = backend.engine()?;
+        let start = Instant::now();
+        Ok(engine.spin_aes(family, len as u64).then(|| start.elapsed()))
+    }
 }
 
 impl std::fmt::Debug for Stopwatch {

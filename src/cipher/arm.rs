@@ -4,6 +4,9 @@
 
 #![allow(unsafe_code)]
 
+mod limit;
+pub(super) mod shield;
+
 use std::arch::aarch64::*;
 use std::arch::is_aarch64_feature_detected;
 use std::ops::{BitAnd, BitXor};

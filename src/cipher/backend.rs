@@ -3,11 +3,11 @@
 use std::fmt;
 
 #[cfg(target_arch = "aarch64")]
-use super::arm as native;
+pub(super) use super::arm as native;
 use super::mode::Message;
 use super::soft;
 #[cfg(target_arch = "x86_64")]
-use super::x86 as native;
+pub(super) use super::x86 as native;
 
 /// A way to compute AES rounds. Every backend runs every cipher, with the same results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,8 +95,14 @@ impl Flavour {
 
 /// Other architectures have only `soft`.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-mod native {
+pub(super) mod native {
     use super::{Backend, Message};
+
+    pub mod shield {
+        pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+    }
 
     pub fn cpu_features() -> Vec<&'static str> {
         Vec::new()
@@ -120,6 +126,10 @@ mod native {
         }
 
         pub(super) fn run(self, _: Message<'_>) {
+            match self {}
+        }
+
+        pub fn spin_aes(self, _blocks: u64) {
             match self {}
         }
     }

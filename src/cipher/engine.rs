@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use super::backend::Flavour;
+use super::backend::native::shield::shielded;
 use super::mode::{Direction, Message, wipe};
 use super::{Backend, Cipher, Family, self_test, tags_match};
 
@@ -77,6 +78,14 @@ impl Engine {
         }
     }
 
+    /// Runs the AES rounds that `family` spends on `len` bytes, and nothing else. It returns
+    /// whether this backend has instructions for them.
+    pub(crate) fn spin_aes(self, family: Family, len: u64) -> bool {
+        let Flavour::Hardware(hardware) = self.0 else { return false };
+        hardware.spin_aes(family.aes_rounds(len));
+        true
+    }
+
     /// Encrypts `data` in place and returns its tag. A key must never seal two messages with
     /// the same nonce.
     ///
@@ -94,15 +103,8 @@ impl Engine {
     ) -> [u8; TAG] {
         const { assert!(TAG == 16 || TAG == 32, "a tag has 16 or 32 bytes") };
         let mut tag = [0; TAG];
-        self.0.run(Message {
-            cipher,
-            direction: Direction::Encrypt,
-            key,
-            nonce,
-            ad,
-            data,
-            tag: &mut tag,
-        });
+        let direction = Direction::Encrypt;
+        shielded(|| self.0.run(Message { cipher, direction, key, nonce, ad, data, tag: &mut tag }));
         tag
     }
 
@@ -120,19 +122,14 @@ impl Engine {
         data: &mut [u8],
         tag: &[u8; TAG],
     ) -> Result<(), Forged> {
-        let mut expected = [0; TAG];
-        self.0.run(Message {
-            cipher,
-            direction: Direction::Decrypt,
-            key,
-            nonce,
-            ad,
-            data,
-            tag: &mut expected,
+        let authentic = shielded(|| {
+            let (direction, mut expected) = (Direction::Decrypt, [0; TAG]);
+            self.0.run(Message { cipher, direction, key, nonce, ad, data, tag: &mut expected });
+            let authentic = tags_match(&expected, tag);
+            // For a forged message, this is the tag that would have made it pass.
+            wipe(&mut expected);
+            authentic
         });
-        let authentic = tags_match(&expected, tag);
-        // For a forged message, this is the tag that would have made it pass.
-        wipe(&mut expected);
         if authentic.into() {
             Ok(())
         } else {

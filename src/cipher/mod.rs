@@ -7,6 +7,8 @@
 //! - `mode`: walks a message through them.
 //! - `backend`, `self_test` and `engine`: find the CPU's code, check it, and offer it safely.
 //!
+//! `x86` and `arm` each have a `shield`, which wraps every run, and a `limit` for `aegisx bench`.
+//!
 //! Nothing here depends on the rest of the crate, so that the benchmarks and the constant-time
 //! check can compile this folder as it is.
 
@@ -34,6 +36,13 @@ pub(crate) use engine::{BackendError, Engine};
 pub use variant::{Cipher, Family};
 
 use subtle::{Choice, ConstantTimeEq};
+
+/// A real call, so that the compiler can move no part of `work` past what shields it.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(never)]
+fn out_of_line<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 /// Compares two tags in constant time.
 pub(crate) fn tags_match<const TAG: usize>(a: &[u8; TAG], b: &[u8; TAG]) -> Choice {

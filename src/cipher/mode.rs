@@ -207,7 +207,7 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
     }
 
     /// Overwrites the state, from which the key could be worked out. Copies that the compiler
-    /// left in registers or spilled are out of reach.
+    /// spilled are out of reach, and the registers are left to `shielded`.
     #[inline(always)]
     fn wipe(&mut self) {
         self.groups = [S::blank(self.cpu); GROUPS];

@@ -11,6 +11,8 @@ mod behaviour;
 mod libaegis;
 mod paper;
 mod reference;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod registers;
 mod rfc;
 mod selection;
 

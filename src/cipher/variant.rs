@@ -33,6 +33,16 @@ pub enum Family {
     Aegis256X,
 }
 
+impl Family {
+    /// The AES rounds, of one block each, that `len` bytes take at any ν.
+    pub(super) const fn aes_rounds(self, len: u64) -> u64 {
+        match self {
+            Self::Aegis128X => len.div_ceil(32) * 8,
+            Self::Aegis256X => len.div_ceil(16) * 6,
+        }
+    }
+}
+
 impl Cipher {
     pub(crate) const ALL: [Self; 6] = [
         Self::Aegis128L,

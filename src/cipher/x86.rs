@@ -4,6 +4,9 @@
 
 #![allow(unsafe_code)]
 
+mod limit;
+pub(super) mod shield;
+
 use std::arch::x86_64::*;
 use std::ops::{BitAnd, BitXor};
 

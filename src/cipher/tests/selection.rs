@@ -37,6 +37,17 @@ fn a_backend_is_supported_exactly_if_its_features_are_there() {
 }
 
 #[test]
+fn every_backend_but_soft_can_run_bare_aes_rounds() {
+    assert_eq!(Family::Aegis128X.aes_rounds(64 << 10), 16_384);
+    assert_eq!(Family::Aegis256X.aes_rounds(64 << 10), 24_576);
+    for &(name, engine) in &*ENGINES {
+        for len in [0, 1, 4096] {
+            assert_eq!(engine.spin_aes(Family::Aegis256X, len), name != "soft");
+        }
+    }
+}
+
+#[test]
 fn auto_takes_the_best_working_backend() {
     let mut failed = Vec::new();
     let engine = Engine::auto(|backend| failed.push(backend.name())).unwrap();
