@@ -22,6 +22,8 @@ mod access;
 #[cfg(unix)]
 mod backups;
 #[cfg(unix)]
+mod bench;
+#[cfg(unix)]
 mod disks;
 #[cfg(target_os = "linux")]
 mod docs;

@@ -93,7 +93,17 @@ Examples:
   aegisx bench
 
   # Every backend at two sizes, for a script
-  aegisx bench --backend all --sizes 4K,64K --json";
+  aegisx bench --backend all --sizes 4K,64K --json
+
+  # Whether the backup disk or the cipher is the limit
+  aegisx bench --dir /mnt/backup
+
+  # Flags that make each guess at a passphrase take two seconds
+  aegisx bench --kdf-target 2s
+
+  # This machine beside another
+  aegisx bench --json > laptop.json
+  aegisx bench --compare laptop.json server.json";
 
 pub(super) const COMPLETIONS: &str = "\
 Examples:

@@ -89,7 +89,9 @@ pub(super) enum Command {
     /// Compare the ciphers and their ν settings on this CPU
     ///
     /// It times whole messages, initialization and tag included, in interleaved rounds, and reports
-    /// medians. The spread is the interquartile range over the median.
+    /// medians. The spread is the interquartile range over the median. The AES limit is the rate of
+    /// a cipher's AES rounds alone, in this CPU's widest registers. If the machine is busy, it says
+    /// so and recommends nothing.
     #[command(after_long_help = examples::BENCH)]
     Bench(Bench),
 
@@ -295,7 +297,7 @@ pub(super) struct Bench {
     #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = values::bench_size)]
     pub sizes: Vec<usize>,
 
-    /// How long to measure in all
+    /// How long to time the ciphers, and again the disk
     #[arg(long, value_name = "SECONDS", default_value = "4", value_parser = values::duration)]
     pub time: Duration,
 
@@ -315,9 +317,30 @@ pub(super) struct Bench {
     #[arg(short = 'j', long, value_name = "N", value_parser = values::threads)]
     pub threads: Option<usize>,
 
+    /// Also time the disk of this folder, and say whether it or the cipher is the limit
+    ///
+    /// It writes and syncs up to 1 GiB, and reads it back, in 8 requests of 1 MiB at a time and
+    /// around the page cache. The file is gone however the run ends.
+    #[arg(long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+
+    /// Also find Argon2 flags that take about this long here, as in 1s
+    ///
+    /// It raises the memory up to 1 GiB, and then the passes, as far as a file still opens without
+    /// --kdf-limit.
+    #[arg(long, value_name = "SECONDS", value_parser = values::duration)]
+    pub kdf_target: Option<Duration>,
+
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+
+    /// Measure nothing, and show results saved with --json side by side
+    ///
+    /// Each backend of each run is a column, with its ratio to the first. The ratio is left out if
+    /// either machine was busy. - is stdin.
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["sizes", "time", "cipher", "nu", "backend", "threads", "dir", "kdf_target", "json"])]
+    pub compare: Vec<PathBuf>,
 }
 
 impl Cli {

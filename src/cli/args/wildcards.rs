@@ -15,17 +15,15 @@ use super::{Cli, Command};
 pub(super) fn expanded(mut cli: Cli) -> Cli {
     let inputs = match &mut cli.command {
         Command::Encrypt(args) if args.from_command => return cli,
-        Command::Encrypt(args) => &mut args.inputs,
-        Command::Decrypt(args) => &mut args.inputs,
-        Command::Verify(args) => &mut args.inputs,
-        Command::Inspect(args) => &mut args.inputs,
-        Command::Rekey(args) => &mut args.inputs,
-        Command::Keygen(_)
-        | Command::Filter(_)
-        | Command::Bench(_)
-        | Command::Completions { .. } => return cli,
+        Command::Encrypt(args) => &mut args.inputs.files,
+        Command::Decrypt(args) => &mut args.inputs.files,
+        Command::Verify(args) => &mut args.inputs.files,
+        Command::Inspect(args) => &mut args.inputs.files,
+        Command::Rekey(args) => &mut args.inputs.files,
+        Command::Bench(args) => &mut args.compare,
+        Command::Keygen(_) | Command::Filter(_) | Command::Completions { .. } => return cli,
     };
-    inputs.files = inputs.files.iter().flat_map(|argument| expand(argument)).collect();
+    *inputs = inputs.iter().flat_map(|argument| expand(argument)).collect();
     cli
 }
 

@@ -9,9 +9,11 @@ pub(crate) mod cleanup;
 mod ffi;
 #[cfg(target_os = "linux")]
 mod linux;
+pub(crate) mod memory;
 #[cfg(not(target_os = "linux"))]
 mod not_linux;
 mod patient;
+pub(crate) mod scratch;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

@@ -131,6 +131,7 @@ fn bench_measures_what_it_is_asked_to() {
     let soft: Vec<_> = results.iter().filter(|result| result["backend"] == "soft").collect();
     // Three ciphers, both ways, at two sizes on one core and one on both.
     assert_eq!(soft.len(), 3 * 2 * 3);
+    let has_aes = results.len() > soft.len();
     for result in results {
         assert!(
             result["cipher"].as_str().unwrap().starts_with("aegis-128")
@@ -144,11 +145,17 @@ fn bench_measures_what_it_is_asked_to() {
             result["mib_per_s"].as_f64().unwrap() > 0.0
                 && result["spread"].as_f64().unwrap() >= 0.0
         );
+        assert_eq!(result["share_of_aes_limit"].is_f64(), has_aes);
     }
+    assert_eq!(report["aes_limits"].as_array().unwrap().len(), if has_aes { 2 * 2 } else { 0 });
+    assert_eq!(report["version"], env!("CARGO_PKG_VERSION"));
+    assert!(humantime::parse_rfc3339(report["date"].as_str().unwrap()).is_ok());
+    assert_eq!(report["busy"].as_bool().unwrap(), report["recommended_by"] == "default");
+    assert!(report["disk"].is_null() && report["kdf"].is_null());
     assert!(report["cpu"].is_string() && report["features"].is_array());
     sandbox.aegisx(format!("encrypt -k key {} pass", report["recommended"].as_str().unwrap())).ok();
 
-    let ran = sandbox.aegisx("bench --time 0.05 -j2").ok();
+    let ran = sandbox.aegisx("bench --time 0.05 -j2 --dir . --kdf-target 1ms").ok();
     for part in [
         "Backend",
         "aegis-256x4",
@@ -159,8 +166,11 @@ fn bench_measures_what_it_is_asked_to() {
         "overtakes",
         "2 threads",
         "Argon2id",
-        "Recommended: --cipher",
+        "write, synced",
+        "--kdf-memory 16M",
+        "weaker than the default",
     ] {
         assert!(ran.text().contains(part) && ran.text().is_ascii(), "{}", ran.text());
     }
+    assert_ne!(ran.text().contains("Recommended: --cipher"), ran.text().contains("was busy"));
 }

@@ -1,25 +1,47 @@
 //! `aegisx bench`
 
+mod compare;
+mod disk;
+mod findings;
+mod json;
+mod kdf;
 mod measure;
-mod report;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use std::io::{self, IsTerminal};
+use std::time::SystemTime;
 
-use aegisx::{Backend, Cipher, Error};
-use anyhow::Result;
+use aegisx::{Argon2Cost, Backend, Cipher, Error, Family};
+use anyhow::{Context, Result};
 
-use self::measure::{Case, Measurements};
-use self::report::Report;
+use self::disk::Disk;
+use self::findings::Findings;
+use self::kdf::Trial;
+use self::measure::{Case, FAMILIES, Measurements};
 use super::setup;
 use crate::cli::args::{BackendName, Bench, DEFAULT_SEGMENT_SIZE, with_nu};
 use crate::cli::failure::Exit;
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::show;
 
 const SWEEP: [usize; 10] =
     [64, 128, 256, 512, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
 
 pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
+    console.print(if !args.compare.is_empty() {
+        compare::side_by_side(&args.compare)?
+    } else if args.json {
+        format!("{}\n", json::json(&measure(args, console)?))
+    } else {
+        text::text(&measure(args, console)?, io::stdout().is_terminal())
+    })?;
+    Ok(Exit::Success)
+}
+
+fn measure(args: &Bench, console: &Console) -> Result<Findings> {
     let name = args.cipher.map(|name| with_nu(name, args.nu)).transpose()?;
     let nu = name.map_or(args.nu, |name| name.nu);
     let is_wanted = |cipher: &Cipher| {
@@ -31,15 +53,11 @@ pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
     let threads = args.threads.unwrap_or_else(sys::available_cores);
 
     let mut sizes = if args.sizes.is_empty() { SWEEP.to_vec() } else { args.sizes.clone() };
+    // A disk is held against the cipher as it runs on a file.
+    sizes.extend(args.dir.is_some().then_some(DEFAULT_SEGMENT_SIZE));
     sizes.sort_unstable();
     sizes.dedup();
-    // The size that says most about files is the one nearest to a segment's.
-    let segment = DEFAULT_SEGMENT_SIZE;
-    let headline = sizes
-        .iter()
-        .copied()
-        .min_by_key(|size| size.ilog2().abs_diff(segment.ilog2()))
-        .unwrap_or(segment);
+    let headline = nearest_to_a_segment(sizes.clone()).unwrap_or(DEFAULT_SEGMENT_SIZE);
 
     let mut cases = Vec::new();
     for &backend in &backends {
@@ -53,17 +71,56 @@ pub(super) fn run(args: &Bench, console: &Console) -> Result<Exit> {
             }));
         }
     }
-    if io::stderr().is_terminal() {
-        console.note(format_args!("measuring for about {:.0?}", args.time));
-    }
+
+    let open = |folder| Disk::open(folder).with_context(|| show(folder)).map(|disk| (folder, disk));
+    let disk = args.dir.as_deref().map(open).transpose()?;
+    let announce = |what: std::fmt::Arguments| {
+        if io::stderr().is_terminal() {
+            console.note(what);
+        }
+    };
+    announce(format_args!("measuring for about {:.0?}", args.time));
     let measurements = Measurements::take(&cases, headline, threads, args.time)?;
-    let report = Report { measurements, backends, ciphers, sizes, headline, threads };
-    console.print(if args.json {
-        format!("{}\n", report.json())
-    } else {
-        report.text(io::stdout().is_terminal())
-    })?;
-    Ok(Exit::Success)
+    let disk = disk.map(|(folder, disk)| {
+        announce(format_args!("timing the disk for up to about {:.0?}", args.time));
+        anyhow::Ok((folder.to_owned(), disk.time(args.time).with_context(|| show(folder))?))
+    });
+    let disk = disk.transpose()?;
+    let argon2 = Trial::run(Argon2Cost::default(), threads)?;
+    let kdf_target = args.kdf_target.map(|target| {
+        announce(format_args!("looking for an Argon2 cost that takes {target:?}"));
+        let run = |cost| Trial::run(cost, threads);
+        anyhow::Ok((target, kdf::search(target, argon2, sys::memory::available(), run)?))
+    });
+    let kdf_target = kdf_target.transpose()?;
+    let [first, second] = FAMILIES.map(|family| backends[0].preferred(family));
+    Ok(Findings {
+        // A clock that is set before 1970 could not be printed.
+        date: SystemTime::now().max(SystemTime::UNIX_EPOCH),
+        measurements,
+        backends,
+        ciphers,
+        defaults: [first?, second?],
+        sizes,
+        headline,
+        threads,
+        argon2,
+        kdf_target,
+        disk,
+    })
+}
+
+/// The size that says most about files.
+fn nearest_to_a_segment(sizes: impl IntoIterator<Item = usize>) -> Option<usize> {
+    sizes.into_iter().min_by_key(|&size| size.max(1).ilog2().abs_diff(DEFAULT_SEGMENT_SIZE.ilog2()))
+}
+
+fn cpu() -> String {
+    sys::cpu_name().unwrap_or_else(|| std::env::consts::ARCH.into())
+}
+
+fn family_name(family: Family) -> &'static str {
+    if family == Family::Aegis128X { "128x" } else { "256x" }
 }
 
 fn backends(name: Option<BackendName>, console: &Console) -> Result<Vec<Backend>> {
