@@ -25,7 +25,7 @@ macro_rules! for_each {
 #[inline(always)]
 pub(in super::super) fn shielded<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the feature that `replace_dit` enables is detected first.
-    let before = is_aarch64_feature_detected!("dit").then(|| unsafe { replace_dit(DIT_ON) });
+    let before = has_dit().then(|| unsafe { replace_dit(DIT_ON) });
     let result = super::super::out_of_line(work);
     // SAFETY: NEON is part of the target, and this writes only to clobbered registers.
     unsafe { for_each!(r"movi v\i\().2d, #0") };
@@ -34,6 +34,14 @@ pub(in super::super) fn shielded<T>(work: impl FnOnce() -> T) -> T {
         unsafe { replace_dit(before) };
     }
     result
+}
+
+fn has_dit() -> bool {
+    #[cfg(test)]
+    if *probe::DIT_IS_UNANNOUNCED {
+        return true;
+    }
+    is_aarch64_feature_detected!("dit")
 }
 
 #[target_feature(enable = "dit")]
@@ -46,7 +54,13 @@ fn replace_dit(mode: u64) -> u64 {
 
 #[cfg(test)]
 pub(in super::super) mod probe {
+    use std::sync::LazyLock;
+
     use super::*;
+
+    /// QEMU 7.2's best CPU has the mode, but does not tell programs so.
+    pub static DIT_IS_UNANNOUNCED: LazyLock<bool> =
+        LazyLock::new(|| std::env::var("QEMU_CPU").is_ok_and(|cpu| cpu == "max"));
 
     /// Sets every bit of every vector register.
     pub fn fill_registers() {
@@ -67,7 +81,7 @@ pub(in super::super) mod probe {
 
     #[test]
     fn timing_is_data_independent_inside_and_as_it_was_after() {
-        if !is_aarch64_feature_detected!("dit") {
+        if !has_dit() {
             return println!("This CPU has no data-independent timing mode");
         }
         // SAFETY: the feature was detected.
