@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use crate::cli::failure::{self, Exit};
+use crate::cli::files::group;
 use crate::cli::files::plan::Job;
 use crate::cli::sys::cleanup;
 use crate::cli::terminal::console::Console;
@@ -38,6 +39,21 @@ pub(super) fn run_all(
     console: &Console,
     work: impl Fn(&Job, usize) -> Outcome + Sync,
 ) -> Result<Exit> {
+    let finish =
+        |outcomes: Vec<(&Job, Outcome)>| outcomes.into_iter().map(|(_, outcome)| outcome).collect();
+    run_in_groups(jobs, threads, console, work, |_| false, finish)
+}
+
+/// The same in two steps, where `finish` gives an outcome for each thing that `work` made. What
+/// `may_wait` is finished together with the next few.
+pub(super) fn run_in_groups<T>(
+    jobs: &[Job],
+    threads: usize,
+    console: &Console,
+    work: impl Fn(&Job, usize) -> T + Sync,
+    may_wait: impl Fn(&T) -> bool + Sync,
+    finish: impl Fn(Vec<(&Job, T)>) -> Vec<Outcome> + Sync,
+) -> Result<Exit> {
     let stopped = AtomicBool::new(false);
     let tally = Mutex::new(Tally {
         console,
@@ -50,21 +66,42 @@ pub(super) fn run_all(
     let is_small =
         |job: &Job| job.obstacle.is_some() || job.size.is_some_and(|size| size < LARGE_FILE);
     let mut first = 0;
-    for group in jobs.chunk_by(|a, b| is_small(a) == is_small(b)) {
-        let at_once = if is_small(&group[0]) { MAX_SMALL_AT_ONCE } else { MAX_LARGE_AT_ONCE };
-        let workers = threads.min(at_once).min(group.len());
+    for alike in jobs.chunk_by(|a, b| is_small(a) == is_small(b)) {
+        let at_once = if is_small(&alike[0]) { MAX_SMALL_AT_ONCE } else { MAX_LARGE_AT_ONCE };
+        let workers = threads.min(at_once).min(alike.len());
+        let most_waiting = LazyLock::new(|| group::most_files(workers));
         let next = AtomicUsize::new(0);
+        let report = |waiting: Vec<(usize, T)>| {
+            let (numbers, made): (Vec<_>, Vec<_>) =
+                waiting.into_iter().map(|(number, made)| (number, (&jobs[number], made))).unzip();
+            let outcomes = finish(made);
+            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+            numbers
+                .into_iter()
+                .zip(outcomes)
+                .for_each(|(number, outcome)| tally.add(number, outcome));
+            stopped.store(tally.fatal.is_some(), Ordering::Relaxed);
+        };
         on_threads(workers, || {
+            let (mut waiting, mut bytes) = (Vec::new(), 0);
             while !stopped.load(Ordering::Relaxed) {
                 let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(job) = group.get(index) else { break };
-                let outcome = work(job, threads / workers);
-                let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-                tally.add(first + index, outcome);
-                stopped.store(tally.fatal.is_some(), Ordering::Relaxed);
+                let Some(job) = alike.get(index) else { break };
+                let made = work(job, threads / workers);
+                if alike.len() == 1 || !is_small(job) || !may_wait(&made) {
+                    report(vec![(first + index, made)]);
+                    continue;
+                }
+                waiting.push((first + index, made));
+                bytes += job.size.unwrap_or(0);
+                if waiting.len() >= *most_waiting || bytes >= group::MAX_BYTES {
+                    report(std::mem::take(&mut waiting));
+                    bytes = 0;
+                }
             }
+            report(waiting);
         });
-        first += group.len();
+        first += alike.len();
     }
 
     let Tally { failed, exit, fatal, .. } =

@@ -110,6 +110,11 @@ pub(crate) trait Input: Read {
         false
     }
 
+    /// As [`Storage::is_direct`].
+    fn is_direct(&self) -> bool {
+        false
+    }
+
     /// How many more bytes can be counted on without reading them.
     fn certain_len(&self) -> u64 {
         0
@@ -132,6 +137,10 @@ impl Input for Source<'_> {
 
     fn is_stored(&self) -> bool {
         self.stored().is_some()
+    }
+
+    fn is_direct(&self) -> bool {
+        self.stored().is_some_and(|(storage, _)| storage.is_direct())
     }
 
     fn certain_len(&self) -> u64 {

@@ -31,6 +31,15 @@ pub trait Storage {
     /// Recovery reads around a [bad sector](Error::is_bad_sector). Any other error ends the
     /// operation that asked.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// Whether each read is a request to a device, as with direct I/O.
+    ///
+    /// Runs of segments are then read about 1 MiB at a time, with the address, the offset and the
+    /// length all multiples of 4,096. Each thread has one such read in flight. Other reads, as of
+    /// headers, stay small and unaligned.
+    fn is_direct(&self) -> bool {
+        false
+    }
 }
 
 /// Storage that threads can read side by side.
@@ -65,6 +74,10 @@ impl<S: Storage + ?Sized> Storage for &S {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         (**self).read_at(buffer, offset)
     }
+
+    fn is_direct(&self) -> bool {
+        (**self).is_direct()
+    }
 }
 
 pub(crate) trait StorageExt: Storage {
@@ -73,14 +86,17 @@ pub(crate) trait StorageExt: Storage {
     }
 
     /// Fills `buffer` with bytes that [`Storage::size`] has promised.
-    fn fill_at(&self, mut buffer: &mut [u8], mut offset: u64) -> Result<()> {
-        while !buffer.is_empty() {
-            match uninterrupted(|| self.read_at(buffer, offset))? {
+    fn fill_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        self.fill_start_at(buffer.len(), buffer, offset)
+    }
+
+    /// The same for the first `len` bytes of `buffer`, whose rest may lie past the end.
+    fn fill_start_at(&self, len: usize, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let mut filled = 0;
+        while filled < len {
+            match uninterrupted(|| self.read_at(&mut buffer[filled..], offset + filled as u64))? {
                 0 => return Err(Error::InputShrank),
-                count => {
-                    buffer = &mut buffer[count..];
-                    offset += count as u64;
-                }
+                count => filled += count,
             }
         }
         Ok(())

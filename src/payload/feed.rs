@@ -1,5 +1,6 @@
 //! Cuts a source into batches of full segments, and keeps what is left at its end.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -12,6 +13,9 @@ use crate::io::{Buffer, Input, SharedStorage, StorageExt, uninterrupted};
 /// Large enough to spread the cost of a system call, and small enough to stay in an L2 cache
 /// beside the pages that the kernel copies it from and to.
 pub(crate) const BATCH_LEN: usize = 256 << 10;
+/// A request to a device must be larger, and aligned to its sectors.
+const DIRECT_BATCH_LEN: usize = 1 << 20;
+const DIRECT_ALIGN: usize = 4096;
 /// The first read. Later ones grow, so that a small input never pays for a large buffer.
 const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
@@ -21,8 +25,8 @@ const IDLE: Duration = Duration::from_millis(20);
 #[derive(Default)]
 pub(super) struct Batch {
     buffer: Buffer,
-    /// How much of `buffer` has been read. It may go on past the segments.
-    filled: usize,
+    /// What of `buffer` has been read, from the first segment on. It may go on past the segments.
+    filled: Range<usize>,
     unit: usize,
     pub first: u64,
     pub count: usize,
@@ -45,16 +49,17 @@ impl Batch {
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
-        self.buffer.chunks_exact(self.unit).take(self.count)
+        self.buffer[self.filled.clone()].chunks_exact(self.unit).take(self.count)
     }
 
     pub fn numbered_mut(&mut self) -> impl Iterator<Item = (u64, &mut [u8])> {
-        (self.first..).zip(self.buffer.chunks_exact_mut(self.unit).take(self.count))
+        (self.first..)
+            .zip(self.buffer[self.filled.clone()].chunks_exact_mut(self.unit).take(self.count))
     }
 
     /// Runs `open` on one segment. A failure wipes it, so it is put back if it cannot be read again.
     pub fn open(&mut self, number: usize, open: impl FnOnce(&mut [u8]) -> bool) -> bool {
-        let sealed = &mut self.buffer[number * self.unit..][..self.unit];
+        let sealed = &mut self.buffer[self.filled.start + number * self.unit..][..self.unit];
         let kept = self.backup.len();
         self.backup.copy_from_slice(&sealed[..kept]);
         let is_authentic = open(sealed);
@@ -66,7 +71,7 @@ impl Batch {
 
     /// Up to `len` bytes from the start of a segment on.
     pub fn onward(&self, number: usize, len: usize) -> &[u8] {
-        let bytes = &self.buffer[number * self.unit..self.filled];
+        let bytes = &self.buffer[self.filled.clone()][number * self.unit..];
         &bytes[..len.min(bytes.len())]
     }
 
@@ -75,9 +80,13 @@ impl Batch {
         let (Some(offset), Some(storage)) = (self.unread_at, storage) else {
             return Ok(());
         };
-        self.filled = self.count * self.unit;
-        self.buffer.grow(self.filled)?;
-        storage.fill_at(&mut self.buffer[..self.filled], offset)
+        let align = if storage.is_direct() { DIRECT_ALIGN } else { 1 };
+        let (len, skipped) = (self.count * self.unit, (offset % align as u64) as usize);
+        self.buffer.grow(len + 3 * (align - 1))?;
+        let start = self.buffer.as_ptr().align_offset(align);
+        self.filled = start + skipped..start + skipped + len;
+        let request = &mut self.buffer[start..][..(skipped + len).next_multiple_of(align)];
+        storage.fill_start_at(skipped + len, request, offset - skipped as u64)
     }
 }
 
@@ -100,11 +109,12 @@ pub(super) struct Feed<I> {
 
 impl<I: Input> Feed<I> {
     pub fn of_plaintext(input: I, segment_size: SegmentSize, next_index: u64) -> Self {
+        let batch_len = if input.is_direct() { DIRECT_BATCH_LEN } else { BATCH_LEN };
         Self {
             input,
             unit: segment_size.plain(),
             holdback: 0,
-            per_batch: (BATCH_LEN / segment_size.plain()).max(1),
+            per_batch: (batch_len / segment_size.plain()).max(1),
             payload: None,
             next_index,
             stop_at: u64::MAX,
@@ -165,7 +175,7 @@ impl<I: Input> Feed<I> {
             (batch.count, batch.unread_at) = (certain as usize, Some(self.claim(certain)));
         } else if wanted > 0 && !self.ended {
             batch.count = self.read(&mut batch.buffer, wanted as usize, cancelled)?;
-            batch.filled = batch.count * self.unit + self.carried;
+            batch.filled = 0..batch.count * self.unit + self.carried;
             self.next_index += batch.count as u64;
             if batch.count > 0 {
                 batch.backup.grow(self.backup_len())?;

@@ -2,8 +2,9 @@
  *
  *   FAULT          "CALL N ACTION": strike at the Nth CALL, from 1; N = 0 strikes at every one
  *                  CALL    read, write, sync, store (a write or a sync), rename, unlink, thread,
- *                          alloc, none
- *                  ACTION  fail, unsupported, short, kill (before the call), kill-after,
+ *                          alloc, none, writeback (the wait for one file of a group), and
+ *                          direct-read and direct-write (on a file with O_DIRECT)
+ *                  ACTION  fail, unsupported, invalid, short, kill (before the call), kill-after,
  *                          run (FAULT_COMMAND), run-fail (both), list (the open files, in FAULT_STRUCK)
  *   FAULT_STRUCK   a file to create when it strikes
  *   FAULT_SECTOR   the offset of 4 KiB that no pread can get
@@ -27,7 +28,7 @@
 #include <unistd.h>
 
 enum { LARGE_ALLOCATION = 128 << 10, SECTOR = 4096 };
-enum verdict { PASS, FAIL, UNSUPPORTED, SHORTEN, KILL_AFTER };
+enum verdict { PASS, FAIL, UNSUPPORTED, INVALID, SHORTEN, KILL_AFTER };
 
 void *__libc_malloc(size_t);
 
@@ -70,7 +71,7 @@ static enum verdict judge(const char *kind) {
     if (!strcmp(action, "list")) list_open_files(getenv("FAULT_STRUCK"));
     if (strstr(action, "run")) run(getenv("FAULT_COMMAND"));
     return strstr(action, "fail") ? FAIL : !strcmp(action, "unsupported") ? UNSUPPORTED
-        : !strcmp(action, "short") ? SHORTEN : !strcmp(action, "kill-after") ? KILL_AFTER : PASS;
+        : !strcmp(action, "invalid") ? INVALID : !strcmp(action, "short") ? SHORTEN : !strcmp(action, "kill-after") ? KILL_AFTER : PASS;
 }
 
 /* Stderr, and what the runtime reads about the machine, are not the data path. */
@@ -86,8 +87,9 @@ static int carries_data(int fd) {
 
 static ssize_t perform(const char *kind, long number, int fd, const void *bytes, size_t len, off64_t offset) {
     enum verdict verdict = carries_data(fd) ? judge(kind) : PASS;
-    if (verdict == FAIL || verdict == UNSUPPORTED) {
-        errno = verdict == UNSUPPORTED ? ENOTSUP : strcmp(kind, "write") ? EIO : ENOSPC;
+    if (!strncmp(call, "direct-", 7) && !strcmp(call + 7, kind) && fcntl(fd, F_GETFL) & O_DIRECT) verdict = judge(call);
+    if (verdict == FAIL || verdict == UNSUPPORTED || verdict == INVALID) {
+        errno = verdict == UNSUPPORTED ? ENOTSUP : verdict == INVALID ? EINVAL : strcmp(kind, "write") ? EIO : ENOSPC;
         return -1;
     }
     if (verdict == SHORTEN && number == SYS_writev) {
@@ -103,6 +105,11 @@ ssize_t read(int fd, void *bytes, size_t len) { return perform("read", SYS_read,
 ssize_t write(int fd, const void *bytes, size_t len) { return perform("write", SYS_write, fd, bytes, len, 0); }
 ssize_t writev(int fd, const struct iovec *parts, int count) { return perform("write", SYS_writev, fd, parts, count, 0); }
 int fsync(int fd) { return perform("sync", SYS_fsync, fd, NULL, 0, 0); }
+int syncfs(int fd) { return perform("sync", SYS_syncfs, fd, NULL, 0, 0); }
+
+int sync_file_range(int fd, off64_t offset, off64_t len, unsigned flags) {
+    return perform("writeback", SYS_sync_file_range, fd, (void *)offset, len, flags);
+}
 
 ssize_t pwrite64(int fd, const void *bytes, size_t len, off64_t offset) {
     return perform("write", SYS_pwrite64, fd, bytes, len, offset);

@@ -7,6 +7,8 @@ mod portable;
 mod sandbox;
 
 #[cfg(target_os = "linux")]
+mod direct;
+#[cfg(target_os = "linux")]
 mod faults;
 #[cfg(target_os = "linux")]
 mod limits;

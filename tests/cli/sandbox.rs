@@ -36,9 +36,14 @@ pub fn aegisx() -> Command {
 }
 
 fn without_settings(mut command: Command) -> Command {
-    for variable in
-        ["AEGISX_PASSPHRASE", "AEGISX_CIPHER", "AEGISX_BACKEND", "NO_COLOR", "CLICOLOR_FORCE"]
-    {
+    for variable in [
+        "AEGISX_PASSPHRASE",
+        "AEGISX_CIPHER",
+        "AEGISX_BACKEND",
+        "AEGISX_IO",
+        "NO_COLOR",
+        "CLICOLOR_FORCE",
+    ] {
         command.env_remove(variable);
     }
     command

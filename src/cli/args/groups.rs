@@ -305,6 +305,28 @@ pub(in crate::cli) struct Speed {
     /// The AES instructions to use [env: AEGISX_BACKEND]
     #[arg(long, value_name = "NAME", ignore_case = true, hide_short_help = true)]
     pub backend: Option<BackendName>,
+
+    /// Whether file data goes through the page cache [default: auto] [env: AEGISX_IO]
+    ///
+    /// auto goes around it for a large input that is not cached, and for a large output that is
+    /// synced or comes from such an input. That takes up to 14 threads, which mostly wait, so a
+    /// lower -j keeps to the cache. Where direct I/O cannot be had, the cache is used.
+    #[arg(long, value_name = "MODE", ignore_case = true, hide_short_help = true)]
+    pub io: Option<IoMode>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum IoMode {
+    #[default]
+    Auto,
+    Cached,
+    Direct,
+}
+
+pub(in crate::cli) fn io_from_env() -> Result<Option<IoMode>> {
+    from_env("AEGISX_IO", |text| {
+        IoMode::from_str(text, true).map_err(|_| "expected auto, cached or direct".into())
+    })
 }
 
 pub(in crate::cli) fn cipher_from_env() -> Result<Option<CipherName>> {

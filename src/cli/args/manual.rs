@@ -12,10 +12,11 @@ use super::Cli;
 /// The date of the manual's last change in substance.
 const DATE: &str = "2026-12-25";
 
-const ENVIRONMENT: [(&str, &str); 5] = [
+const ENVIRONMENT: [(&str, &str); 6] = [
     ("AEGISX_PASSPHRASE", "The passphrase, if no credential flag is given."),
     ("AEGISX_CIPHER", "The default for --cipher, when encrypting."),
     ("AEGISX_BACKEND", "The default for --backend."),
+    ("AEGISX_IO", "The default for --io."),
     ("NO_COLOR", "If set, nothing is coloured."),
     ("TMPDIR", "Where ciphertext is copied if it must be searched but is armored or in a pipe."),
 ];

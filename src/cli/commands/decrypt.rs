@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::damage::{self, FINISH_REKEY, describe_ignored, describe_loss, with_recovery_hint};
 use super::setup::Setup;
-use super::transfer::{Transfer, blame};
+use super::transfer::{Transfer, Written, blame};
 use crate::cli::args::{Decrypt, Part};
 use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::files::direct::Bypass;
 use crate::cli::files::output::Content;
 use crate::cli::files::plan::{Direction, Job, Plan};
-use crate::cli::jobs;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::count;
 use crate::cli::terminal::paste::encrypted_source;
@@ -40,10 +40,14 @@ pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
     }
     let transfer = Transfer::begin(&mut plan, &destination, &credentials, Content::Secret, console);
 
-    let run = Decryption { console, unlocker: credentials.unlocker(setup.decryptor()), transfer };
-    jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| {
+    let run = Decryption {
+        console,
+        unlocker: credentials.unlocker(setup.decryptor()),
+        transfer,
+        bypass: setup.bypass,
+    };
+    run.transfer.run(&plan.jobs, setup.threads, |job, threads| {
         if part.salvage { run.salvage(job) } else { run.decrypt(job, range.clone(), threads) }
-            .into()
     })
 }
 
@@ -56,12 +60,15 @@ struct Decryption<'a> {
     console: &'a Console,
     unlocker: Unlocker,
     transfer: Transfer<'a>,
+    bypass: Bypass,
 }
 
 impl Decryption<'_> {
-    fn decrypt(&self, job: &Job, range: Option<Range<u64>>, threads: usize) -> Result<()> {
-        let input = job.open_input()?;
-        let mut output = self.transfer.open_output(job)?;
+    fn decrypt(&self, job: &Job, range: Option<Range<u64>>, threads: usize) -> Result<Written> {
+        let mut input = job.open_input()?;
+        let wanted = job.size.or(range.as_ref().map(|range| range.end - range.start));
+        let threads = input.choose_reads(self.bypass, wanted, threads);
+        let mut output = self.transfer.open_output(job, Some(&input), self.bypass)?;
         let decrypt = || {
             let mut file = EncryptedFile::open(encrypted_source(&input, self.console)?)
                 .map_err(with_recovery_hint)?;
@@ -79,25 +86,25 @@ impl Decryption<'_> {
             self.console.warn(format_args!("{}: {differ}\nhint: {FINISH_REKEY}", job.name));
         }
         if self.transfer.removes_inputs() && decrypted.has_other_text {
-            self.transfer.complete(job, None, output)?;
-            anyhow::bail!(
+            let verdict = Err(anyhow::anyhow!(
                 "{}: decrypted but not removed, because it holds other text besides the armor",
                 job.name
-            );
+            ));
+            return Ok(Written { input: None, output, verdict });
         }
-        self.transfer.complete(job, Some(input), output)
+        Ok(Written { input: Some(input), output, verdict: Ok(()) })
     }
 
-    fn salvage(&self, job: &Job) -> Result<()> {
+    fn salvage(&self, job: &Job) -> Result<Written> {
         let input = job.open_input()?;
-        let mut output = self.transfer.open_output(job)?;
+        // Its holes may be huge, and only writes through the cache leave them sparse.
+        let mut output = self.transfer.open_output(job, None, Bypass::Never)?;
         let mut salvage = || {
             let mut file = EncryptedFile::recover(encrypted_source(&input, self.console)?)?;
             self.unlocker.unlock(&mut file)?;
             anyhow::Ok(file.salvage(output.sink(), self.console.progress())?)
         };
         let salvaged = salvage().map_err(|error| blame(job, output.explain(error)))?;
-        self.transfer.complete(job, Some(input), output)?;
         let warn = |what: &str| self.console.warn(format_args!("{}: {what}", job.name));
         if salvaged.met_bad_sector {
             warn("some sectors could not be read");
@@ -109,14 +116,13 @@ impl Decryption<'_> {
         for loss in &salvaged.lost {
             self.console.always(format_args!("{}: lost {}", job.name, describe_loss(loss)));
         }
-        if salvaged.lost.is_empty() {
-            return Ok(());
-        }
         let ranges = count(salvaged.lost.len() as u64, "range");
-        Err(Failure::with_exit(
-            Exit::DataLost,
-            format!("{}: salvaged to {}, with {ranges} lost", job.name, job.target.name()),
-        )
-        .into())
+        let summary =
+            format!("{}: salvaged to {}, with {ranges} lost", job.name, job.target.name());
+        let verdict = match salvaged.lost.is_empty() {
+            true => Ok(()),
+            false => Err(Failure::with_exit(Exit::DataLost, summary).into()),
+        };
+        Ok(Written { input: Some(input), output, verdict })
     }
 }

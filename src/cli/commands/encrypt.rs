@@ -6,16 +6,16 @@ use aegisx::{Backend, Cipher, Encryptor, Family, NewFile, Source};
 use anyhow::{Context, Result};
 
 use super::setup::Setup;
-use super::transfer::{Transfer, blame, mention_terminal_input};
+use super::transfer::{Transfer, Written, blame, mention_terminal_input};
 use crate::cli::args::{
     CipherName, DEFAULT_SEGMENT_SIZE, Encrypt, Shape, cipher_from_env, with_nu,
 };
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::files::direct::Bypass;
 use crate::cli::files::input::Producer;
 use crate::cli::files::output::Content;
 use crate::cli::files::plan::{Direction, Job, Plan};
-use crate::cli::jobs;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::{self, show};
 
@@ -45,13 +45,11 @@ pub(super) fn run(args: Encrypt, console: &Console) -> Result<Exit> {
 
     let segment_size = names::size(shape.segment_size.unwrap_or(DEFAULT_SEGMENT_SIZE) as u64);
     let settings = format!("{cipher} on {}, in segments of {segment_size}", setup.backend);
-    let run = Encryption { console, credentials, transfer, encryptor, settings };
-    jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| {
-        match &producer {
-            Some(words) => run.command(job, words, threads),
-            None => run.file(job, threads),
-        }
-        .into()
+    let run =
+        Encryption { console, credentials, transfer, encryptor, settings, bypass: setup.bypass };
+    run.transfer.run(&plan.jobs, setup.threads, |job, threads| match &producer {
+        Some(words) => run.command(job, words, threads),
+        None => run.file(job, threads),
     })
 }
 
@@ -74,29 +72,31 @@ struct Encryption<'a> {
     encryptor: Encryptor,
     /// For `--verbose`.
     settings: String,
+    bypass: Bypass,
 }
 
 impl Encryption<'_> {
-    fn file(&self, job: &Job, threads: usize) -> Result<()> {
-        let input = job.open_input()?;
-        let mut output = self.transfer.open_output(job)?;
+    fn file(&self, job: &Job, threads: usize) -> Result<Written> {
+        let mut input = job.open_input()?;
+        let threads = input.choose_reads(self.bypass, job.size, threads);
+        let mut output = self.transfer.open_output(job, Some(&input), self.bypass)?;
         let file = self.new_file(threads)?;
         mention_terminal_input(&input, self.console);
         input
             .source()
             .and_then(|source| file.encrypt(source, output.sink(), self.console.progress()))
             .map_err(|error| blame(job, error))?;
-        self.transfer.complete(job, Some(input), output)
+        Ok(Written { input: Some(input), output, verdict: Ok(()) })
     }
 
-    fn command(&self, job: &Job, words: &[OsString], threads: usize) -> Result<()> {
-        let mut output = self.transfer.open_output(job)?;
+    fn command(&self, job: &Job, words: &[OsString], threads: usize) -> Result<Written> {
+        let mut output = self.transfer.open_output(job, None, self.bypass)?;
         let file = self.new_file(threads)?;
         let mut producer = Producer::spawn(words, self.credentials.secret_variables())
             .context(job.name.clone())?;
         file.encrypt(Source::stream(&mut producer), output.sink(), self.console.progress())
             .map_err(|error| blame(job, producer.explain(error)))?;
-        self.transfer.complete(job, None, output)
+        Ok(Written { input: None, output, verdict: Ok(()) })
     }
 
     /// This may prompt, so it comes only once a file's input and output are in order.

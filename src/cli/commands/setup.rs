@@ -3,21 +3,25 @@
 use aegisx::{Argon2Cost, Backend, Decryptor, Encryptor, Error};
 use anyhow::Result;
 
-use crate::cli::args::{BackendName, Speed, backend_from_env};
+use crate::cli::args::{BackendName, Speed, backend_from_env, io_from_env};
 use crate::cli::failure::Failure;
+use crate::cli::files::direct::Bypass;
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
 
 pub(super) struct Setup {
     pub backend: Backend,
     pub threads: usize,
+    pub bypass: Bypass,
     kdf_limit: u64,
     console: Console,
 }
 
 impl Setup {
     pub fn new(speed: &Speed, kdf_limit: u64, console: &Console) -> Result<Self> {
+        let io = if speed.io.is_some() { speed.io } else { io_from_env()? };
         Ok(Self {
+            bypass: Bypass::new(io.unwrap_or_default(), speed.threads),
             backend: backend(speed.backend, console)?,
             threads: speed.threads.unwrap_or_else(sys::available_cores),
             kdf_limit,

@@ -10,6 +10,7 @@ use super::transfer::blame;
 use crate::cli::args::Verify;
 use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{self, Exit};
+use crate::cli::files::direct::Bypass;
 use crate::cli::files::input::Input;
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs::{self, Outcome};
@@ -27,7 +28,9 @@ pub(super) fn run(args: Verify, console: &Console) -> Result<Exit> {
     let run = Verification { console, unlocker: credentials.unlocker(setup.decryptor()), quick };
     jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| {
         let mut found = Salvaged::default();
-        let result = job.open_input().and_then(|input| {
+        let result = job.open_input().and_then(|mut input| {
+            let bypass = if quick { Bypass::Never } else { setup.bypass };
+            let threads = input.choose_reads(bypass, job.size, threads);
             run.verify(&input, threads, &mut found).map_err(|error| blame(job, error))
         });
         if result.is_ok() {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use aegisx::{Source, Stream};
 use anyhow::{Context, Result};
 
+use super::direct::{Bypass, DirectInput};
 use super::identity::look_alike;
 use super::removal::Removal;
 use crate::cli::failure::Failure;
@@ -20,6 +21,7 @@ pub(crate) struct Input {
     /// As it was when opened. Windows has none for a console.
     metadata: Option<Metadata>,
     seekable: bool,
+    direct: Option<DirectInput>,
     removal: Option<Removal>,
 }
 
@@ -43,11 +45,24 @@ impl Input {
             let _ = (&file).seek(SeekFrom::End(0));
         }
         let removal = path.filter(|_| will_be_removed).map(|path| Removal::prepare(path, &file));
-        Ok(Self { removal: removal.transpose()?, file, metadata, seekable })
+        Ok(Self { removal: removal.transpose()?, file, metadata, seekable, direct: None })
+    }
+
+    /// Goes around the cache if `bypass` applies to the `wanted` bytes. Returns the threads to read
+    /// with, given the `cores` that this file may use.
+    pub fn choose_reads(&mut self, bypass: Bypass, wanted: Option<u64>, cores: usize) -> usize {
+        self.direct = self.storage().and_then(|file| DirectInput::open(file, bypass, wanted));
+        if self.is_direct() { DirectInput::threads(cores) } else { cores }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.direct.is_some()
     }
 
     pub fn source(&self) -> aegisx::Result<Source<'_>> {
-        if self.seekable {
+        if let Some(direct) = &self.direct {
+            Source::storage(direct)
+        } else if self.seekable {
             Source::storage(&self.file)
         } else {
             Ok(Source::stream(Pipe::new(&self.file, self.metadata.as_ref())))

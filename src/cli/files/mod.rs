@@ -1,6 +1,8 @@
 //! From the names on the command line to open inputs and safe outputs.
 
 pub(super) mod claim;
+pub(super) mod direct;
+pub(super) mod group;
 pub(super) mod identity;
 pub(super) mod input;
 pub(super) mod output;
@@ -10,3 +12,4 @@ mod removal;
 mod renames;
 pub(super) mod staged;
 mod walk;
+mod writer;

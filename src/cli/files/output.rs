@@ -8,9 +8,12 @@ use std::sync::{Mutex, Once, PoisonError};
 use aegisx::{Error, Sink};
 use anyhow::{Context, Result};
 
+use super::direct::Bypass;
+use super::group::{self, GroupSync};
 use super::identity::{FileMap, Identity};
 use super::paths::{descriptor_behind, folder_of, followed};
 use super::staged::{Durability, Staged, sync_name};
+use super::writer::FileWriter;
 use crate::cli::failure::Failure;
 use crate::cli::sys::{self, Access, Metadata, Patient};
 use crate::cli::terminal::console::Console;
@@ -121,8 +124,13 @@ impl Outputs {
                     return Err(already_exists().into());
                 }
                 if !is_replaced {
-                    return self
-                        .direct(|| OpenOptions::new().write(true).open(&path), Some(content));
+                    let open = || OpenOptions::new().write(true).open(&path);
+                    return Ok(match self.direct(open, Some(content))? {
+                        Output::Direct(Direct { file, .. }) if sys::is_disk(&existing) => {
+                            Output::Disk(FileWriter::new(file, true))
+                        }
+                        output => output,
+                    });
                 }
                 Some(existing)
             }
@@ -152,35 +160,115 @@ impl Outputs {
         Ok(Output::Staged(staged, access))
     }
 
+    /// Lets a large output go around the cache, if it will be synced or its input is read that way.
+    pub fn choose_writes(&self, output: &mut Output, bypass: Bypass, input_is_direct: bool) {
+        let (writer, is_synced) = match output {
+            Output::Staged(staged, _) => {
+                let is_synced =
+                    self.durability_of(self.replaced_by(staged).as_ref()) > Durability::Cached;
+                (&mut staged.writer, is_synced)
+            }
+            Output::Disk(writer) => (writer, true),
+            Output::Direct(_) => return,
+        };
+        if bypass == Bypass::Always || is_synced || input_is_direct {
+            writer.bypass = bypass;
+        }
+    }
+
+    /// Whether `output` is to be synced, and would best wait to be synced with others.
+    pub fn gains_by_waiting(&self, output: &Output) -> bool {
+        let Output::Staged(staged, _) = output else { return false };
+        self.durability_of(self.replaced_by(staged).as_ref()) > Durability::Cached
+            && group::system_of(staged.file()).is_some()
+    }
+
+    fn replaced_by(&self, staged: &Staged) -> Option<Metadata> {
+        self.force.then(|| sys::symlink_metadata(&staged.path).ok()).flatten()
+    }
+
+    fn durability_of(&self, replaced: Option<&Metadata>) -> Durability {
+        // Without a sync, a power cut could leave the old file gone and the new one empty.
+        match replaced {
+            Some(_) => self.durability.max(Durability::SyncedIfPossible),
+            None => self.durability,
+        }
+    }
+
     /// Makes the output, whose sink has finished, visible and as durable as was asked.
     pub fn commit(&self, output: Output) -> Result<()> {
+        self.commit_all(vec![output]).pop().unwrap_or(Ok(()))
+    }
+
+    /// The same for many. Their data is synced before any takes its name, and then the names are.
+    pub fn commit_all(&self, outputs: Vec<Output>) -> Vec<Result<()>> {
+        let is_group = outputs.len() > 1;
+        let system_of = |output: &Output| match output {
+            Output::Staged(staged, _) if is_group => group::system_of(staged.file()),
+            _ => None,
+        };
+        // Access is settled first, so that the sync covers it.
+        let outputs: Vec<_> =
+            outputs.into_iter().map(|output| (system_of(&output), self.prepare(output))).collect();
+        let members = outputs.iter().filter_map(|(system, ready)| {
+            Some((ready.as_ref().ok()?.as_ref()?.staged.file(), (*system)?))
+        });
+        let group = GroupSync::of(members).filter(GroupSync::sync);
+        let named: Vec<_> = (outputs.into_iter())
+            .map(|(system, ready)| {
+                let is_synced = group.as_ref().is_some_and(|group| Some(group.system) == system);
+                let to_sync = ready?.map(|ready| self.publish(ready, is_synced)).transpose()?;
+                Ok(to_sync.flatten().map(|path| (path, is_synced)))
+            })
+            .collect();
+        let names_are_synced = group.is_some_and(|group| group.sync());
+        let finish = |named: Result<Option<(PathBuf, bool)>>| match named? {
+            Some((_, true)) if names_are_synced => Ok(()),
+            Some((path, _)) => sync_name(&path),
+            None => Ok(()),
+        };
+        named.into_iter().map(finish).collect()
+    }
+
+    /// An output that has no name to take is finished here.
+    fn prepare(&self, output: Output) -> Result<Option<Ready>> {
         let (staged, access) = match output {
             Output::Staged(staged, access) => (staged, access),
-            Output::Direct(Direct { file, .. }) => {
+            Output::Direct(Direct { file, .. }) | Output::Disk(FileWriter { file, .. }) => {
                 let is_disk = sys::metadata_of(&file).is_ok_and(|metadata| sys::is_disk(&metadata));
                 if self.durability > Durability::Cached || is_disk {
                     sys::sync_if_possible(&file)?;
                 }
-                return Ok(sys::check_close(&file)?);
+                sys::check_close(&file)?;
+                return Ok(None);
             }
         };
-        let path = staged.path.clone();
-        let replaced = self.force.then(|| sys::symlink_metadata(&path).ok()).flatten();
+        let replaced = self.replaced_by(&staged);
         let mut changes_owner = false;
         if let Some(old) = replaced.as_ref().filter(|old| old.is_file()) {
             // Again, since the old file may have come or changed during a long run.
             inherit_access(&staged, access, old)?;
-            changes_owner = !sys::have_same_owner(old, &sys::metadata_of(&staged.file)?);
+            changes_owner = !sys::have_same_owner(old, &sys::metadata_of(staged.file())?);
         }
-        let is_exposed = access == Access::Owner && sys::others_can_read(&staged.file);
-        // Without a sync, a power cut could leave the old file gone and the new one empty.
-        let durability = match replaced {
-            Some(_) => self.durability.max(Durability::SyncedIfPossible),
-            None => self.durability,
-        };
+        Ok(Some(Ready {
+            is_exposed: access == Access::Owner && sys::others_can_read(staged.file()),
+            durability: self.durability_of(replaced.as_ref()),
+            replaces: replaced.is_some(),
+            changes_owner,
+            staged,
+        }))
+    }
 
-        staged.settle(durability)?;
-        self.take_name(staged, replaced.is_some())?;
+    /// Gives the output its name, and returns that if it must be synced.
+    fn publish(&self, ready: Ready, is_synced: bool) -> Result<Option<PathBuf>> {
+        let Ready { staged, durability, replaces, changes_owner, is_exposed } = ready;
+        let path = staged.path.clone();
+        if is_synced {
+            sys::wait_until_written(staged.file()).context("could not be synced")?;
+        } else {
+            staged.settle(durability)?;
+        }
+        self.take_name(staged, replaces)?;
         if changes_owner {
             self.console.warn(format_args!("{}: {NEW_OWNER}", show(&path)));
         }
@@ -192,7 +280,7 @@ impl Outputs {
                 ));
             });
         }
-        if durability > Durability::Cached { sync_name(&path) } else { Ok(()) }
+        Ok((durability > Durability::Cached).then_some(path))
     }
 
     /// Never replaces an output of this run, under whatever name.
@@ -271,15 +359,24 @@ impl Outputs {
     }
 }
 
+/// A finished output that lacks only its syncs and its name.
+struct Ready {
+    staged: Staged,
+    durability: Durability,
+    replaces: bool,
+    changes_owner: bool,
+    is_exposed: bool,
+}
+
 /// Lets nobody in whom either `old` or a new file would keep out. Ciphertext stays its owner's, but
 /// plaintext is not handed to whoever made a file of that name.
 fn inherit_access(staged: &Staged, access: Access, old: &Metadata) -> Result<()> {
     let inherit = || match access {
-        Access::Owner => sys::limit_access(old, &staged.file),
+        Access::Owner => sys::limit_access(old, staged.file()),
         Access::Default => {
-            let new = sys::metadata_of(&staged.file)?;
-            sys::copy_access(old, &staged.path, &staged.file)?;
-            sys::limit_access(&new, &staged.file)
+            let new = sys::metadata_of(staged.file())?;
+            sys::copy_access(old, &staged.path, staged.file())?;
+            sys::limit_access(&new, staged.file())
         }
     };
     inherit().context("the new file cannot be made as private as the old")
@@ -300,6 +397,7 @@ pub(crate) fn shared_output() -> Failure {
 
 pub(crate) enum Output {
     Staged(Staged, Access),
+    Disk(FileWriter),
     Direct(Direct),
 }
 
@@ -319,6 +417,7 @@ impl Output {
     pub fn sink(&mut self) -> &mut (dyn Sink + Send) {
         match self {
             Self::Staged(staged, _) => staged,
+            Self::Disk(writer) => writer,
             Self::Direct(direct) => direct,
         }
     }

@@ -42,6 +42,21 @@ pub(super) fn try_read_lease(file: &File) -> io::Result<()> {
     set(libc::F_SETLEASE, libc::F_UNLCK).map(drop)
 }
 
+/// Syncs the whole file system that holds `file`.
+#[cfg(target_os = "linux")]
+pub(crate) fn sync_file_system(file: &File) -> io::Result<()> {
+    // SAFETY: the call takes a descriptor, and touches no memory.
+    checked(unsafe { libc::syncfs(file.as_raw_fd()) }).map(drop)
+}
+
+/// Reports any failure to write this file's data out, which a sync of its file system may not.
+#[cfg(target_os = "linux")]
+pub(crate) fn wait_until_written(file: &File) -> io::Result<()> {
+    let flags = libc::SYNC_FILE_RANGE_WRITE | libc::SYNC_FILE_RANGE_WAIT_AFTER;
+    // SAFETY: the call takes a descriptor and numbers, and touches no memory.
+    checked(unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, flags) }).map(drop)
+}
+
 static CLOSED_AT_START: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
 /// Rust's runtime reopens a closed stdin or stdout on /dev/null, where a backup would vanish with

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use super::{Access, Lasting, ffi};
 
 /// The most that an unprivileged process gets by default.
 const PIPE_LEN: usize = 1 << 20;
+pub(super) const EXT4: u32 = 0xef53;
+pub(super) const XFS: u32 = 0x5846_5342;
 const FUSE: u32 = 0x6573_5546;
 
 /// A file in `folder` that has no name, and so vanishes however the process ends.
@@ -26,7 +29,7 @@ pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
     Ok(rustix::fs::linkat(CWD, proc_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
-fn proc_path(file: &File) -> String {
+pub(super) fn proc_path(file: &File) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
@@ -81,23 +84,22 @@ pub(crate) fn has_writer(file: &File) -> bool {
 
 /// Syncs all that shares a file system with `folder`, which need not be readable.
 pub(crate) fn sync_file_system(folder: &Path) -> io::Result<()> {
-    create_unnamed(folder, Access::Owner).map_or(Ok(()), |file| Ok(rustix::fs::syncfs(file)?))
+    create_unnamed(folder, Access::Owner).map_or(Ok(()), |file| ffi::sync_file_system(&file))
 }
 
 /// Allocates blocks ahead of the writes, where that makes them faster, and says whether it tried.
 /// Elsewhere it would slow them (tmpfs) or turn compression off (Btrfs). A failure is left for them
 /// to report.
-pub(crate) fn reserve(file: &File, len: u64) -> bool {
-    const EXT4: u32 = 0xef53;
-    const XFS: u32 = 0x5846_5342;
+pub(crate) fn reserve(file: &File, Range { start, end }: Range<u64>) -> bool {
     let helps = matches!(file_system(file), Some(EXT4 | XFS));
     if helps {
-        let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len);
+        let _ =
+            rustix::fs::fallocate(file, FallocateFlags::empty(), start, end.saturating_sub(start));
     }
     helps
 }
 
-fn file_system(file: &File) -> Option<u32> {
+pub(super) fn file_system(file: &File) -> Option<u32> {
     rustix::fs::fstatfs(file).ok().map(|system| system.f_type as u32)
 }
 

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 #[cfg(target_os = "linux")]
 mod attributes;
 pub(crate) mod cleanup;
+#[cfg(target_os = "linux")]
+mod direct;
 #[cfg(unix)]
 mod ffi;
 #[cfg(target_os = "linux")]
@@ -21,6 +23,8 @@ mod windows;
 
 #[cfg(target_os = "linux")]
 pub(crate) use attributes::*;
+#[cfg(target_os = "linux")]
+pub(crate) use direct::*;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]

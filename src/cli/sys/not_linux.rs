@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -46,8 +47,44 @@ pub(crate) fn sync_file_system(_folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn reserve(_file: &File, _len: u64) -> bool {
+pub(crate) fn reserve(_file: &File, _range: Range<u64>) -> bool {
     false
+}
+
+pub(crate) fn gains_from_direct_io(_file: &File) -> bool {
+    false
+}
+
+pub(crate) fn is_cached(_file: &File, _len: u64) -> bool {
+    true
+}
+
+pub(crate) fn open_direct(_file: &File) -> Option<File> {
+    None
+}
+
+pub(crate) fn set_direct(_file: &File, _is_direct: bool) -> bool {
+    false
+}
+
+pub(crate) fn write_all_at(_file: &File, _bytes: &[u8], _offset: u64) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn syncable_system(_file: &File, _room: u64) -> Option<u64> {
+    None
+}
+
+pub(crate) fn sync_system_of(_file: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn wait_until_written(_file: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn allow_open_files(_wanted: u64) -> u64 {
+    0
 }
 
 pub(crate) fn grow_pipe(_pipe: &File) {}

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use crate::cli::commands::damage::with_recovery_hint;
 use crate::cli::failure::Failure;
 use crate::cli::files::claim::Claim;
+use crate::cli::files::direct::Bypass;
 use crate::cli::files::identity::{is_at, look_alike};
 use crate::cli::files::output::NEW_OWNER;
 use crate::cli::files::paths::{folder_of, followed};
@@ -87,9 +88,11 @@ impl Locked {
     pub fn rewrite(
         &self,
         receipt: &[u8],
+        bypass: Bypass,
         write: impl FnOnce(&mut (dyn Sink + Send)) -> aegisx::Result<()>,
     ) -> Result<()> {
         let mut staged = Staged::create(&self.path, Access::Owner)?;
+        staged.writer.bypass = bypass;
         write(&mut staged).map_err(with_recovery_hint)?;
         self.replacement.replace(Some((staged, receipt.to_vec())));
         Ok(())
@@ -107,7 +110,7 @@ impl Locked {
             sys::set_attribute(&self.file, RECEIPT, None);
             return Ok(Vec::new());
         };
-        let warnings = self.pass_on_metadata(&staged.file, &receipt)?;
+        let warnings = self.pass_on_metadata(staged.file(), &receipt)?;
         staged.settle(Durability::Synced)?;
         let path = self.path.clone();
         self.replace_with(staged)?;

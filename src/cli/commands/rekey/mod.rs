@@ -143,7 +143,9 @@ impl Rekeying<'_> {
         if locked.is_writable() && rekey.fits_in_place() {
             locked.change_in_place(&receipt, || rekey.write_in_place())
         } else {
-            locked.rewrite(&receipt, |sink| rekey.copy_to(sink, self.console.progress()))
+            locked.rewrite(&receipt, self.setup.bypass, |sink| {
+                rekey.copy_to(sink, self.console.progress())
+            })
         }
     }
 
