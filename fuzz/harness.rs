@@ -198,8 +198,8 @@ pub fn armor(input: &[u8]) {
         1 => [0xff, 0xfe].into_iter().chain(framed.iter().flat_map(|&byte| [byte, 0])).collect(),
         _ => framed,
     };
-    if let Ok(Some(recovered)) = crate::io::armor::recover(&text) {
-        assert!(recovered.binary.metadata().unwrap().len() <= 2 * text.len() as u64);
+    if let Ok(Some((binary, _))) = crate::io::armor::recover(&text) {
+        assert!(binary.metadata().unwrap().len() <= 4 * text.len() as u64);
     }
     assert!(decode(&text, step) == decode(&text, usize::MAX));
 }

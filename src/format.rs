@@ -14,7 +14,7 @@ mod tests;
 mod wrapping;
 
 pub(crate) use layout::{END_MARK_LEN, END_SIGNATURE, EndMark, Layout, SegmentSize, TAG_LEN};
-pub(crate) use lookalike::lookalike;
+pub(crate) use lookalike::{RANDOM_SAMPLE_LEN, holds_random, lookalike, looks_random};
 pub(crate) use remnants::{likely_lengths, mend};
 pub(crate) use slot::Argon2Params;
 pub use slot::{Argon2Cost, Slot, SlotType};

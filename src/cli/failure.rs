@@ -139,6 +139,9 @@ pub(super) fn hint(error: &anyhow::Error) -> Option<String> {
         }
         Error::InputShrank => "try again when nothing is writing to it, or read from a snapshot",
         Error::OtherText => "save the armor in a file of its own",
+        Error::LostHeaders { next_file: Some(offset), .. } => {
+            return Some(format!("`tail -c +{}` cuts out the file that follows", offset + 1));
+        }
         Error::LostHeaders { .. } => {
             "check the credential: with no sound header, a wrong one looks the same"
         }

@@ -6,7 +6,8 @@ use std::io::Read;
 use super::landmarks::{Landmarks, Mark};
 use crate::error::{Error, Result};
 use crate::format::{
-    FIXED_LEN, Header, MAX_HEADER_LEN, MIN_HEADER_LEN, PREFIX_LEN, ZEROS, likely_lengths, mend,
+    FIXED_LEN, Header, MAX_HEADER_LEN, MIN_HEADER_LEN, PREFIX_LEN, RANDOM_SAMPLE_LEN, TAG_LEN,
+    ZEROS, holds_random, likely_lengths, mend,
 };
 use crate::io::armor::Decoded;
 use crate::io::{Storage, StorageExt, fill, zeroed};
@@ -51,8 +52,9 @@ pub(super) fn explain_bad_start(error: Error, storage: &dyn Storage) -> Error {
 /// The headers that may be those of the first file in an input, the likeliest first.
 pub(super) struct Candidates {
     pub headers: Vec<Header>,
-    /// Where the next file starts, if the headers are remnants.
-    pub next_file: Option<u64>,
+    /// Where the file of the last header seems to start, if something that may be another file comes
+    /// before that. Only its own segments there can show that it is the first file after all.
+    pub late_start: Option<u64>,
 }
 
 impl Candidates {
@@ -77,41 +79,48 @@ impl Candidates {
                 });
                 let mut headers = with_other_copy(first, &sound);
                 headers.extend(overwritten.map(|(_, spare)| spare.clone()));
-                return Ok(Self { headers, next_file: None });
+                return Ok(Self { headers, late_start: None });
             }
             Err(error) if error.is_damage() => error,
             Err(error) => return Err(error),
         };
 
-        let earliest = sound.first();
-        let start = earliest.map(|&(offset, _)| origin_by_spare(offset).unwrap_or(offset.into()));
-        let limit = earliest.map_or(u64::MAX, |&(offset, _)| offset);
+        let limit = sound.first().map_or(u64::MAX, |&(offset, _)| offset);
         let places = damaged_copies(landmarks, limit);
-        let remnants = remnants(storage, landmarks, places)?;
-        if let Some((_, header)) = earliest {
-            let has_landmark = |place| landmarks.magics.contains(&place) || place > 0;
-            let mut follows_another = remnants.iter().any(|other| !header.resembles(other.bytes()));
-            for place in places.into_iter().flatten() {
-                let is_own = header.resembles(&storage.bytes_at(place, PREFIX_LEN)?);
-                follows_another = !is_own && (follows_another || has_landmark(place));
-                if is_own {
-                    break;
-                }
-            }
-            if start <= Some(0) || !follows_another {
-                return Ok(Self {
-                    headers: with_other_copy(header.clone(), &sound),
-                    next_file: None,
-                });
-            }
+        let mut headers = remnants(storage, landmarks, places)?;
+        let Some((offset, earliest)) = sound.first() else {
+            return match (headers.is_empty(), places) {
+                (true, [_, None]) => Err(error),
+                (true, _) => Err(Error::LostHeaders { next_file: None }),
+                (false, _) => Ok(Self { headers, late_start: None }),
+            };
+        };
+        let start = origin_by_spare(*offset).map_or(*offset, |start| start.max(0) as u64);
+        let mut is_own = false;
+        for place in places.into_iter().flatten() {
+            is_own |= earliest.resembles(&storage.bytes_at(place, PREFIX_LEN)?);
         }
-        let next_file = start.map(|start| start as u64);
-        match (remnants.is_empty(), next_file, places) {
-            (true, None, [_, None]) => Err(error),
-            (true, ..) => Err(Error::LostHeaders { next_file }),
-            (false, ..) => Ok(Self { headers: remnants, next_file }),
+        let has_landmark = places[1].is_some() || landmarks.magics.first() == Some(&0);
+        let is_late = !is_own
+            && start >= (MIN_HEADER_LEN + TAG_LEN) as u64
+            && (has_landmark || !headers.is_empty() || has_ciphertext_before(storage, start)?);
+        if !is_late {
+            headers.clear();
+        }
+        headers.extend(with_other_copy(earliest.clone(), &sound));
+        Ok(Self { headers, late_start: is_late.then_some(start) })
+    }
+}
+
+fn has_ciphertext_before(storage: &dyn Storage, end: u64) -> Result<bool> {
+    const SAMPLES: u64 = 64;
+    let Some(latest) = end.checked_sub(RANDOM_SAMPLE_LEN as u64) else { return Ok(false) };
+    for offset in (0..=SAMPLES).map(|sample| latest - latest / SAMPLES * sample) {
+        if holds_random(&storage.bytes_at(offset, RANDOM_SAMPLE_LEN)?) {
+            return Ok(true);
         }
     }
+    Ok(false)
 }
 
 /// `header`, and a copy that an interrupted rekey has left different.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use super::EncryptedFile;
 use super::landmarks::Landmarks;
 use super::opening::Candidates;
 use super::rekey::Rewritable;
-use super::{EncryptedFile, Ignored, Leftover};
 use crate::Decryptor;
 use crate::error::{Error, Result};
 use crate::format::{Header, PREFIX_LEN};
-use crate::io::armor::{self, Recovered};
+use crate::io::armor::{self, Decoding};
 use crate::io::{Source, Storage, StorageExt, Tolerant, copy, spool};
 use crate::keys::Answers;
 use crate::payload::{Payload, last_segment_in};
@@ -18,9 +18,10 @@ use crate::payload::{Payload, last_segment_in};
 pub(super) struct Recovery<'a> {
     pub binary: Arc<Tolerant<'a>>,
     pub landmarks: Landmarks,
-    /// The parts of an armored input that did not go into `binary`.
-    pub ignored_text: Vec<Ignored>,
-    next_file: Option<u64>,
+    /// How `binary` was made, if the input is damaged armor.
+    pub decoding: Option<Decoding>,
+    /// As in [`Candidates`].
+    pub late_start: Option<u64>,
     pub purpose: Purpose<'a>,
 }
 
@@ -59,15 +60,9 @@ impl<'a> EncryptedFile<'a> {
         let storage = self.storage.clone().ok_or(Error::InvalidSettings(needs_storage))?;
         let decoded = armor::recover(&*storage)?;
         self.armored = decoded.is_some();
-        let (binary, ignored_text) = match decoded {
-            Some(Recovered { binary, other_text, other_file, damaged_lines }) => {
-                let as_kind = |kind| move |range| Ignored { range, kind, in_armor: false };
-                let ignored = (other_text.into_iter().map(as_kind(Leftover::Text)))
-                    .chain(damaged_lines.into_iter().map(as_kind(Leftover::Unplaced)))
-                    .chain(other_file.map(as_kind(Leftover::OtherFile)));
-                (Arc::new(Tolerant::new(binary)), ignored.collect())
-            }
-            None => (storage, Vec::new()),
+        let (binary, decoding) = match decoded {
+            Some((binary, decoding)) => (Arc::new(Tolerant::new(binary)), Some(decoding)),
+            None => (storage, None),
         };
         // If the ends fit each other, nothing lies between them but this file.
         let mut landmarks = Landmarks::at_ends(&*binary)?;
@@ -79,19 +74,19 @@ impl<'a> EncryptedFile<'a> {
         if !is_one_file {
             landmarks = Landmarks::everywhere(&*binary)?;
         }
-        self.open_copies(binary, landmarks, ignored_text, Purpose::Salvage)
+        self.open_copies(binary, landmarks, decoding, Purpose::Salvage)
     }
 
     pub(super) fn open_copies(
         &mut self,
         binary: Arc<Tolerant<'a>>,
         landmarks: Landmarks,
-        ignored_text: Vec<Ignored>,
+        decoding: Option<Decoding>,
         purpose: Purpose<'a>,
     ) -> Result<()> {
-        let Candidates { headers, next_file } = Candidates::find(&*binary, &landmarks)?;
+        let Candidates { headers, late_start } = Candidates::find(&*binary, &landmarks)?;
         self.headers = headers;
-        self.recovery = Some(Recovery { binary, landmarks, ignored_text, next_file, purpose });
+        self.recovery = Some(Recovery { binary, landmarks, decoding, late_start, purpose });
         Ok(())
     }
 
@@ -114,7 +109,7 @@ impl Recovery<'_> {
             Err(Error::WrongKey(_) | Error::Unsupported(_) | Error::DamagedHeader(_))
                 if headers.iter().all(|header| header.is_remnant) =>
             {
-                return Err(Error::LostHeaders { next_file: self.next_file });
+                return Err(Error::LostHeaders { next_file: None });
             }
             payload => payload?,
         };
@@ -122,6 +117,7 @@ impl Recovery<'_> {
             [first, .., overwritten]
                 if is_salvage
                     && !first.is_remnant
+                    && self.late_start.is_none()
                     && overwritten.prefix() != payload.header.prefix()
                     && overwritten.prefix() != first.prefix()
                     && !self.starts_with(&payload)? =>

@@ -67,7 +67,7 @@ impl<'a> EncryptedFile<'a> {
         let (purpose, binary) =
             (Purpose::Rekey(decoded.is_none().then_some(file)), decoded.unwrap_or(storage));
         let landmarks = Landmarks::at_ends(&*binary)?;
-        opened.open_copies(binary, landmarks, Vec::new(), purpose)?;
+        opened.open_copies(binary, landmarks, None, purpose)?;
         let prefix = opened.headers[0].prefix().to_vec();
         opened.headers.retain(|header| header.prefix() == prefix);
         Ok(opened)

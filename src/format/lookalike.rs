@@ -49,3 +49,18 @@ fn starts_openpgp_message(start: &[u8]) -> bool {
     };
     matches!((tag, start.get(1 + length_bytes)), (1, Some(3 | 6)) | (3, Some(4..=6)))
 }
+
+pub(crate) const RANDOM_SAMPLE_LEN: usize = 256;
+
+/// Tells ciphertext from zeros, fill and text in any script. It errs less than once in 10^9 times.
+pub(crate) fn looks_random(sample: &[u8; RANDOM_SAMPLE_LEN]) -> bool {
+    let high = sample.iter().filter(|&&byte| byte >= 0x80).count();
+    let controls = sample.iter().filter(|&&byte| matches!(byte, 1..=8 | 14..=26 | 28..=31)).count();
+    (48..=RANDOM_SAMPLE_LEN - 48).contains(&high) && controls >= 2
+}
+
+/// Whether some stretch of `bytes` may be ciphertext. UTF-16 is not asked about.
+pub(crate) fn holds_random(bytes: &[u8]) -> bool {
+    !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+        && bytes.as_chunks().0.iter().any(looks_random)
+}

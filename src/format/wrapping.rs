@@ -76,14 +76,14 @@ pub(crate) fn wrapping(start: &[u8]) -> Option<&'static str> {
 
 /// What was done to the body of an armored file, if that shows in `text`, which is not all base64.
 pub(crate) fn escaped_armor(text: &[u8]) -> Option<&'static str> {
-    const STRING: &str =
-        "its line ends are escaped, as in a JSON string; unescape it first, as with `jq -r`";
-    const HTML: &str = "it is marked up as HTML or XML; copy it as it is shown";
-    const MAIL: &str = "it is quoted-printable, as in a raw mail; save it from a mail program";
+    const STRING: &str = "it is armor whose line ends are escaped, as in a JSON string; unescape it first, as with `jq -r`";
+    const HTML: &str = "it is armor that is marked up as HTML or XML; copy it as it is shown";
+    const MAIL: &str =
+        "it is armor in quoted-printable, as in a raw mail; save it from a mail program";
     let signs: [(&[u8], _); 9] = [
         (b"\\n", STRING),
         (b"\\u000", STRING),
-        (b"%0A", "it is encoded for a URL; decode it first"),
+        (b"%0A", "it is armor that was encoded for a URL; decode it first"),
         (b"<br", HTML),
         (b"</", HTML),
         (b"&#", HTML),

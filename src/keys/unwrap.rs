@@ -41,7 +41,7 @@ pub(crate) struct Unwrappers {
 }
 
 impl Unwrappers {
-    /// The file key of the first of `headers` that opens. An authentic header outranks the others.
+    /// The file key of the first of `headers` that opens. One whose mac is wrong comes last.
     pub fn file_key(
         &self,
         headers: &[Header],
@@ -56,7 +56,7 @@ impl Unwrappers {
                 break;
             }
             for (_, unwrapped) in self.trial(credential, headers, engine, answers, false)? {
-                if unwrapped.is_authentic {
+                if unwrapped.is_authentic || unwrapped.header.is_remnant {
                     return Ok(unwrapped);
                 }
                 found.get_or_insert(unwrapped);

@@ -89,6 +89,9 @@ fn wrappings_and_stand_ins_are_named() {
         }
     }
     sandbox.write("x", json).refuses("aegisx decrypt -k key --salvage x -o out", 4, "JSON string");
+    sandbox.refuses("aegisx decrypt -k key x -o out", 4, "JSON string").never_says("salvage");
+    sandbox.ok("aegisx encrypt -k key -a <f | base64 >x");
+    sandbox.refuses("aegisx decrypt -k key --salvage x -o out", 4, "base64 -d");
     // Where the message says that salvage can read it, it can.
     for bytes in [
         armor.replace("-----", "\u{2014}\u{2014}-").into(),

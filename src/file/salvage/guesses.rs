@@ -2,13 +2,19 @@
 
 use std::ops::Range;
 
+use super::clues::Clues;
 use super::map::{Gap, Map, Shift};
+use crate::error::Result;
+use crate::io::StorageExt;
 
 /// What `split`, `dd` and uploads cut files into.
 pub(super) const COARSE_STEPS: [u64; 2] = [1 << 20, 1_000_000];
 pub(super) const FINE_STEPS: [u64; 3] = [4096, 1000, 512];
 /// Further off than this many fine steps, only missing segments are looked for, and no repeats.
 const MAX_FINE_REPEAT: u64 = 32;
+/// A size that is not round is looked for in this many parts, and jumps of this many are tried.
+const MAX_PARTS: u64 = 1000;
+const MAX_PARTS_JUMPED: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Guess {
@@ -17,10 +23,48 @@ pub(super) struct Guess {
     pub may_repeat: bool,
 }
 
+impl Guess {
+    /// This guess, and what it comes to if it was armor that was cut into parts of that round size.
+    /// `line` is the bytes and the characters of a line. The cuts make it uncertain by a line or two.
+    pub fn in_lines(self, shift: Shift, line: Option<(u64, u64)>) -> impl Iterator<Item = Self> {
+        let is_round = self.jump != 0 && (self.jump % 4096 == 0 || self.jump % 1000 == 0);
+        let scaled = line.filter(|_| is_round).into_iter().flat_map(move |(bytes, characters)| {
+            let (bytes, characters) = (Shift::from(bytes), Shift::from(characters));
+            let lines = (shift + self.jump * bytes / characters).div_euclid(bytes);
+            (lines - 2..=lines + 2).map(move |lines| Self { jump: lines * bytes - shift, ..self })
+        });
+        [self].into_iter().chain(scaled)
+    }
+}
+
+/// Sizes that the parts may have had, if they were not round, as with `split -n`. Each divides some
+/// length that would then be a whole number of parts.
+pub(super) fn part_lens(map: &Map, clues: &Clues) -> Result<Vec<u64>> {
+    let size = map.storage.end()?;
+    let mut wholes = vec![size];
+    wholes.extend(clues.starts.first());
+    if let Some((mark, _)) = clues.marks.first() {
+        wholes.extend([mark.origin().unsigned_abs() as u64, size.saturating_sub(mark.end)]);
+    }
+    let shares = wholes.into_iter().flat_map(|whole| {
+        (1..=MAX_PARTS)
+            .filter(move |&parts| whole.is_multiple_of(parts))
+            .map(move |parts| whole / parts)
+    });
+    let is_round = |len: u64| FINE_STEPS.iter().any(|&step| len.is_multiple_of(step));
+    let mut lens: Vec<_> =
+        shares.filter(|&len| len >= 2 * map.full_len() && !is_round(len)).collect();
+    lens.sort_unstable_by(|a, b| b.cmp(a));
+    lens.dedup();
+    lens.truncate(MAX_PARTS_JUMPED as usize * 2);
+    Ok(lens)
+}
+
 /// Jumps of more than `counts.start` steps and up to `counts.end`, the likeliest first.
 pub(super) fn by_distance(
     gap: &Gap,
     counts: Range<u64>,
+    part_lens: Vec<u64>,
     found_step: u64,
     full_len: u64,
 ) -> impl Iterator<Item = Guess> + use<> {
@@ -30,6 +74,11 @@ pub(super) fn by_distance(
     let shares = shares.flat_map(move |parts| (1..parts).map(move |n| lost / parts * n));
     let is_first = counts.start == 0;
     let near = [0].into_iter().chain(shares).filter(move |_| is_first);
+    let few = counts.start + 1..=counts.end.min(MAX_PARTS_JUMPED);
+    let parts = part_lens
+        .into_iter()
+        .flat_map(move |len| few.clone().map(move |count| Shift::from(count) * Shift::from(len)));
+    let parts = parts.flat_map(|jump| [jump, -jump]);
 
     let coarse = [found_step].into_iter().filter(|&step| step > 1).chain(COARSE_STEPS);
     let fine = [full_len].into_iter().chain(FINE_STEPS).chain([1]);
@@ -41,7 +90,7 @@ pub(super) fn by_distance(
             [jump, -jump].map(|jump| Guess { jump, may_repeat })
         })
     });
-    near.map(|jump| Guess { jump, may_repeat: true }).chain(multiples)
+    near.chain(parts).map(|jump| Guess { jump, may_repeat: true }).chain(multiples)
 }
 
 /// Jumps, however long, by which `gap` would start with what one of the missing `runs` starts with.

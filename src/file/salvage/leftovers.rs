@@ -7,6 +7,7 @@ use super::map::Map;
 use super::{Ignored, Leftover};
 use crate::error::Result;
 use crate::io::StorageExt;
+use crate::io::armor::Decoding;
 
 /// All that is neither a segment, nor zeros, nor the framing that the file should have there.
 pub(super) fn list(map: &Map, clues: &Clues) -> Result<Vec<Ignored>> {
@@ -32,6 +33,28 @@ pub(super) fn list(map: &Map, clues: &Clues) -> Result<Vec<Ignored>> {
         joins
     });
     Ok(found.into_iter().map(|(range, kind)| Ignored { range, kind, in_armor: false }).collect())
+}
+
+/// Completes a list that was made of the binary form of armor. `lens` are that form's and the input's.
+pub(super) fn add_those_of_armor(ignored: &mut Vec<Ignored>, decoding: &Decoding, lens: [u64; 2]) {
+    let [binary_len, input_len] = lens;
+    for Ignored { range, kind, in_armor } in ignored.iter_mut() {
+        // Whoever wants the other file needs its place in the input.
+        let end =
+            if range.end == binary_len { Some(decoding.end) } else { decoding.start_of(range.end) };
+        match decoding.start_of(range.start).zip(end).filter(|_| *kind == Leftover::OtherFile) {
+            Some((start, end)) => *range = start..end,
+            None => *in_armor = true,
+        }
+    }
+    let as_kind =
+        |kind| move |range: &Range<u64>| Ignored { range: range.clone(), kind, in_armor: false };
+    ignored.extend(decoding.other_text.iter().map(as_kind(Leftover::Text)));
+    ignored.extend(decoding.damaged_lines.iter().map(as_kind(Leftover::Unplaced)));
+    ignored.extend(
+        (decoding.end < input_len)
+            .then(|| as_kind(Leftover::OtherFile)(&(decoding.end..input_len))),
+    );
 }
 
 /// The places of the header and the trailer, with the bytes that belong there.

@@ -16,7 +16,7 @@ use self::map::Map;
 use super::EncryptedFile;
 use super::recovery::Purpose;
 use crate::error::{Error, Result};
-use crate::io::{Discard, Sink};
+use crate::io::{Discard, Sink, StorageExt};
 use crate::payload::{End, Trim, running_total};
 
 /// A range of plaintext that no authentic segment covers.
@@ -124,13 +124,23 @@ impl EncryptedFile<'_> {
 
         let mut map = Map::new(&payload, &*recovery.binary, progress)?;
         let clues = Clues::gather(&map, &recovery.landmarks)?;
-        search::run(&mut map, &clues, proven)?;
+        let decoding = recovery.decoding.as_ref();
+        search::run(&mut map, &clues, proven, decoding.and_then(|decoding| decoding.line))?;
+        if let Some(start) = recovery.late_start
+            && self.headers.last().is_some_and(|late| late.prefix() == payload.header.prefix())
+            && map.pieces.iter().all(|piece| piece.offset >= start)
+        {
+            let next_file = decoding.map_or(Some(start), |decoding| decoding.start_of(start));
+            return Err(Error::LostHeaders { next_file });
+        }
         let stated_len = clues.stated_len(&map);
         let mut salvaged = put_in_order(&mut map, stated_len, sink)?;
         salvaged.ignored.extend(leftovers::list(&map, &clues)?);
         salvaged.ignored.sort_by_key(|ignored| ignored.range.start);
-        salvaged.ignored.iter_mut().for_each(|ignored| ignored.in_armor = self.armored);
-        salvaged.ignored.extend(recovery.ignored_text.iter().cloned());
+        if let (Some(decoding), Some(input)) = (decoding, &self.storage) {
+            let lens = [recovery.binary.end()?, input.end()?];
+            leftovers::add_those_of_armor(&mut salvaged.ignored, decoding, lens);
+        }
         salvaged.met_bad_sector = self.storage.as_ref().is_some_and(|input| input.met_bad_sector());
         Ok(salvaged)
     }

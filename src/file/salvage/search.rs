@@ -11,14 +11,15 @@ use super::clues::Clues;
 use super::guesses::{self, COARSE_STEPS, FINE_STEPS, Guess};
 use super::map::{Gap, Map, Piece, Shift};
 use crate::error::Result;
+use crate::format::looks_random;
 use crate::io::StorageExt;
 
 /// The whole input is read once for each of this many shifts that the landmarks give.
 const MAX_SWEEPS: usize = 3;
 /// How many end marks, and neighbours of a cut segment, are worth a try.
 const MAX_LEADS: usize = 4;
-/// Ciphertext is told from zeros, fill and text by this many bytes at each end of a segment.
-const SAMPLE_LEN: usize = 256;
+/// What a guess costs that needs no cipher, in bytes through the cipher.
+const GLANCE: u64 = 256;
 
 const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
@@ -29,10 +30,16 @@ fn budget(map: &Map) -> Result<u64> {
     Ok(generous.saturating_add(len.saturating_mul(4)))
 }
 
-/// Fills `map`. The first `proven` segments are known to be in their places.
-pub(super) fn run(map: &mut Map, clues: &Clues, proven: u64) -> Result<()> {
+/// Fills `map`. The first `proven` segments are known to be in their places. If the input was
+/// armor, `line` is the bytes and the characters of each line.
+pub(super) fn run(
+    map: &mut Map,
+    clues: &Clues,
+    proven: u64,
+    line: Option<(u64, u64)>,
+) -> Result<()> {
     for &offset in &clues.starts {
-        map.claim(offset..offset, None, -Shift::from(offset));
+        map.claim(offset..offset, Some(-Shift::from(offset)), -Shift::from(offset));
     }
     for (mark, _) in &clues.marks {
         // If parts are out of order, the next one starts here, at a round offset of the original.
@@ -48,12 +55,16 @@ pub(super) fn run(map: &mut Map, clues: &Clues, proven: u64) -> Result<()> {
     }
     let budget = budget(map)?;
     let swept = clues.shifts().into_iter().take(MAX_SWEEPS).collect();
-    Search { map, clues, swept, budget, step: 0, seams_tried: HashSet::new() }.run()
+    let part_lens = guesses::part_lens(map, clues)?;
+    Search { map, clues, line, part_lens, swept, budget, step: 0, seams_tried: HashSet::new() }
+        .run()
 }
 
 struct Search<'a, 'map> {
     map: &'a mut Map<'map>,
     clues: &'a Clues,
+    line: Option<(u64, u64)>,
+    part_lens: Vec<u64>,
     /// The shifts that have been tried everywhere.
     swept: Vec<Shift>,
     budget: u64,
@@ -181,7 +192,8 @@ impl Search<'_, '_> {
             probes.extend(inner.map(|spot| ((spot, &shifts[..]), 0..far / (4 * spots + 4) + 2)));
         }
         for ((spot, shifts), counts) in probes {
-            let guesses = guesses::by_distance(gap, counts, self.step, full_len);
+            let guesses =
+                guesses::by_distance(gap, counts, self.part_lens.clone(), self.step, full_len);
             if self.budget > 0 && self.probe(spot..end, shifts, guesses)? {
                 return Ok(true);
             }
@@ -201,13 +213,18 @@ impl Search<'_, '_> {
         let window =
             self.map.storage.bytes_at(spot, (range.end - spot).min(2 * full_len) as usize)?;
         self.spend(window.len() as u64);
-        let tries = guesses.flat_map(|guess| shifts.iter().map(move |shift| (shift, guess)));
+        let line = self.line;
+        let tries = guesses.flat_map(|guess| {
+            shifts.iter().flat_map(move |&shift| {
+                guess.in_lines(shift, line).map(move |guess| (shift, guess))
+            })
+        });
         for (shift, Guess { jump, may_repeat }) in tries {
             let Some((index, offset)) = self.map.slot(spot, shift + jump) else { continue };
             let rest = usize::try_from(offset - spot).ok().and_then(|skip| window.get(skip..));
             let sealed = (rest.and_then(|rest| rest.get(..full_len as usize)))
                 .filter(|sealed| (may_repeat || !self.map.has(index)) && looks_sealed(sealed));
-            if !self.spend(if sealed.is_some() { full_len } else { SAMPLE_LEN as u64 }) {
+            if !self.spend(if sealed.is_some() { full_len } else { GLANCE }) {
                 break;
             }
             if let Some(sealed) = sealed
@@ -337,11 +354,8 @@ fn reach(level: u32) -> u64 {
     2u64.saturating_pow(level + 2)
 }
 
-/// Ciphertext fails this less than once in 2^70 times.
 fn looks_sealed(segment: &[u8]) -> bool {
-    [&segment[..SAMPLE_LEN], &segment[segment.len() - SAMPLE_LEN..]].iter().all(|sample| {
-        (48..=SAMPLE_LEN - 48).contains(&sample.iter().filter(|&&byte| byte >= 0x80).count())
-    })
+    [segment.first_chunk(), segment.last_chunk()].into_iter().flatten().all(looks_random)
 }
 
 fn gcd(a: u64, b: u64) -> u64 {

@@ -78,9 +78,57 @@ fn a_first_file_that_cannot_open_is_never_replaced_by_the_second() {
         "{error}"
     );
 
+    // Nothing but its ciphertext shows that there was a first file.
+    first.truncate(2 * SEALED);
+    for second in [second, armored(b"second")] {
+        let file = [&first[..], &second].concat();
+        let error = salvaged(&file).unwrap_err();
+        assert!(
+            matches!(error, Error::LostHeaders { next_file } if next_file == Some(2 * SEALED as u64)),
+            "{error}"
+        );
+        assert!(decrypted(source(&file, true, 0), 1).1.is_err());
+    }
+    let text = armored(&data(S));
+    let file = [&text[text.len() - 800..], &armored(b"second")].concat();
+    let (output, report) = checked(&file, &data(S));
+    assert!(output.is_empty() && ignored(&report, Leftover::OtherFile) == [(800, file.len())]);
+
     let stranger = Encryptor::new().key(&SecretKey::generate(KeyType::Symmetric).unwrap());
+    let second = encrypted(b"second", None, false);
     let first = stranger.writer(Vec::new()).unwrap().finish().unwrap();
     assert!(matches!(salvaged(&[first, second].concat()), Err(Error::WrongKey(_))));
+}
+
+#[test]
+fn a_file_that_has_grown_is_not_taken_for_two() {
+    let data = data(30 * S);
+    let whole = encrypted(&data, None, true);
+    let mut repeated = [&whole[..20 * 4096], &whole[15 * 4096..]].concat();
+    repeated[16..512].fill(0);
+    let text = armored(&data);
+    let (begin, end) = (&text[..38], &text[text.len() - 36..]);
+    for file in [
+        repeated,
+        [&whole[..12], b"x", &whole[12..]].concat(),
+        [&text[..4096], &text].concat(),
+        [b"Paste from ", &begin[..37], b" to the end:\n", &text].concat(),
+        [end, &text].concat(),
+    ] {
+        assert!(checked(&file, &data).0 == data);
+    }
+    assert!(decrypted(source(&[end, &text].concat(), true, 0), 1).0 == data);
+}
+
+#[test]
+fn armored_parts_out_of_order_lose_only_the_segments_at_their_cuts() {
+    let data = data(110 * S);
+    let text = armored(&data);
+    let parts: Vec<_> = text.chunks(80 << 10).collect();
+    let joined = [0, 6, 7, 1, 2, 4, 3, 5].map(|number| parts[number]).concat();
+    let (_, report) = checked(&joined, &data);
+    assert!(report.lost.iter().all(|loss| loss.len <= Some(2 * S as u64)), "{report:?}");
+    assert!(report.lost.len() <= 5 && ignored(&report, Leftover::Text).is_empty(), "{report:?}");
 }
 
 #[test]
@@ -228,7 +276,12 @@ fn a_repeated_part_is_named() {
 fn parts_of_any_one_size_are_found_between_two_gaps() {
     let data = data(200 * S);
     let file = encrypted(&data, None, true);
-    assert_has_every_segment(&file, &data, file.len() / 9 + 1, &[0, 1, 3, 4, 6, 7, 8]);
+    for order in [&[0, 1, 3, 4, 6, 7, 8][..], &[0, 1, 3, 4, 5, 6, 7], &[0, 7, 8, 1, 2, 3, 4, 5, 6]]
+    {
+        assert_has_every_segment(&file, &data, file.len() / 9 + 1, order);
+    }
+    let file = encrypted(&data[..47 * S], None, true);
+    assert_has_every_segment(&file, &data[..47 * S], 20_000, &[10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0]);
 }
 
 #[test]

@@ -21,7 +21,7 @@ const MAX_HELD: usize = 256 << 10;
 const MAX_LINE_LEN: usize = 4096;
 /// It takes this many like lines, of at least this many symbols, to pass for armor.
 const MIN_LINES: usize = 4;
-const MIN_SYMBOLS: usize = 16;
+pub(super) const MIN_SYMBOLS: usize = 16;
 
 /// The shape of the usual line.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,6 +49,11 @@ impl Lines {
             count >= MIN_LINES && (is_framed || 4 * count * shape.len > text.len())
         };
         Ok(commonest.filter(is_armor).map(|(_, shape)| shape))
+    }
+
+    /// The bytes that such a line holds, and the characters that it takes.
+    pub fn lengths(self) -> (u64, u64) {
+        (self.symbols as u64 / 4 * 3, self.len as u64)
     }
 
     /// Returns how many bytes came from sound lines, and where in the text the others are.
@@ -125,7 +130,7 @@ impl Lines {
 }
 
 /// The base64 in `line`, if there is nothing else. Padding becomes zeros, which salvage ignores.
-fn symbols(line: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn symbols(line: &[u8]) -> Option<Vec<u8>> {
     let symbol = |&byte: &u8| match byte {
         b'=' => Some(b'A'),
         b'+' | b'/' => Some(byte),

@@ -7,7 +7,7 @@ mod recover;
 mod write;
 
 pub(crate) use read::{ArmorReader, Decoded};
-pub(crate) use recover::{Recovered, recover};
+pub(crate) use recover::{Decoding, recover};
 pub(crate) use write::Armor;
 
 pub(crate) const BEGIN: &[u8] = b"-----BEGIN AEGISX ENCRYPTED FILE-----";

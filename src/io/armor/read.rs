@@ -6,14 +6,15 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
 
+use super::lines::{MIN_SYMBOLS, symbols};
 use super::narrow::Narrow;
 use super::{BEGIN, END};
 use crate::error::{Error, Result};
-use crate::format::{MAGIC, PREFIX_LEN, escaped_armor, lookalike, wrapping};
+use crate::format::{MAGIC, PREFIX_LEN, escaped_armor, holds_random, lookalike, wrapping};
 use crate::io::fill;
 
 /// The most other text before the armor, and again after it.
-const MAX_OTHER_TEXT: usize = 64 << 10;
+pub(super) const MAX_OTHER_TEXT: usize = 64 << 10;
 
 /// The binary form of an input.
 pub(crate) enum Decoded<R> {
@@ -80,7 +81,7 @@ impl<R: Read> ArmorReader<R> {
                 break searched + offset;
             }
         };
-        if holds(&text[..begin], END) || holds(&text[..begin], MAGIC) {
+        if holds_remains_of_a_file(&text[..begin]) {
             return Err(Error::DamagedArmor("the end of another, damaged file comes before it"));
         }
         let has_other_text = !is_blank(&text[..begin]);
@@ -130,7 +131,8 @@ impl<R: Read> ArmorReader<R> {
         let decoded = self.decode_groups();
         let escaped = decoded.is_err().then(|| escaped_armor(&self.text[..body_len])).flatten();
         self.text.drain(..body_len);
-        decoded.map_err(|why| Error::DamagedArmor(escaped.unwrap_or(why)))
+        decoded
+            .map_err(|why| escaped.map_or(Error::DamagedArmor(why), |_| Error::NotAegisx(escaped)))
     }
 
     fn decode_groups(&mut self) -> Result<(), &'static str> {
@@ -193,6 +195,13 @@ impl<R: Read> Read for ArmorReader<R> {
 /// White space, quoting, and the bytes of the no-break space that mail indents with.
 pub(super) fn is_filler(byte: u8) -> bool {
     matches!(byte, b'\t'..=b'\r' | b' ' | b'>' | 0xc2 | 0xa0)
+}
+
+/// Whether `text` has a header in it, or ciphertext, or the last lines of other armor.
+fn holds_remains_of_a_file(text: &[u8]) -> bool {
+    let is_base64 = |line| symbols(line).is_some_and(|symbols| symbols.len() >= MIN_SYMBOLS);
+    let ends_armor = |end| text[..end].rsplit(|&byte| byte == b'\n').take(4).any(is_base64);
+    holds(text, MAGIC) || holds_random(text) || memmem::find_iter(text, END).any(ends_armor)
 }
 
 fn holds(text: &[u8], needle: &[u8]) -> bool {

@@ -1,4 +1,7 @@
-//! Finds the first armored file in damaged text, and decodes what is left of it.
+//! Decodes what is left of damaged armor.
+//!
+//! The BEGIN and END lines cut the text into stretches. Every stretch of base64 is decoded, in
+//! order, and whose bytes those are is left to salvage, as it is in binary input.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,56 +9,107 @@ use std::ops::{ControlFlow, Range};
 
 use super::lines::Lines;
 use super::narrow::Narrow;
-use super::read::is_filler;
+use super::read::{MAX_OTHER_TEXT, is_filler};
 use super::{ArmorReader, BEGIN, END};
-use crate::error::Result;
-use crate::format::{END_MARK_LEN, EndMark, MAGIC};
-use crate::io::{Input, SharedStorage, Source, StorageExt, copy, spool};
+use crate::error::{Error, Result};
+use crate::format::{END_MARK_LEN, EndMark, MAGIC, holds_random};
+use crate::io::{Input, SharedStorage, Sink, Source, StorageExt, copy, spool};
 
-/// The armor must show itself within this many characters.
+/// Armor must show itself within this many characters.
 const SAMPLE_LEN: u64 = 256 << 10;
+/// Whatever follows this many stretches is taken for other files.
+const MAX_STRETCHES: usize = 512;
 
-/// The binary form of an armored file, and the parts of the input that did not go into it.
-pub(crate) struct Recovered {
-    pub binary: File,
-    /// Text before and after the armor.
+/// How armored input became its binary form, and which parts of it did not go into that.
+pub(crate) struct Decoding {
+    /// Where each decoded stretch starts in the binary form, and in the input with its BEGIN line.
+    starts: Vec<(u64, u64)>,
+    /// The bytes that the first line holds, and the characters that it takes.
+    pub line: Option<(u64, u64)>,
     pub other_text: Vec<Range<u64>>,
-    /// From the next file, armored or not, to the end of the input.
-    pub other_file: Option<Range<u64>>,
     pub damaged_lines: Vec<Range<u64>>,
+    /// Where the text ends. A binary file follows it, unless that is the end of the input.
+    pub end: u64,
 }
 
-/// Nothing, unless the first file in `storage` is armored.
-pub(crate) fn recover(storage: &SharedStorage) -> Result<Option<Recovered>> {
-    let (text, size) = (Text::new(storage)?, storage.end()?);
-    let (begin, end) = (text.encode(BEGIN), text.encode(END));
-    let next = |range| {
-        let needles = [&begin[..], &end, MAGIC];
-        storage.find_each(range, &needles, |i, at| Ok(ControlFlow::Break((needles[i], at))))
+/// Text between two marker lines, either of which may be lost.
+struct Stretch {
+    body: Range<u64>,
+    begin_line: Option<u64>,
+    has_end_line: bool,
+}
+
+impl Decoding {
+    /// Where in the input the stretch starts that was decoded to `offset`, if one does.
+    pub fn start_of(&self, offset: u64) -> Option<u64> {
+        self.starts.iter().rfind(|&&(decoded, _)| decoded == offset).map(|&(_, input)| input)
+    }
+}
+
+/// The binary form of `storage`, unless the first file in it is not armored.
+pub(crate) fn recover(storage: &SharedStorage) -> Result<Option<(File, Decoding)>> {
+    let text = Text::new(storage)?;
+    let (sample, _) = text.stretches(SAMPLE_LEN * text.unit())?;
+    let is_armor = match sample.iter().find_map(|stretch| stretch.begin_line) {
+        Some(begin) if holds_random(&storage.bytes_at(0, begin as usize)?) => {
+            return Err(Error::LostHeaders { next_file: Some(begin) });
+        }
+        Some(_) => true,
+        None => text.lines(&sample[0])?.is_some(),
     };
-    let sample_end = size.min(SAMPLE_LEN * text.unit());
-    let first = next(0..sample_end)?;
-    let begin_line = first.filter(|&(found, _)| found == begin).map(|(_, at)| at);
-    let body_start = begin_line.map_or(text.mark.len() as u64, |at| at + begin.len() as u64);
-    let sample = body_start..next(body_start..sample_end)?.map_or(sample_end, |(_, at)| at);
-    let is_framed = first.is_some_and(|(found, _)| found != MAGIC);
-    let lines = Lines::detect(text.narrow(sample)?, is_framed)?;
-    if begin_line.is_none() && lines.is_none() {
+    if !is_armor {
         return Ok(None);
     }
 
-    let (stop, body_end) = next(body_start..size)?.unwrap_or((&[], size));
-    let after = if stop == end { body_end + end.len() as u64 } else { body_end };
-    let starts = [&begin[..], MAGIC];
-    let other_file = storage.find_each(after..size, &starts, |_, at| Ok(ControlFlow::Break(at)))?;
-    let mut other_text = Vec::new();
-    let before = text.mark.len() as u64..begin_line.unwrap_or(0);
-    for range in [before, after..other_file.unwrap_or(size)] {
-        other_text.extend(storage.trimmed(range, |_, byte| !is_filler(byte))?);
+    let (stretches, end) = text.stretches(u64::MAX)?;
+    let (mut starts, mut line, mut first_error) = (Vec::new(), None, None);
+    let (mut other_text, mut damaged_lines, mut binary) = (Vec::new(), Vec::new(), None::<File>);
+    for stretch in &stretches {
+        let lines = text.lines(stretch)?;
+        // What a strict read takes for other text is that here too, even if it has base64 in it.
+        let is_framed = stretch.begin_line.is_some() || stretch.has_end_line;
+        let is_long =
+            stretches.len() == 1 || stretch.body.end - stretch.body.start > MAX_OTHER_TEXT as u64;
+        let may_decode = stretch.begin_line.is_some() || lines.is_some() && (is_framed || is_long);
+        let decoded = match may_decode.then(|| text.decode(stretch.body.clone(), lines)) {
+            Some(Err(error)) if !error.is_damage() => return Err(error),
+            decoded => {
+                decoded.and_then(|it| it.map_err(|error| first_error.get_or_insert(error)).ok())
+            }
+        };
+        let Some((bytes, damaged)) = decoded else {
+            other_text.extend(storage.trimmed(stretch.body.clone(), |_, byte| !is_filler(byte))?);
+            continue;
+        };
+        damaged_lines.extend(damaged);
+        line = line.or(lines.map(Lines::lengths));
+        let offset = match &binary {
+            Some(binary) => append(binary, &bytes, line.map_or(1, |(bytes, _)| bytes))?,
+            None => 0,
+        };
+        binary.get_or_insert(bytes);
+        starts.push((offset, stretch.begin_line.unwrap_or(stretch.body.start)));
     }
-    let (binary, damaged_lines) = text.decode(body_start..body_end, lines)?;
-    let other_file = other_file.map(|start| start..size);
-    Ok(Some(Recovered { binary, other_text, other_file, damaged_lines }))
+    match binary {
+        // That was armor which had been encoded once more.
+        Some(binary) if binary.bytes_at(0, BEGIN.len())? == BEGIN => Ok(None),
+        Some(binary) => {
+            Ok(Some((binary, Decoding { starts, line, other_text, damaged_lines, end })))
+        }
+        None => first_error.map_or(Ok(None), Err),
+    }
+}
+
+/// Returns where `bytes` start, which is on a whole line, as they did in their own file.
+fn append(mut binary: &File, bytes: &File, line_len: u64) -> Result<u64> {
+    let (len, mut bytes) = (binary.end()?, Source::storage(bytes)?);
+    let start = len.next_multiple_of(line_len);
+    // On Windows, a read at an offset has moved the position.
+    std::io::Seek::seek(&mut binary, std::io::SeekFrom::End(0)).map_err(Error::TemporaryFile)?;
+    match binary.put_zeros(start - len).and_then(|()| copy(&mut bytes, &mut binary)) {
+        Err(Error::Write(error)) => Err(Error::TemporaryFile(error)),
+        copied => copied.map(|()| start),
+    }
 }
 
 /// Storage as text in the encoding that its byte order mark names.
@@ -84,10 +138,40 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// At least one stretch, up to `limit` or the first binary file, and where they end.
+    fn stretches(&self, limit: u64) -> Result<(Vec<Stretch>, u64)> {
+        let (begin, end) = (self.encode(BEGIN), self.encode(END));
+        let (needles, limit) = ([&begin[..], &end, MAGIC], limit.min(self.storage.end()?));
+        let (mut stretches, mut start, mut begin_line) = (Vec::new(), self.mark.len() as u64, None);
+        let stop = self.storage.find_each(start..limit, &needles, |number, at| {
+            let needle = needles[number];
+            if needle == MAGIC || stretches.len() >= MAX_STRETCHES && needle == begin {
+                return Ok(ControlFlow::Break(at));
+            }
+            if stretches.len() < 2 * MAX_STRETCHES {
+                stretches.push(Stretch {
+                    body: start.min(at)..at,
+                    begin_line,
+                    has_end_line: needle == end,
+                });
+                (start, begin_line) = (at + needle.len() as u64, (needle == begin).then_some(at));
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let stop = stop.unwrap_or(limit);
+        stretches.push(Stretch { body: start.min(stop)..stop, begin_line, has_end_line: false });
+        Ok((stretches, stop))
+    }
+
+    fn lines(&self, Stretch { body, begin_line, has_end_line }: &Stretch) -> Result<Option<Lines>> {
+        let sample = body.start..body.end.min(body.start + SAMPLE_LEN * self.unit());
+        Lines::detect(self.narrow(sample)?, begin_line.is_some() || *has_end_line)
+    }
+
     fn bytes(&self, range: Range<u64>) -> Result<impl Read + use<'a>> {
         let mut source = Source::storage(self.storage)?;
         source.advance(range.start);
-        Ok(source.take(range.end.saturating_sub(range.start)))
+        Ok(source.take(range.end - range.start))
     }
 
     fn narrow(&self, range: Range<u64>) -> Result<Narrow<impl Read + use<'a>>> {
@@ -105,11 +189,13 @@ impl<'a> Text<'a> {
         let (plain, decoded) = spool(|sink| copy(&mut text, sink))?;
         let plain_len = plain.end()?;
         let undecoded = match decoded {
-            Ok(()) => None,
             // With nothing to go on, the reason is worth more than an empty file.
-            Err(error) if plain_len == 0 && lines.is_none() => return Err(error),
-            Err(error) if error.is_damage() => Some(in_storage(plain_len / 3 * 4..body.end)),
-            Err(error) => return Err(error),
+            Err(error)
+                if !error.is_damage() || plain_len < MAGIC.len() as u64 && lines.is_none() =>
+            {
+                return Err(error);
+            }
+            decoded => decoded.is_err().then(|| in_storage(plain_len / 3 * 4..body.end)),
         };
         let mark = plain.bytes_at(plain_len.saturating_sub(END_MARK_LEN as u64), END_MARK_LEN)?;
         let is_whole = EndMark::parse(&mark).is_some_and(|mark| mark.file_len() == plain_len);
