@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Time the command beside cp, cat, age, gpg, openssl and argon2, and print a Markdown table.
+# Time the command beside cp, cat, fio, age, gpg, openssl and argon2, and print a Markdown table.
 #
-#   benches/tool.sh [files|rivals|cold|pipes|small|many|huge]...
+#   benches/tool.sh [backup|before|files|rivals|cold|pipes|small|many|huge]...
 #
-# Needs those programs and GNU time, and for `huge` 23 GiB in $TMPDIR and 16 GiB of memory.
+# `before` races the build that AEGISX_BEFORE names, if it names one.
+# Needs Linux, those programs and GNU time,
+# and for `huge` 23 GiB in $TMPDIR and 16 GiB of memory.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 

@@ -14,7 +14,9 @@ const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet 
                    --passphrase x --s2k-count 65536 -z 0";
 const OPENSSL: &str = "openssl enc -aes-256-ctr -pbkdf2 -iter 1 -k x -bufsize 1048576";
 
-const SECTIONS: [(&str, fn()); 7] = [
+const SECTIONS: [(&str, fn()); 9] = [
+    ("backup", backup),
+    ("before", before),
     ("files", files),
     ("rivals", rivals),
     ("cold", cold),
@@ -42,6 +44,112 @@ fn main() {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             section();
         }
+    }
+}
+
+/// What is not cached, and is wanted on the disk.
+fn backup() {
+    const SYNCED: &str = "./aegisx encrypt -k key --sync 2g -o out";
+    run("cat 1g 1g >2g && ./aegisx encrypt -k key --sync 2g && sync");
+    let [verify, cat] = race_after(evict, 5, ["./aegisx verify -k key 2g.aegisx", "cat 2g.aegisx"]);
+    row("verify 2 GiB, not cached", verify, "`cat`", cat, "0.5");
+
+    // fio cannot copy, but it can read one file while it writes another.
+    let fio = [4, 8, 32].map(|depth| {
+        format!(
+            "fio --ioengine=libaio --direct=1 --bs=1M --size=2G --iodepth={depth} \
+             --name=2g --filename=2g --rw=read --name=out --filename=out --rw=write --end_fsync=1"
+        )
+    });
+    let [encrypt, decrypt, cp, direct @ ..] = race_after(
+        evict,
+        5,
+        [
+            SYNCED,
+            "./aegisx decrypt -k key --sync 2g.aegisx -o out",
+            "cp --reflink=never 2g out && sync out",
+            &fio[0],
+            &fio[1],
+            &fio[2],
+        ],
+    );
+    let fio = direct.into_iter().min_by(|a, b| a.median.total_cmp(&b.median)).expect("a depth");
+    for (way, ours) in [("encrypt", encrypt), ("decrypt", decrypt)] {
+        let work = format!("{way} 2 GiB, not cached, `--sync`");
+        row(&work, ours, "`cp`, then `sync`", cp, "0.7");
+        row("its CPU time", ours.of_cpu(), "the same", cp.of_cpu(), "0.4");
+        row(&work, ours, "`fio`", fio, "1.25");
+    }
+    remove_output();
+    evict();
+    let memory = peak_memory("encrypt --sync 2g -o out");
+    let cached = printed("fincore --bytes --noheadings --output RES 2g out");
+    let share = cached.iter().sum::<f64>() / (4u64 << 30) as f64;
+    run("rm 2g 2g.aegisx");
+
+    make_tree(10_000, 8000);
+    let [ours, cp] = race_after(
+        || run("sync"),
+        7,
+        [
+            "./aegisx encrypt -k key --sync --recursive tree10000 --output-dir vault/$$ && :",
+            "mkdir -p vault && cp -r tree10000 vault/$$ && sync -f vault",
+        ],
+    );
+    row("10,000 files of 8 KB, `--sync`", ours, "`cp -r`, then `sync -f`", cp, "2.0");
+    run("rm -r tree10000 vault && sync");
+    println!(
+        "| direct I/O: {memory:.1} MiB at its peak, and {:.2}% of the data left cached |",
+        100.0 * share
+    );
+}
+
+fn evict() {
+    for file in ["2g", "2g.aegisx"] {
+        run(&format!("dd if={file} iflag=nocache count=0 status=none"));
+    }
+}
+
+/// Cached work beside another build, which `AEGISX_BEFORE` names.
+fn before() {
+    let Some(other) = env::var_os("AEGISX_BEFORE") else { return };
+    fs::copy(other, "before").expect("the other build");
+    run("printf x >byte");
+    make_tree(10_000, 1000);
+    let rows: [(_, fn(), _, _); 8] = [
+        ("encrypt 1 GiB, file to file", warm_pages, 11, ENCRYPT),
+        ("decrypt 1 GiB, file to file", warm_pages, 11, DECRYPT),
+        ("verify 1 GiB", || (), 11, "./aegisx verify -k key 1g.aegisx"),
+        ("encrypt between two `cat`s", || (), 7, "cat 1g | ./aegisx encrypt -k key | cat"),
+        ("decrypt between two `cat`s", || (), 7, "cat 1g.aegisx | ./aegisx decrypt -k key | cat"),
+        ("encrypt 1 byte", || (), 301, "./aegisx encrypt -k key byte -o out"),
+        (
+            "decrypt 1 MiB",
+            || (),
+            101,
+            "./aegisx decrypt -k key --offset 5M --length 1M 1g.aegisx -o out",
+        ),
+        (
+            "10,000 small files",
+            || (),
+            7,
+            "./aegisx encrypt -k key --recursive tree10000 --output-dir vault/$$ && :",
+        ),
+    ];
+    for (work, prepare, rounds, command) in rows {
+        let [ours, other] =
+            race_after(prepare, rounds, [command, &command.replace("./aegisx", "./before")]);
+        row(work, ours, "the other build", other, "1.0");
+    }
+    run("rm -r tree10000 vault && sync");
+}
+
+fn make_tree(count: u32, file_len: usize) {
+    for number in 0..count {
+        let folder = format!("tree{count}/{}", number / 1000);
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(format!("{folder}/{number}"), vec![7; file_len]))
+            .expect("a small file");
     }
 }
 
@@ -131,12 +239,7 @@ fn small() {
 
 fn many() {
     for count in [1, 1_000, 10_000, 100_000] {
-        for number in 0..count {
-            let folder = format!("tree{count}/{}", number / 1000);
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::write(format!("{folder}/{number}"), [7; 1000]))
-                .expect("a small file");
-        }
+        make_tree(count, 1000);
     }
     // Each run gets a new folder: ext4 is slow to reuse the inodes of files just removed.
     let encrypt = |flags: &str, count: u32| {
@@ -173,14 +276,28 @@ fn huge() {
     );
     row("1 MiB out of 10 GiB", far, "out of 10 MiB", near, "1.0");
     println!(
-        "\nPeak memory on 2 threads, in MiB, to encrypt 1 and 10 GiB and to decrypt them: {memory:.1?}"
+        "\nPeak memory on 2 cores, in MiB, to encrypt 1 and 10 GiB and to decrypt them: {memory:.1?}"
     );
 }
 
 fn peak_memory(arguments: &str) -> f64 {
-    run(&format!("env time -f %M -o peak ./aegisx {arguments} -k key -j2"));
-    let kib: f64 = fs::read_to_string("peak").expect("GNU time").trim().parse().expect("a number");
-    kib / 1024.0
+    printed(&format!("taskset -c 0,1 time -f %M ./aegisx {arguments} -k key 2>&1 >/dev/null"))[0]
+        / 1024.0
+}
+
+/// The numbers that a shell command prints.
+fn printed(command: &str) -> Vec<f64> {
+    let output = Command::new("sh").args(["-c", command]).output().expect("a shell");
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{command}: {text}");
+    text.split_whitespace().map(|word| word.parse().expect("a number")).collect()
+}
+
+/// The CPU time of all the commands that have ended, in seconds.
+fn cpu_of_children() -> f64 {
+    let status = fs::read_to_string("/proc/self/stat").expect("Linux");
+    let fields = status.rsplit_once(')').expect("a name").1.split_whitespace();
+    fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().expect("a number") / 100.0).sum()
 }
 
 /// A virtual machine may hand idle pages back to its host, and then pay far more to fault them in
@@ -201,6 +318,14 @@ fn remove_output() {
 struct Timing {
     median: f64,
     best: f64,
+    /// The median and the best of its CPU time.
+    cpu: [f64; 2],
+}
+
+impl Timing {
+    fn of_cpu(self) -> Self {
+        Self { median: self.cpu[0], best: self.cpu[1], ..self }
+    }
 }
 
 fn race<const N: usize>(rounds: usize, commands: [&str; N]) -> [Timing; N] {
@@ -217,14 +342,20 @@ fn race_after<const N: usize>(prepare: fn(), rounds: usize, commands: [&str; N])
         for index in order {
             remove_output();
             prepare();
-            let start = Instant::now();
+            let (cpu, start) = (cpu_of_children(), Instant::now());
             run(commands[index]);
-            times[index].extend((round > 0).then(|| start.elapsed().as_secs_f64()));
+            times[index].extend(
+                (round > 0).then(|| [start.elapsed().as_secs_f64(), cpu_of_children() - cpu]),
+            );
         }
     }
-    times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        Timing { median: times[times.len() / 2], best: times[0] }
+    times.map(|times| {
+        let [[median, best], cpu] = [0, 1].map(|kind| {
+            let mut times: Vec<f64> = times.iter().map(|time| time[kind]).collect();
+            times.sort_by(f64::total_cmp);
+            [times[times.len() / 2], times[0]]
+        });
+        Timing { median, best, cpu }
     })
 }
 
