@@ -4,8 +4,8 @@
 #   benches/tool.sh [backup|before|files|rivals|cold|pipes|small|many|huge]...
 #
 # `before` races the build that AEGISX_BEFORE names, if it names one.
-# Needs Linux, those programs and GNU time,
-# and for `huge` 23 GiB in $TMPDIR and 16 GiB of memory.
+# Needs Linux, those programs and GNU time, and for `huge`
+# 23 GiB in $TMPDIR and 16 GiB of memory.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 

@@ -1,8 +1,13 @@
 //! The public API, as another crate sees it.
 
+use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+use std::sync::Arc;
 
-use aegisx::{Cipher, Decryptor, Encryptor, Error, KeyType, Passphrase, Recipient, SecretKey};
+use aegisx::{
+    Cipher, Completeness, Decryptor, EncryptedFile, Encryptor, Error, KeyType, Passphrase,
+    PassphraseSource, Recipient, Salvaged, SecretKey, SlotType, Source,
+};
 
 fn data(len: usize) -> Vec<u8> {
     (0..len).map(|i| (i % 251) as u8).collect()
@@ -150,4 +155,93 @@ fn errors_are_typed() {
         read_all(&Decryptor::new().passphrase(&passphrase).kdf_limit(1000), &file),
         Err(Error::KdfLimit(_))
     ));
+}
+
+/// A file on disk with 200,000 bytes of data, and a decryptor that opens it.
+fn stored() -> (File, Decryptor) {
+    let ((encryptor, decryptor), mut file) = (pair(), tempfile::tempfile().unwrap());
+    let data = data(200_000);
+    encryptor
+        .new_file()
+        .unwrap()
+        .encrypt(Source::storage(&data).unwrap(), &mut file, drop)
+        .unwrap();
+    (file, decryptor)
+}
+
+#[test]
+fn a_stored_file_is_unlocked_once_and_read_in_every_way() {
+    let (stored, decryptor) = stored();
+    let mut file = EncryptedFile::open(Source::storage(&stored).unwrap()).unwrap();
+    let inspection = file.inspect().unwrap();
+    assert_eq!(
+        (inspection.completeness, inspection.data_len),
+        (Completeness::Whole, Some(200_000))
+    );
+    assert_eq!(file.header().slots()[0].slot_type(), Some(SlotType::Symmetric));
+    assert!(matches!(file.verify(drop), Err(Error::InvalidSettings(_))));
+    assert!(matches!(file.unlock(&pair().1), Err(Error::WrongKey(_))));
+    file.unlock(&decryptor).unwrap();
+
+    file.verify(drop).and_then(|()| file.verify_end()).unwrap();
+    for range in [70_000..140_000, 5..9, 199_999..300_000] {
+        let mut output = Vec::new();
+        let len = file.decrypt_range(range.clone(), &mut output, drop).unwrap().len;
+        assert!(output == data(200_000)[range.start as usize..200_000.min(range.end as usize)]);
+        assert_eq!(len, output.len() as u64);
+    }
+    let (mut whole, mut salvaged) = (Vec::new(), Vec::new());
+    file.decrypt(&mut whole, drop).unwrap();
+    assert_eq!(file.salvage(&mut salvaged, drop).unwrap(), Salvaged::default());
+    assert!(whole == data(200_000) && salvaged == whole);
+}
+
+#[test]
+fn a_rekey_changes_who_opens_a_file() {
+    let ((stored, old), (encryptor, new)) = (stored(), pair());
+    let mut file = EncryptedFile::open_to_rekey(&stored).unwrap();
+    file.unlock(&old).unwrap();
+    for reencrypts in [false, true] {
+        let (mut rekey, mut changed) = (file.rekey().unwrap(), Vec::new());
+        assert!(matches!(
+            rekey.change_slots(|_| false, &Encryptor::new()),
+            Err(Error::InvalidSettings(_))
+        ));
+        match reencrypts {
+            true => rekey.reencrypt(&encryptor).unwrap(),
+            false => rekey.change_slots(|_| false, &encryptor).unwrap(),
+        }
+        assert!(
+            !rekey.fits_in_place() && (rekey.file_id() != file.header().file_id()) == reencrypts
+        );
+        rekey.copy_to(&mut changed, drop).unwrap();
+        assert!(read_all(&new, &changed).unwrap() == data(200_000));
+        assert!(matches!(read_all(&old, &changed), Err(Error::WrongKey(_))));
+    }
+}
+
+#[test]
+fn a_source_of_passphrases_is_asked_only_when_no_key_opens_and_may_fail() {
+    struct Cancelled;
+    impl PassphraseSource for Cancelled {
+        fn for_new_slot(&self) -> aegisx::Result<Passphrase> {
+            Err(Error::Credential("cancelled".into()))
+        }
+
+        fn offer(
+            &self,
+            _: &mut dyn FnMut(&Passphrase) -> aegisx::Result<bool>,
+        ) -> aegisx::Result<()> {
+            self.for_new_slot().map(drop)
+        }
+    }
+
+    let (encryptor, decryptor) = pair();
+    let asking = encryptor.clone().passphrase_from(Arc::new(Cancelled));
+    assert!(asking.check().is_ok() && matches!(asking.new_file(), Err(Error::Credential(_))));
+    let both = encryptor.passphrase(&Passphrase::new("x").unwrap()).kdf_cost(8, 1, 1);
+    let file = both.writer(Vec::new()).unwrap().finish().unwrap();
+    assert_eq!(read_all(&decryptor.passphrase_from(Arc::new(Cancelled)), &file).unwrap(), []);
+    let error = read_all(&pair().1.passphrase_from(Arc::new(Cancelled)), &file).unwrap_err();
+    assert_eq!(error.to_string(), "cancelled");
 }

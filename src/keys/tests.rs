@@ -1,7 +1,11 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use bech32::{Bech32, Bech32m, Hrp};
 
 use super::*;
-use crate::format::{Argon2Cost, Argon2Params};
+use crate::file::fixtures::{S, data, file_of, key, source};
+use crate::format::{Argon2Cost, Argon2Params, SlotType};
 
 fn key_bytes(file: impl AsRef<[u8]>) -> Result<[u8; 32]> {
     Ok(*SecretKey::parse_file(file.as_ref())?[0].secret.bytes())
@@ -101,4 +105,37 @@ fn debug_output_holds_no_secret() {
         crate::Encryptor::new().key(&key).passphrase(&Passphrase::new("hunter2").unwrap())
     );
     assert!(shown.contains("Symmetric") && !shown.contains("hunter2") && !shown.contains("171"));
+}
+
+/// Stands for a token that needs a touch for each slot.
+#[derive(Debug, Default)]
+struct Token(AtomicUsize);
+
+impl Unwrap for Token {
+    fn slot_type(&self) -> SlotType {
+        SlotType::Symmetric
+    }
+
+    fn unwrap(&self, trial: &mut Trial) -> Result<()> {
+        let touch = |_: &_| {
+            self.0.fetch_add(1, Ordering::Relaxed);
+            Ok(Secret::from_slice(&[7; 32]))
+        };
+        trial.try_slots_once(touch).map(drop)
+    }
+}
+
+#[test]
+fn a_credential_is_asked_about_each_slot_once_whatever_is_done_with_the_file() {
+    let two_slots = crate::Encryptor::new().key(&"01".repeat(32).parse().unwrap()).key(&key());
+    let mut bytes = file_of(two_slots.segment_size(S).new_file().unwrap(), &data(3 * S), false);
+    bytes[2 * S] ^= 1;
+    let (token, mut decryptor) = (Arc::new(Token::default()), crate::Decryptor::new());
+    decryptor.unwrappers.list.push(token.clone());
+
+    let mut file = crate::EncryptedFile::open(source(&bytes, true, 0)).unwrap();
+    file.unlock(&decryptor).unwrap();
+    assert!(file.verify(drop).is_err() && file.survey(drop).unwrap().lost.len() == 1);
+    assert_eq!(file.slots_opened_by(&decryptor).unwrap(), [false, true]);
+    assert_eq!(token.0.load(Ordering::Relaxed), 2);
 }

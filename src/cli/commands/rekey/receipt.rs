@@ -29,3 +29,39 @@ pub(super) fn receipt(
 fn list(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
+
+#[cfg(test)]
+mod tests {
+    use aegisx::{EncryptedFile, Source};
+
+    use super::*;
+
+    /// Release 0.1.0 left these files and receipts when it was killed before its last sync.
+    #[test]
+    fn the_receipts_of_release_0_1_0_are_recognised() {
+        let recipient = "age1xkq8943ktzqdrth2x2ddlyfp8qu9rmfp528rka0fvhgd9ngkvf2qu2snyf";
+        for (name, mode, recipients, expected) in [
+            (
+                "remove",
+                Mode::Remove(2),
+                vec![],
+                "31aa414f6a90add8ca64684e98d15be733b45439bac08d975f7b875ce3420020",
+            ),
+            (
+                "add",
+                Mode::Add,
+                vec![recipient.parse().unwrap()],
+                "f4ed5135140868849f2ed4e32e8be2dd32e3431135f1fee93d9ad072a06d1c97",
+            ),
+        ] {
+            let corpus = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus/receipts-0.1.0");
+            let bytes = std::fs::read(format!("{corpus}/{name}.aegisx")).unwrap();
+            let header =
+                EncryptedFile::open(Source::storage(&bytes).unwrap()).unwrap().header().clone();
+            assert_eq!(
+                hex::encode(receipt(mode, &recipients, header.file_id(), header.slots())),
+                expected
+            );
+        }
+    }
+}
