@@ -1,17 +1,31 @@
 //! Memory for plaintext.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
+
+use memmap2::MmapMut;
 
 use crate::error::{Error, Result};
 
 /// A cache line, and the widest vector.
 const ALIGN: usize = 64;
+pub(crate) const HUGE_PAGE_LEN: usize = 2 << 20;
 
 /// Aligned bytes that are wiped when dropped, and whose allocation may fail without an abort.
 #[derive(Default)]
 pub(crate) struct Buffer {
-    memory: Vec<u8>,
-    start: usize,
+    memory: Memory,
+    range: Range<usize>,
+}
+
+enum Memory {
+    Heap(Vec<u8>),
+    Pages(MmapMut),
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::Heap(Vec::new())
+    }
 }
 
 impl Buffer {
@@ -22,13 +36,22 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// A buffer in huge pages, where there are any. A disk fills those far faster than scattered ones.
+    pub fn for_device(len: usize) -> Result<Self> {
+        let mapped_len = len.next_multiple_of(HUGE_PAGE_LEN) + HUGE_PAGE_LEN;
+        let pages = MmapMut::map_anon(mapped_len).map_err(|_| Error::out_of_memory(len))?;
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
+        let start = pages.as_ptr().align_offset(HUGE_PAGE_LEN);
+        Ok(Self { memory: Memory::Pages(pages), range: start..start + len })
+    }
+
     /// Makes the buffer at least `len` bytes long, and keeps what it holds.
     pub fn grow(&mut self, len: usize) -> Result<()> {
         if len > self.len() {
-            let mut memory = zeroed(len + ALIGN)?;
+            let memory = zeroed(len + ALIGN)?;
             let start = memory.as_ptr().addr().wrapping_neg() % ALIGN;
-            memory.truncate(start + len);
-            let mut larger = Self { memory, start };
+            let mut larger = Self { memory: Memory::Heap(memory), range: start..start + len };
             larger[..self.len()].copy_from_slice(self);
             *self = larger;
         }
@@ -40,21 +63,27 @@ impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.memory[self.start..]
+        match &self.memory {
+            Memory::Heap(bytes) => &bytes[self.range.clone()],
+            Memory::Pages(pages) => &pages[self.range.clone()],
+        }
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.memory[self.start..]
+        match &mut self.memory {
+            Memory::Heap(bytes) => &mut bytes[self.range.clone()],
+            Memory::Pages(pages) => &mut pages[self.range.clone()],
+        }
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         // Zeroize's own loop goes a byte at a time.
-        self.memory.fill(0);
-        zeroize::optimization_barrier(self.memory.as_slice());
+        self.fill(0);
+        zeroize::optimization_barrier(&**self);
     }
 }
 

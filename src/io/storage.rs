@@ -34,7 +34,7 @@ pub trait Storage {
 
     /// Whether each read is a request to a device, as with direct I/O.
     ///
-    /// Runs of segments are then read about 1 MiB at a time, with the address, the offset and the
+    /// Runs of segments are then read about 2 MiB at a time, with the address, the offset and the
     /// length all multiples of 4,096. Each thread has one such read in flight. Other reads, as of
     /// headers, stay small and unaligned.
     fn is_direct(&self) -> bool {

@@ -8,14 +8,14 @@ use std::time::Duration;
 use super::segment::{Payload, Tag};
 use crate::error::Result;
 use crate::format::SegmentSize;
-use crate::io::{Buffer, Input, SharedStorage, StorageExt, uninterrupted};
+use crate::io::{Buffer, HUGE_PAGE_LEN, Input, SharedStorage, StorageExt, uninterrupted};
 
 /// Large enough to spread the cost of a system call, and small enough to stay in an L2 cache
 /// beside the pages that the kernel copies it from and to.
 pub(crate) const BATCH_LEN: usize = 256 << 10;
-/// A request to a device must be larger, and aligned to its sectors.
-const DIRECT_BATCH_LEN: usize = 1 << 20;
+/// A request to a device is aligned to its sectors, and with that margin fills one huge page.
 const DIRECT_ALIGN: usize = 4096;
+const DIRECT_BATCH_LEN: usize = HUGE_PAGE_LEN - (32 << 10);
 /// The first read. Later ones grow, so that a small input never pays for a large buffer.
 const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
@@ -82,10 +82,13 @@ impl Batch {
         };
         let align = if storage.is_direct() { DIRECT_ALIGN } else { 1 };
         let (len, skipped) = (self.count * self.unit, (offset % align as u64) as usize);
-        self.buffer.grow(len + 3 * (align - 1))?;
-        let start = self.buffer.as_ptr().align_offset(align);
-        self.filled = start + skipped..start + skipped + len;
-        let request = &mut self.buffer[start..][..(skipped + len).next_multiple_of(align)];
+        let request_len = (skipped + len).next_multiple_of(align);
+        if align > 1 && self.buffer.len() < request_len {
+            self.buffer = Buffer::for_device(len + 2 * align)?;
+        }
+        self.buffer.grow(request_len)?;
+        self.filled = skipped..skipped + len;
+        let request = &mut self.buffer[..request_len];
         storage.fill_start_at(skipped + len, request, offset - skipped as u64)
     }
 }

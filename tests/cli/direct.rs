@@ -29,7 +29,8 @@ impl Sandbox {
 fn odd_sizes_and_unaligned_headers_give_the_same_bytes() {
     let sandbox = Sandbox::new();
     // With its framing, the last of these is exactly one direct write.
-    for len in [0, 1, 4096, MIB - 1, MIB, 3 * MIB + 4097, MIB - 2 * 167 - 16 - 16 * 32] {
+    for len in [0, 1, 4096, 2 * MIB - 1, 2 * MIB, 5 * MIB + 4097, 2 * MIB - 2 * 167 - 16 - 32 * 32]
+    {
         sandbox.write("f", data(len)).ok("
             aegisx encrypt -k key --io direct f -fo x; aegisx decrypt -k key --io cached <x | cmp - f
             aegisx decrypt -k key --io direct x -fo out; cmp out f; aegisx verify -k key --io direct <x");
@@ -62,7 +63,7 @@ fn assert_output_is_right(sandbox: &Sandbox, job: &str) {
 
 #[test]
 fn a_failed_read_or_write_leaves_the_old_output() {
-    let sandbox = Sandbox::with_file(3 * MIB + 5);
+    let sandbox = Sandbox::with_file(PARALLEL + 5);
     for job in JOBS {
         for (call, message) in [("read", "Input/output error"), ("write", "No space left")] {
             let before = sandbox.write("out", "old").snapshot();

@@ -309,7 +309,7 @@ pub(in crate::cli) struct Speed {
     /// Whether file data goes through the page cache [default: auto] [env: AEGISX_IO]
     ///
     /// auto goes around it for a large input that is not cached, and for a large output that is
-    /// synced or comes from such an input. That takes up to 14 threads, which mostly wait, so a
+    /// synced or comes from such an input. That takes up to 10 threads, which mostly wait, so a
     /// lower -j keeps to the cache. Where direct I/O cannot be had, the cache is used.
     #[arg(long, value_name = "MODE", ignore_case = true, hide_short_help = true)]
     pub io: Option<IoMode>,

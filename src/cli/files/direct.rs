@@ -12,17 +12,17 @@ use std::thread::JoinHandle;
 use aegisx::{Error, Storage};
 
 use crate::cli::args::IoMode;
-use crate::cli::sys;
+use crate::cli::sys::{self, HugePages};
 
 /// Addresses, offsets and lengths must be multiples of the disk's sector, which is at most this.
 pub(super) const ALIGN: usize = 4096;
 /// Below this, the set-up would cost more than the cache does.
 const LARGE: u64 = 32 << 20;
 /// A disk is only as fast as its queue is deep, however few cores there are.
-const READS_IN_FLIGHT: usize = 8;
-const WRITES_IN_FLIGHT: usize = 6;
-/// Large enough that a spinning disk spends its time moving data.
-const WRITE_LEN: usize = 1 << 20;
+const READS_IN_FLIGHT: usize = 6;
+const WRITES_IN_FLIGHT: usize = 4;
+/// One huge page, and large enough that a spinning disk spends its time moving data.
+const WRITE_LEN: usize = 2 << 20;
 const STACK_LEN: usize = 128 << 10;
 
 /// When to go around the cache.
@@ -132,7 +132,7 @@ impl DirectOutput {
             let (file, queue, report) = (Arc::clone(&file), Arc::clone(&queue), report.clone());
             let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
             let work = move || {
-                while let Ok(chunk) = next() {
+                while let Ok(mut chunk) = next() {
                     let written = chunk.write_to(&file);
                     let _ = report.send((chunk, written));
                 }
@@ -203,32 +203,28 @@ impl Drop for DirectOutput {
     }
 }
 
-/// Bytes for one write. They may be plaintext, so they are wiped when dropped.
+/// Bytes for one write.
 struct Chunk {
-    memory: Vec<u8>,
-    start: usize,
+    memory: HugePages,
     len: usize,
     offset: u64,
 }
 
 impl Chunk {
     fn new() -> Option<Self> {
-        let mut memory = Vec::new();
-        memory.try_reserve_exact(WRITE_LEN + ALIGN).ok()?;
-        memory.resize(WRITE_LEN + ALIGN, 0);
-        Some(Self { start: memory.as_ptr().align_offset(ALIGN), memory, len: 0, offset: 0 })
+        Some(Self { memory: HugePages::new(WRITE_LEN).ok()?, len: 0, offset: 0 })
     }
 
     /// Takes what fits, and returns the rest.
     fn take_from<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
         let (taken, rest) = bytes.split_at(bytes.len().min(WRITE_LEN - self.len));
-        self.memory[self.start + self.len..][..taken.len()].copy_from_slice(taken);
+        self.memory.bytes()[self.len..][..taken.len()].copy_from_slice(taken);
         self.len += taken.len();
         rest
     }
 
-    fn write_to(&self, file: &File) -> io::Result<()> {
-        let write = || sys::write_all_at(file, &self.memory[self.start..][..self.len], self.offset);
+    fn write_to(&mut self, file: &File) -> io::Result<()> {
+        let mut write = || sys::write_all_at(file, &self.memory.bytes()[..self.len], self.offset);
         match write() {
             // The same bytes go to the same place again, so nothing is sealed twice.
             Err(error)
@@ -238,12 +234,5 @@ impl Chunk {
             }
             result => result,
         }
-    }
-}
-
-impl Drop for Chunk {
-    fn drop(&mut self) {
-        self.memory.fill(0);
-        zeroize::optimization_barrier(self.memory.as_slice());
     }
 }

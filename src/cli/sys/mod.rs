@@ -14,6 +14,7 @@ mod linux;
 pub(crate) mod memory;
 #[cfg(not(target_os = "linux"))]
 mod not_linux;
+mod pages;
 mod patient;
 pub(crate) mod scratch;
 #[cfg(unix)]
@@ -29,6 +30,7 @@ pub(crate) use direct::*;
 pub(crate) use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use not_linux::*;
+pub(crate) use pages::HugePages;
 pub(crate) use patient::Patient;
 #[cfg(unix)]
 pub(crate) use unix::*;

@@ -68,9 +68,7 @@ fn create_and_unlink(folder: &Path) -> io::Result<File> {
 
 #[cfg(target_os = "linux")]
 fn set_direct(file: &File, direct: bool) -> io::Result<()> {
-    let mut flags = rustix::fs::fcntl_getfl(file)?;
-    flags.set(rustix::fs::OFlags::DIRECT, direct);
-    Ok(rustix::fs::fcntl_setfl(file, flags)?)
+    super::set_direct(file, direct).then_some(()).ok_or(io::ErrorKind::Unsupported.into())
 }
 
 #[cfg(target_os = "macos")]

@@ -10,7 +10,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::measure::rate;
-use crate::cli::sys::{self, scratch::Scratch};
+use crate::cli::sys::{self, HugePages, scratch::Scratch};
 use crate::cli::terminal::names::size;
 
 const REQUEST_LEN: u64 = 1 << 20;
@@ -53,16 +53,15 @@ impl Disk {
 
     /// Half of the budget is for writing, and half for reading.
     pub fn time(mut self, budget: Duration) -> Result<DiskRates> {
-        let mut memory = vec![0; FIRST_WAVE as usize + Scratch::ALIGN];
-        let start = memory.as_ptr().align_offset(Scratch::ALIGN);
-        let buffers = &mut memory[start..][..FIRST_WAVE as usize];
+        let mut buffers = HugePages::new(FIRST_WAVE as usize).context("out of memory")?;
+        let buffers = buffers.bytes();
         // Like ciphertext, this cannot be compressed.
         getrandom::fill(buffers).map_err(|error| anyhow!("no random bytes: {error}"))?;
         self.wake(&mut buffers[..REQUEST_LEN as usize])?;
 
         let scratch = &self.scratch;
         let (bytes, write) = in_waves(self.max_len, budget / 2, |wave| {
-            sys::reserve(&scratch.file, wave.end);
+            sys::reserve(&scratch.file, wave.clone());
             side_by_side(buffers, wave, |buffer, offset| {
                 make_unique(buffer, offset);
                 scratch.write_at(buffer, offset)
