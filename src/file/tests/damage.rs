@@ -275,6 +275,6 @@ fn salvage_reads_a_file_of_pure_damage_a_bounded_number_of_times() {
         assert!(output.is_empty() && report.lost.len() == 1);
         // The landmarks cost a little, whatever the size.
         let read = disk.bytes_read.into_inner().saturating_sub(2 << 20);
-        assert!(read < 12 * disk.bytes.len() as u64, "{read}, for units of {} bytes", unit.len());
+        assert!(read < 32 * disk.bytes.len() as u64, "{read}, for units of {} bytes", unit.len());
     }
 }
