@@ -11,7 +11,7 @@ fn script_of(page: &str) -> String {
     let lines = blocks
         .flat_map(str::lines)
         .map(|line| line.strip_prefix("cargo install --locked --path . && ").unwrap_or(line));
-    let script: Vec<_> = lines.filter(|line| !line.starts_with("cargo ")).collect();
+    let script: Vec<_> = lines.filter(|line| !line.contains("cargo test")).collect();
     assert!(script.len() > 3, "{page} has lost its commands");
     script.join("\n")
 }

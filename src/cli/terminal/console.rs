@@ -83,7 +83,9 @@ impl Console {
     pub fn always(&self, message: impl Display) {
         // One write, so that lines from parallel files stay whole. A closed stderr is no failure.
         let line = format!("aegisx: {message}\n");
-        let _ = self.without_bar(|| write_text(io::stderr(), sys::stderr, &line));
+        let write = || write_text(io::stderr(), sys::stderr, &line);
+        // The message may well be that no descriptor is left to copy stderr to.
+        let _ = self.without_bar(|| write().or_else(|_| io::stderr().write_all(line.as_bytes())));
     }
 
     /// Writes a result to stdout.
