@@ -52,9 +52,16 @@ pub(super) fn explain_bad_start(error: Error, storage: &dyn Storage) -> Error {
 /// The headers that may be those of the first file in an input, the likeliest first.
 pub(super) struct Candidates {
     pub headers: Vec<Header>,
-    /// Where the file of the last header seems to start, if something that may be another file comes
-    /// before that. Only its own segments there can show that it is the first file after all.
-    pub late_start: Option<u64>,
+    pub late_start: Option<LateStart>,
+}
+
+/// Where the file of the last header seems to start, if something that may be another file comes
+/// before that. Only its own segments there can show that it is the first file after all.
+#[derive(Clone, Copy)]
+pub(super) struct LateStart {
+    pub offset: u64,
+    /// Whether a header or an end mark is left of that other file, and not just ciphertext.
+    pub follows_landmark: bool,
 }
 
 impl Candidates {
@@ -101,20 +108,31 @@ impl Candidates {
             is_own |= earliest.resembles(&storage.bytes_at(place, PREFIX_LEN)?);
         }
         let has_landmark = places[1].is_some() || landmarks.magics.first() == Some(&0);
-        let is_late = !is_own
-            && start >= (MIN_HEADER_LEN + TAG_LEN) as u64
-            && (has_landmark || !headers.is_empty() || has_ciphertext_before(storage, start)?);
-        if !is_late {
+        // A few bytes inserted in the first header move the start that the spare gives.
+        let least =
+            if origin_by_spare(*offset).is_some() { MIN_HEADER_LEN + TAG_LEN } else { PREFIX_LEN };
+        let follows_landmark =
+            !is_own && start >= least as u64 && (has_landmark || !headers.is_empty());
+        let is_late = follows_landmark || !is_own && has_ciphertext_before(storage, start)?;
+        if !follows_landmark {
             headers.clear();
         }
         headers.extend(with_other_copy(earliest.clone(), &sound));
-        Ok(Self { headers, late_start: is_late.then_some(start) })
+        Ok(Self {
+            headers,
+            late_start: is_late.then_some(LateStart { offset: start, follows_landmark }),
+        })
     }
 }
 
-fn has_ciphertext_before(storage: &dyn Storage, end: u64) -> Result<bool> {
+/// Whether what comes before `end` is long enough for a segment, and some of it may be one.
+pub(super) fn has_ciphertext_before(storage: &dyn Storage, end: u64) -> Result<bool> {
     const SAMPLES: u64 = 64;
-    let Some(latest) = end.checked_sub(RANDOM_SAMPLE_LEN as u64) else { return Ok(false) };
+    const SMALLEST_SEGMENT: u64 = 4096;
+    if end < SMALLEST_SEGMENT {
+        return Ok(false);
+    }
+    let latest = end - RANDOM_SAMPLE_LEN as u64;
     for offset in (0..=SAMPLES).map(|sample| latest - latest / SAMPLES * sample) {
         if holds_random(&storage.bytes_at(offset, RANDOM_SAMPLE_LEN)?) {
             return Ok(true);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::EncryptedFile;
 use super::landmarks::Landmarks;
-use super::opening::Candidates;
+use super::opening::{Candidates, LateStart};
 use super::rekey::Rewritable;
 use crate::Decryptor;
 use crate::error::{Error, Result};
@@ -20,8 +20,7 @@ pub(super) struct Recovery<'a> {
     pub landmarks: Landmarks,
     /// How `binary` was made, if the input is damaged armor.
     pub decoding: Option<Decoding>,
-    /// As in [`Candidates`].
-    pub late_start: Option<u64>,
+    pub late_start: Option<LateStart>,
     pub purpose: Purpose<'a>,
 }
 

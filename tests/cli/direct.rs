@@ -169,7 +169,9 @@ fn nothing_is_replaced_or_removed_before_the_sync_that_covers_it() {
     let moved = "rmdir tree; aegisx decrypt -k key --recursive vault --output-dir back; diff -r originals back";
     sandbox.ok(&format!("{RESET}; ({} {MOVE}); {moved}", sandbox.faulty("sync 3 none")));
     assert_eq!(sandbox.struck(), !sandbox.is_roomy_ext4(), "two syncs serve them all");
-    sandbox.ok(&format!("{RESET}; (ulimit -n 40; {MOVE}); {moved}"));
+    for (limit, mode) in [(40, "auto"), (140, "direct")] {
+        sandbox.ok(&format!("{RESET}; (ulimit -n {limit}; {MOVE} --io {mode}); {moved}"));
+    }
     if sandbox.is_roomy_ext4() {
         // The failure of a whole file system's sync may be another program's.
         for call in [1, 2] {
@@ -195,4 +197,14 @@ fn an_input_that_changes_while_it_waits_for_its_group_is_kept() {
         .exits(1)
         .says("tree/1: not removed");
     assert_eq!(sandbox.ok("ls tree; cat tree/1").text(), "1\nnew 1\nmore\n");
+}
+
+#[test]
+#[ignore = "needs root, to mount a small disk"]
+fn outputs_that_fit_a_disk_are_not_crowded_out() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("truncate -s 60M image; mkfs.ext4 -q -m0 -O ^has_journal image; mkdir small
+        head -c 16M /dev/zero >a; cp a b; unshare -m bash -euc '
+        mount -o loop image small; aegisx encrypt -k key -a -j2 --io direct --output-dir small a b
+        aegisx verify -k key small/*.aegisx'");
 }

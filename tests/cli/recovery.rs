@@ -57,6 +57,20 @@ fn of_joined_files_salvage_gives_the_first_and_says_where_the_next_starts() {
 }
 
 #[test]
+fn a_later_file_is_never_given_for_the_first_with_exit_0() {
+    let sandbox = with_two_files(3 * SEGMENT);
+    sandbox
+        .edit("big", "rest", |file| file[..512].fill(0))
+        .ok("head -c 100000 rest | cat - small >bad");
+    sandbox
+        .run("aegisx decrypt -k key --salvage <bad")
+        .exits(6)
+        .says("the file that starts at offset 100000");
+    sandbox.ok("head -c 100 big | cat - small >bad");
+    sandbox.refuses("aegisx decrypt -k key --salvage bad -o out", 4, "tail -c +101");
+}
+
+#[test]
 fn the_loss_of_a_cut_file_is_not_counted_from_the_next_files_end() {
     let sandbox = with_two_files(3 * SEGMENT);
     sandbox.ok("head -c 100000 big >bad; cat f f | aegisx encrypt -k key >>bad");

@@ -117,12 +117,16 @@ impl Decryption<'_> {
             self.console.always(format_args!("{}: lost {}", job.name, describe_loss(loss)));
         }
         let ranges = count(salvaged.lost.len() as u64, "range");
-        let summary =
-            format!("{}: salvaged to {}, with {ranges} lost", job.name, job.target.name());
-        let verdict = match salvaged.lost.is_empty() {
-            true => Ok(()),
-            false => Err(Failure::with_exit(Exit::DataLost, summary).into()),
+        let shortfall = match salvaged.follows_ciphertext {
+            Some(offset) => Some(format!(
+                "but from the file that starts at offset {offset}; what comes before it may be another that has lost both headers"
+            )),
+            None => (!salvaged.lost.is_empty()).then(|| format!("with {ranges} lost")),
         };
+        let verdict = shortfall.map_or(Ok(()), |shortfall| {
+            let summary = format!("{}: salvaged to {}, {shortfall}", job.name, job.target.name());
+            Err(Failure::with_exit(Exit::DataLost, summary).into())
+        });
         Ok(Written { input: Some(input), output, verdict })
     }
 }

@@ -59,6 +59,11 @@ impl<'a> Transfer<'a> {
         let may_wait = |written: &Result<Written>| {
             written.as_ref().is_ok_and(|written| self.outputs.gains_by_waiting(&written.output))
         };
+        let write = |job: &Job, threads| {
+            let mut written = write(job, threads)?;
+            written.input.iter_mut().for_each(Input::end_reads);
+            Ok(written)
+        };
         jobs::run_in_groups(jobs, threads, self.console, write, may_wait, |all| self.complete(all))
     }
 

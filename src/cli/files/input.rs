@@ -55,6 +55,11 @@ impl Input {
         if self.is_direct() { DirectInput::threads(cores) } else { cores }
     }
 
+    /// Frees the descriptors that only reading needs.
+    pub fn end_reads(&mut self) {
+        self.direct = None;
+    }
+
     pub fn is_direct(&self) -> bool {
         self.direct.is_some()
     }

@@ -7,6 +7,7 @@ use aegisx::{Error, Result, Sink};
 use zeroize::Zeroizing;
 
 use super::direct::{self, Bypass, DirectOutput};
+use super::group;
 use crate::cli::sys;
 
 /// Writes start and end on multiples of this, which lets the kernel cache them in large pages.
@@ -110,8 +111,9 @@ impl Sink for FileWriter {
             self.consider_direct()?;
         }
         if let Some(end) = self.direct.as_ref().map(|direct| direct.position() + len) {
-            // The framing alone takes a file a little past what was expected.
-            if end > self.reserved + RESERVE_FROM {
+            // The framing alone takes a file a little past what was expected. And where space is
+            // short, blocks that may never be needed must be left to others.
+            if end > self.reserved + RESERVE_FROM && group::system_of(&self.file).is_some() {
                 self.allocate(end + RESERVE_STEP);
             }
             self.written = end;

@@ -24,13 +24,17 @@ pub(super) struct Guess {
 }
 
 impl Guess {
-    /// This guess, and what it comes to if it was armor that was cut into parts of that round size.
+    /// This guess, and what it comes to if it was armor that was cut after that round number of characters or lines.
     /// `line` is the bytes and the characters of a line. The cuts make it uncertain by a line or two.
     pub fn in_lines(self, shift: Shift, line: Option<(u64, u64)>) -> impl Iterator<Item = Self> {
         let is_round = self.jump != 0 && (self.jump % 4096 == 0 || self.jump % 1000 == 0);
-        let scaled = line.filter(|_| is_round).into_iter().flat_map(move |(bytes, characters)| {
-            let (bytes, characters) = (Shift::from(bytes), Shift::from(characters));
-            let lines = (shift + self.jump * bytes / characters).div_euclid(bytes);
+        let units = line
+            .filter(|_| is_round)
+            .into_iter()
+            .flat_map(|(bytes, characters)| [(bytes, characters), (bytes, 1)]);
+        let scaled = units.flat_map(move |(bytes, per_line)| {
+            let (bytes, per_line) = (Shift::from(bytes), Shift::from(per_line));
+            let lines = (shift + self.jump * bytes / per_line).div_euclid(bytes);
             (lines - 2..=lines + 2).map(move |lines| Self { jump: lines * bytes - shift, ..self })
         });
         [self].into_iter().chain(scaled)

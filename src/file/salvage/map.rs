@@ -216,6 +216,10 @@ impl<'a> Map<'a> {
         self.last.as_ref().map(|&(last, _)| (last + 1).saturating_sub(self.found_count))
     }
 
+    pub fn has_piece_before(&self, offset: u64) -> bool {
+        self.pieces.iter().any(|piece| piece.offset < offset)
+    }
+
     pub fn is_complete(&self) -> bool {
         self.missing_count() == Some(0)
     }

@@ -14,6 +14,7 @@ use std::ops::Range;
 use self::clues::Clues;
 use self::map::Map;
 use super::EncryptedFile;
+use super::opening::has_ciphertext_before;
 use super::recovery::Purpose;
 use crate::error::{Error, Result};
 use crate::io::{Discard, Sink, StorageExt};
@@ -63,6 +64,9 @@ pub struct Salvaged {
     pub lost: Vec<Loss>,
     /// Every part of the input that holds more than zeros, this file's data and its framing.
     pub ignored: Vec<Ignored>,
+    /// Where this file starts, if what comes before it looks encrypted and is not its own. That may
+    /// be all that is left of the file that was meant.
+    pub follows_ciphertext: Option<u64>,
     /// Whether the length of the padding is lost, so that the output may end in extra zeros.
     pub padding_kept: bool,
     /// Whether some sectors could not be read.
@@ -125,20 +129,31 @@ impl EncryptedFile<'_> {
         let mut map = Map::new(&payload, &*recovery.binary, progress)?;
         let clues = Clues::gather(&map, &recovery.landmarks)?;
         let decoding = recovery.decoding.as_ref();
-        search::run(&mut map, &clues, proven, decoding.and_then(|decoding| decoding.line))?;
-        if let Some(start) = recovery.late_start
-            && self.headers.last().is_some_and(|late| late.prefix() == payload.header.prefix())
-            && map.pieces.iter().all(|piece| piece.offset >= start)
-        {
-            let next_file = decoding.map_or(Some(start), |decoding| decoding.start_of(start));
-            return Err(Error::LostHeaders { next_file });
+        let is_late =
+            self.headers.last().is_some_and(|late| late.prefix() == payload.header.prefix());
+        let late_start = recovery.late_start.filter(|_| is_late);
+        let line = decoding.and_then(|decoding| decoding.line);
+        search::run(&mut map, &clues, proven, line, late_start.map(|start| start.offset))?;
+        let late_start = late_start.filter(|start| !map.has_piece_before(start.offset));
+        let in_input = |offset| decoding.map_or(Some(offset), |decoding| decoding.start_of(offset));
+        if let Some(start) = late_start.filter(|start| start.follows_landmark) {
+            return Err(Error::LostHeaders { next_file: in_input(start.offset) });
         }
         let stated_len = clues.stated_len(&map);
         let mut salvaged = put_in_order(&mut map, stated_len, sink)?;
+        // If data is missing, that is likelier what those bytes are.
+        let unexplained = late_start.filter(|_| salvaged.lost.is_empty());
+        salvaged.follows_ciphertext =
+            unexplained.map(|start| in_input(start.offset).unwrap_or(start.offset));
         salvaged.ignored.extend(leftovers::list(&map, &clues)?);
         salvaged.ignored.sort_by_key(|ignored| ignored.range.start);
         if let (Some(decoding), Some(input)) = (decoding, &self.storage) {
             let lens = [recovery.binary.end()?, input.end()?];
+            if let Some(start) = decoding.start_of(0)
+                && has_ciphertext_before(&**input, start)?
+            {
+                salvaged.follows_ciphertext = Some(start);
+            }
             leftovers::add_those_of_armor(&mut salvaged.ignored, decoding, lens);
         }
         salvaged.met_bad_sector = self.storage.as_ref().is_some_and(|input| input.met_bad_sector());

@@ -37,6 +37,7 @@ pub(super) fn run(
     clues: &Clues,
     proven: u64,
     line: Option<(u64, u64)>,
+    late_start: Option<u64>,
 ) -> Result<()> {
     for &offset in &clues.starts {
         map.claim(offset..offset, Some(-Shift::from(offset)), -Shift::from(offset));
@@ -56,14 +57,26 @@ pub(super) fn run(
     let budget = budget(map)?;
     let swept = clues.shifts().into_iter().take(MAX_SWEEPS).collect();
     let part_lens = guesses::part_lens(map, clues)?;
-    Search { map, clues, line, part_lens, swept, budget, step: 0, seams_tried: HashSet::new() }
-        .run()
+    Search {
+        map,
+        clues,
+        line,
+        late_start,
+        part_lens,
+        swept,
+        budget,
+        step: 0,
+        seams_tried: HashSet::new(),
+    }
+    .run()
 }
 
 struct Search<'a, 'map> {
     map: &'a mut Map<'map>,
     clues: &'a Clues,
     line: Option<(u64, u64)>,
+    /// Even a complete map is searched for a repeat before this, which would show whose those bytes are.
+    late_start: Option<u64>,
     part_lens: Vec<u64>,
     /// The shifts that have been tried everywhere.
     swept: Vec<Shift>,
@@ -88,7 +101,9 @@ impl Search<'_, '_> {
             if level > 1 && std::mem::take(&mut has_news) {
                 self.use_neighbours()?;
             }
-            if self.map.is_complete() {
+            if self.map.is_complete()
+                && self.late_start.is_none_or(|start| self.map.has_piece_before(start))
+            {
                 return Ok(());
             }
             let (Some(gap), step) = (self.map.gaps.get(&start).cloned(), self.step) else {

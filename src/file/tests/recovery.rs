@@ -82,17 +82,21 @@ fn a_first_file_that_cannot_open_is_never_replaced_by_the_second() {
     first.truncate(2 * SEALED);
     for second in [second, armored(b"second")] {
         let file = [&first[..], &second].concat();
-        let error = salvaged(&file).unwrap_err();
-        assert!(
-            matches!(error, Error::LostHeaders { next_file } if next_file == Some(2 * SEALED as u64)),
-            "{error}"
-        );
+        assert_eq!(checked(&file, b"second").1.follows_ciphertext, Some(2 * SEALED as u64));
         assert!(decrypted(source(&file, true, 0), 1).1.is_err());
     }
     let text = armored(&data(S));
     let file = [&text[text.len() - 800..], &armored(b"second")].concat();
     let (output, report) = checked(&file, &data(S));
-    assert!(output.is_empty() && ignored(&report, Leftover::OtherFile) == [(800, file.len())]);
+    assert!(output == [0; S] && ignored(&report, Leftover::OtherFile) == [(800, file.len())]);
+
+    let file =
+        [&encrypted(&data(S), None, false)[..150], &encrypted(b"second", None, false)].concat();
+    assert!(matches!(salvaged(&file), Err(Error::LostHeaders { next_file: Some(150) })));
+    let file = [&text[38..text.len() - 200], &armored(b"second")].concat();
+    assert!(
+        checked(&file, &data(S)).0 == data(S) && decrypted(source(&file, true, 0), 1).1.is_err()
+    );
 
     let stranger = Encryptor::new().key(&SecretKey::generate(KeyType::Symmetric).unwrap());
     let second = encrypted(b"second", None, false);
@@ -110,12 +114,15 @@ fn a_file_that_has_grown_is_not_taken_for_two() {
     let (begin, end) = (&text[..38], &text[text.len() - 36..]);
     for file in [
         repeated,
+        [&whole[40_960..81_920], &whole].concat(),
+        [&encrypted(&data, None, false)[1000..1600], &whole].concat(),
         [&whole[..12], b"x", &whole[12..]].concat(),
         [&text[..4096], &text].concat(),
         [b"Paste from ", &begin[..37], b" to the end:\n", &text].concat(),
         [end, &text].concat(),
     ] {
-        assert!(checked(&file, &data).0 == data);
+        let (output, report) = checked(&file, &data);
+        assert!(output == data && report.follows_ciphertext.is_none());
     }
     assert!(decrypted(source(&[end, &text].concat(), true, 0), 1).0 == data);
 }
@@ -129,6 +136,16 @@ fn armored_parts_out_of_order_lose_only_the_segments_at_their_cuts() {
     let (_, report) = checked(&joined, &data);
     assert!(report.lost.iter().all(|loss| loss.len <= Some(2 * S as u64)), "{report:?}");
     assert!(report.lost.len() <= 5 && ignored(&report, Leftover::Text).is_empty(), "{report:?}");
+}
+
+#[test]
+fn armor_that_was_split_by_lines_is_put_in_order() {
+    let data = data(40 * S);
+    let text = armored(&data);
+    let lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
+    let reversed = lines.chunks(1000).rev().flatten().copied().collect::<Vec<_>>().concat();
+    let (_, report) = checked(&reversed, &data);
+    assert!(report.lost.iter().all(|loss| loss.len == Some(S as u64)), "{report:?}");
 }
 
 #[test]

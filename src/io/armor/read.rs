@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::lines::{MIN_SYMBOLS, symbols};
 use super::narrow::Narrow;
-use super::{BEGIN, END};
+use super::{BEGIN, END, FIRST_SYMBOLS};
 use crate::error::{Error, Result};
 use crate::format::{MAGIC, PREFIX_LEN, escaped_armor, holds_random, lookalike, wrapping};
 use crate::io::fill;
@@ -201,7 +201,10 @@ pub(super) fn is_filler(byte: u8) -> bool {
 fn holds_remains_of_a_file(text: &[u8]) -> bool {
     let is_base64 = |line| symbols(line).is_some_and(|symbols| symbols.len() >= MIN_SYMBOLS);
     let ends_armor = |end| text[..end].rsplit(|&byte| byte == b'\n').take(4).any(is_base64);
-    holds(text, MAGIC) || holds_random(text) || memmem::find_iter(text, END).any(ends_armor)
+    holds(text, MAGIC)
+        || holds(text, FIRST_SYMBOLS)
+        || holds_random(text)
+        || memmem::find_iter(text, END).any(ends_armor)
 }
 
 fn holds(text: &[u8], needle: &[u8]) -> bool {

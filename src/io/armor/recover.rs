@@ -10,9 +10,9 @@ use std::ops::{ControlFlow, Range};
 use super::lines::Lines;
 use super::narrow::Narrow;
 use super::read::{MAX_OTHER_TEXT, is_filler};
-use super::{ArmorReader, BEGIN, END};
+use super::{ArmorReader, BEGIN, END, FIRST_SYMBOLS};
 use crate::error::{Error, Result};
-use crate::format::{END_MARK_LEN, EndMark, MAGIC, holds_random};
+use crate::format::{END_MARK_LEN, EndMark, MAGIC};
 use crate::io::{Input, SharedStorage, Sink, Source, StorageExt, copy, spool};
 
 /// Armor must show itself within this many characters.
@@ -50,14 +50,8 @@ impl Decoding {
 pub(crate) fn recover(storage: &SharedStorage) -> Result<Option<(File, Decoding)>> {
     let text = Text::new(storage)?;
     let (sample, _) = text.stretches(SAMPLE_LEN * text.unit())?;
-    let is_armor = match sample.iter().find_map(|stretch| stretch.begin_line) {
-        Some(begin) if holds_random(&storage.bytes_at(0, begin as usize)?) => {
-            return Err(Error::LostHeaders { next_file: Some(begin) });
-        }
-        Some(_) => true,
-        None => text.lines(&sample[0])?.is_some(),
-    };
-    if !is_armor {
+    let has_begin_line = sample.iter().any(|stretch| stretch.begin_line.is_some());
+    if !has_begin_line && text.lines(&sample[0])?.is_none() {
         return Ok(None);
     }
 
@@ -70,7 +64,8 @@ pub(crate) fn recover(storage: &SharedStorage) -> Result<Option<(File, Decoding)
         let is_framed = stretch.begin_line.is_some() || stretch.has_end_line;
         let is_long =
             stretches.len() == 1 || stretch.body.end - stretch.body.start > MAX_OTHER_TEXT as u64;
-        let may_decode = stretch.begin_line.is_some() || lines.is_some() && (is_framed || is_long);
+        let may_decode = stretch.begin_line.is_some()
+            || lines.is_some() && (is_framed || is_long || text.has_header(stretch)?);
         let decoded = match may_decode.then(|| text.decode(stretch.body.clone(), lines)) {
             Some(Err(error)) if !error.is_damage() => return Err(error),
             decoded => {
@@ -161,6 +156,14 @@ impl<'a> Text<'a> {
         let stop = stop.unwrap_or(limit);
         stretches.push(Stretch { body: start.min(stop)..stop, begin_line, has_end_line: false });
         Ok((stretches, stop))
+    }
+
+    fn has_header(&self, stretch: &Stretch) -> Result<bool> {
+        let needles = [&self.encode(FIRST_SYMBOLS)[..]];
+        Ok(self
+            .storage
+            .find_each(stretch.body.clone(), &needles, |_, _| Ok(ControlFlow::Break(())))?
+            .is_some())
     }
 
     fn lines(&self, Stretch { body, begin_line, has_end_line }: &Stretch) -> Result<Option<Lines>> {
