@@ -91,8 +91,8 @@ fn a_first_file_that_cannot_open_is_never_replaced_by_the_second() {
     assert!(output == [0; S] && ignored(&report, Leftover::OtherFile) == [(800, file.len())]);
 
     let file =
-        [&encrypted(&data(S), None, false)[..150], &encrypted(b"second", None, false)].concat();
-    assert!(matches!(salvaged(&file), Err(Error::LostHeaders { next_file: Some(150) })));
+        [&encrypted(&data(S), None, false)[..100], &encrypted(b"second", None, false)].concat();
+    assert!(matches!(salvaged(&file), Err(Error::LostHeaders { next_file: Some(100) })));
     let file = [&text[38..text.len() - 200], &armored(b"second")].concat();
     assert!(
         checked(&file, &data(S)).0 == data(S) && decrypted(source(&file, true, 0), 1).1.is_err()
