@@ -107,10 +107,11 @@ impl Sandbox {
         self.write(to, bytes)
     }
 
-    /// Every name at the top, hidden ones too, with the contents of the regular files.
-    pub fn snapshot(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-        let paths = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
-        paths.map(|path| (path.clone(), path.is_file().then(|| fs::read(path).unwrap()))).collect()
+    /// Every name in the whole tree, hidden ones too, with what it holds. Symlinks are not followed.
+    pub fn snapshot(&self) -> BTreeMap<PathBuf, Entry> {
+        let entries = walkdir::WalkDir::new(self.path("")).min_depth(1).into_iter();
+        // A test may have closed a folder or a file on purpose.
+        entries.flatten().map(|entry| (entry.path().to_owned(), Entry::of(&entry))).collect()
     }
 
     /// The names at the top that start with `prefix`.
@@ -171,6 +172,25 @@ impl Sandbox {
         let ran = self.run(script).exits(code).says(message);
         assert!(self.snapshot() == before, "{script} changed the folder");
         ran
+    }
+}
+
+/// What a snapshot knows of one name.
+#[derive(Debug, PartialEq)]
+pub enum Entry {
+    /// With its contents, if it can be read.
+    File(Option<Vec<u8>>),
+    Symlink(PathBuf),
+    Other(fs::FileType),
+}
+
+impl Entry {
+    fn of(entry: &walkdir::DirEntry) -> Self {
+        match entry.file_type() {
+            kind if kind.is_file() => Self::File(fs::read(entry.path()).ok()),
+            kind if kind.is_symlink() => Self::Symlink(fs::read_link(entry.path()).unwrap()),
+            kind => Self::Other(kind),
+        }
     }
 }
 

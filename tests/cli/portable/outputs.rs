@@ -48,7 +48,7 @@ fn only_force_and_success_together_replace_an_output() {
         sandbox.aegisx(arguments).refuses(code, message);
     }
     let mut expected = sandbox.snapshot();
-    expected.insert(sandbox.path("out"), Some(data(3 * SEGMENT)));
+    expected.insert(sandbox.path("out"), Entry::File(Some(data(3 * SEGMENT))));
     sandbox.aegisx("decrypt -k key f.aegisx -fo out --sync").ok();
     assert!(sandbox.snapshot() == expected);
 }
