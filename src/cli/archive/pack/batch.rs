@@ -17,8 +17,8 @@ const MAX_FILE_LEN: u64 = 256 << 10;
 const MAX_LEN: usize = 1 << 20;
 
 pub(super) enum Part {
-    /// A whole member, among the batch's bytes.
-    Ready(Range<usize>, PathBuf),
+    /// A whole member, among the batch's bytes, and whether it counts as content.
+    Ready(Range<usize>, PathBuf, bool),
     /// One that must be read in its turn: it is large, or may be a link to an earlier one.
     Later(Entry),
     Remark(PathBuf, Remark),
@@ -60,7 +60,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
                 continue;
             }
         };
-        let start = bytes.len();
+        let (start, is_content) = (bytes.len(), source.is_content());
         write_headers(&source.member, &mut bytes);
         let mut data = source.into_data();
         while data.left > 0 {
@@ -74,7 +74,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
             }
             remark => {
                 parts.extend(remark.map(|remark| Part::Remark(entry.path.clone(), remark)));
-                parts.push(Part::Ready(start..bytes.len(), entry.path));
+                parts.push(Part::Ready(start..bytes.len(), entry.path, is_content));
             }
         }
     }

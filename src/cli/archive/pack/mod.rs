@@ -54,6 +54,17 @@ impl Trees {
     }
 }
 
+/// What went into an archive. Each problem that is counted here has been named already.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Packed {
+    /// The members that count as content. An archive with none must not pass for a backup.
+    pub files: u64,
+    /// The paths and files that the archive lacks, which make it incomplete.
+    pub missing: u64,
+    /// The files that kept changing while they were read.
+    pub changed: u64,
+}
+
 /// The first name of a file that has more.
 struct FirstName {
     name: Box<[u8]>,
@@ -82,7 +93,7 @@ pub(crate) struct Packer {
     marker: Marker,
     offset: u64,
     progress: Box<dyn FnMut(u64) + Send>,
-    failures: u64,
+    packed: Packed,
 }
 
 impl Packer {
@@ -110,13 +121,13 @@ impl Packer {
             marker: Marker::new()?,
             offset: 0,
             progress: Box::new(console.progress()),
-            failures: 0,
+            packed: Packed::default(),
         })
     }
 
     /// Once it has been read: whether the archive has all that it should.
     pub fn verdict(&self) -> Result<(), Failure> {
-        match self.failures {
+        match self.packed.missing {
             0 => Ok(()),
             failures => Err(Failure::new(format!(
                 "written, but {} could not be read",
@@ -125,11 +136,19 @@ impl Packer {
         }
     }
 
+    /// Call it once the archive has been read to its end.
+    pub fn finish(self) -> Packed {
+        self.packed
+    }
+
     /// Makes the next bytes ready, and says whether there may be any.
     fn advance(&mut self) -> bool {
         self.batch.bytes.truncate(self.batch_len);
         match self.batch.parts.next() {
-            Some(Part::Ready(range, path)) => self.start_member(range, &path),
+            Some(Part::Ready(range, path, is_content)) => {
+                self.packed.files += u64::from(is_content);
+                self.start_member(range, &path);
+            }
             Some(Part::Later(entry)) => self.start_late_member(entry),
             Some(Part::Remark(path, remark)) => self.tell(&path, remark),
             None if self.next_batch() => {}
@@ -179,6 +198,7 @@ impl Packer {
             }
             None => source.find_holes(),
         }
+        self.packed.files += u64::from(source.is_content());
         write_headers(&source.member, &mut self.batch.bytes);
         self.start_member(self.batch_len..self.batch.bytes.len(), &entry.path);
         let data = source.into_data();
@@ -223,7 +243,7 @@ impl Packer {
         };
         console
             .error(&anyhow::Error::new(Failure::of(error)).context(format!("{name}: {outcome}")));
-        self.failures += 1;
+        self.packed.missing += 1;
     }
 }
 

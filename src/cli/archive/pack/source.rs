@@ -109,6 +109,10 @@ impl Source {
         Ok(Self { member, status, remark, file })
     }
 
+    pub fn is_content(&self) -> bool {
+        self.status.kind != FileKind::Folder
+    }
+
     pub fn has_other_names(&self) -> bool {
         self.status.links > 1 && self.status.kind != FileKind::Folder
     }
