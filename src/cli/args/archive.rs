@@ -57,9 +57,8 @@ pub(in crate::cli) struct PackOutput {
     #[arg(short, long)]
     pub zstd: bool,
 
-    /// Sync the archive and its folder before success; always done when one is replaced
-    #[arg(long, hide_short_help = true)]
-    pub sync: bool,
+    #[command(flatten)]
+    pub sync: super::Syncing,
 }
 
 #[derive(Args)]
@@ -117,9 +116,8 @@ pub(in crate::cli) struct Unpack {
     #[arg(short, long)]
     pub force: bool,
 
-    /// Sync each file and folder before success; always done for a file that replaces one
-    #[arg(long, hide_short_help = true)]
-    pub sync: bool,
+    #[command(flatten)]
+    pub sync: super::Syncing,
 
     #[command(flatten)]
     pub archive: Archive,

@@ -5,7 +5,7 @@ use clap::Args;
 use super::groups::CREDENTIALS;
 use super::{
     Copying, Destination, Inputs, KdfCost, Nightly, Recipients, Secrets, Shape, Signing, Speed,
-    WithParity,
+    Syncing, WithParity,
 };
 
 #[derive(Args)]
@@ -65,6 +65,8 @@ pub(in crate::cli) struct Filter {
     #[arg(short, long)]
     pub decrypt: bool,
 
+    #[command(flatten)]
+    pub sync: Syncing,
     #[command(flatten)]
     pub secrets: Secrets,
     #[command(flatten)]

@@ -13,6 +13,7 @@ use super::Selection;
 use super::values::{self, BackendName, CipherName};
 use crate::cli::failure::Failure;
 use crate::cli::files::paths::is_stdin;
+use crate::cli::files::staged::Durability;
 
 pub(in crate::cli) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
 
@@ -124,10 +125,31 @@ pub(in crate::cli) struct Destination {
     #[arg(short, long)]
     pub zstd: bool,
 
-    /// Sync each output and its folder before success; always done when something is replaced or
-    /// removed
+    #[command(flatten)]
+    pub sync: Syncing,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub(in crate::cli) struct Syncing {
+    /// Don't wait for the disk, unless something is replaced or removed
+    ///
+    /// A power cut soon after the command may then leave its outputs empty or missing.
+    #[arg(long, overrides_with = "sync", hide_short_help = true)]
+    no_sync: bool,
+
+    /// Fail on a file system that cannot sync; outputs are synced anyway wherever it can
     #[arg(long, hide_short_help = true)]
-    pub sync: bool,
+    sync: bool,
+}
+
+impl Syncing {
+    pub fn durability(self) -> Durability {
+        match self {
+            Self { no_sync: true, .. } => Durability::Cached,
+            Self { sync: true, .. } => Durability::Synced,
+            _ => Durability::SyncedIfPossible,
+        }
+    }
 }
 
 #[derive(Args)]

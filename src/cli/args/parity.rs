@@ -47,9 +47,8 @@ pub(in crate::cli) struct Protect {
     #[arg(short, long)]
     pub force: bool,
 
-    /// Sync each parity file and its folder before success; always done when one is replaced
-    #[arg(long, hide_short_help = true)]
-    pub sync: bool,
+    #[command(flatten)]
+    pub sync: super::Syncing,
 
     #[command(flatten)]
     pub place: ParityFile,
@@ -86,9 +85,8 @@ pub(in crate::cli) struct Repair {
     #[arg(long, hide_short_help = true)]
     pub preserve: bool,
 
-    /// Sync the output of -o and its folder before success; a repair in place is always synced
-    #[arg(long, hide_short_help = true)]
-    pub sync: bool,
+    #[command(flatten)]
+    pub sync: super::Syncing,
 
     #[command(flatten)]
     pub place: ParityFile,

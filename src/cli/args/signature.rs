@@ -20,9 +20,8 @@ pub(in crate::cli) struct Sign {
     #[arg(short, long)]
     pub force: bool,
 
-    /// Sync each signature and its folder before success; always done when one is replaced
-    #[arg(long, hide_short_help = true)]
-    pub sync: bool,
+    #[command(flatten)]
+    pub sync: super::Syncing,
 
     #[command(flatten)]
     pub signing: Signing,

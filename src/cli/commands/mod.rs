@@ -22,7 +22,7 @@ mod verify;
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::args::{Cli, Command, Decrypt, Filter, Sealing};
+use super::args::{Cli, Command, Decrypt, Destination, Filter, Sealing};
 use super::failure::Exit;
 use super::terminal::console::Console;
 
@@ -47,8 +47,9 @@ pub(super) fn run(command: Command, console: &Console) -> Result<Exit> {
 }
 
 fn filter(args: Filter, console: &Console) -> Result<Exit> {
-    let Filter { decrypt, secrets, recipients, shape, speed, kdf } = args;
-    let (inputs, destination, copying) = Default::default();
+    let Filter { decrypt, sync, secrets, recipients, shape, speed, kdf } = args;
+    let (inputs, copying) = Default::default();
+    let destination = Destination { sync, ..Default::default() };
     if decrypt {
         let (part, parity, trust) = Default::default();
         let args = Decrypt { inputs, secrets, destination, copying, part, parity, trust, speed };

@@ -15,7 +15,7 @@ pub(super) fn run(args: Unpack, console: &Console) -> Result<Exit> {
         let Opened { name, members, wanted, threads, own_files } = opened;
         let rules = Rules {
             force,
-            is_synced: sync,
+            is_synced: sync.durability() > crate::cli::files::staged::Durability::Cached,
             sets_owners: sys::is_root(),
             protected: own_files,
             were_ignored: false.into(),

@@ -1,8 +1,14 @@
 //! Syncs many small outputs at once, since each sync waits for the disk however little it carries.
 
+use std::collections::BTreeSet;
 use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use anyhow::Context;
 
 use crate::cli::sys;
+use crate::cli::terminal::names::show;
 
 /// Fewer files than this are synced one by one: a sync of the file system also waits for others' data.
 const MIN_FILES: usize = 16;
@@ -43,4 +49,26 @@ impl GroupSync {
     pub fn sync(&self) -> bool {
         sys::sync_system_of(&self.handle).is_ok()
     }
+}
+
+/// Makes the changes to the entries of `folders` durable. It fails with the folder at fault.
+pub(crate) fn sync_folders<'a>(folders: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    let folders = BTreeSet::from_iter(folders);
+    let mut synced_systems = BTreeSet::new();
+    for folder in &folders {
+        if folders.len() >= MIN_FILES
+            && let Ok(handle) = File::open(folder)
+            && let Some(system) = system_of(&handle)
+            && (synced_systems.contains(&system) || sys::sync_system_of(&handle).is_ok())
+        {
+            synced_systems.insert(system);
+            continue;
+        }
+        match sys::sync_folder(folder) {
+            // Its removal is a change to the folder above it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            synced => synced.with_context(|| format!("{}: could not be synced", show(folder)))?,
+        }
+    }
+    Ok(())
 }

@@ -7,6 +7,7 @@ pub(super) mod exclude;
 pub(super) mod group;
 pub(super) mod identity;
 pub(super) mod input;
+pub(super) mod leftovers;
 pub(super) mod list;
 pub(super) mod locked;
 pub(super) mod mirror;

@@ -293,9 +293,9 @@ impl Plan {
                 job.refuse(Failure::usage("one pipe cannot carry both a credential and the data"));
             }
         }
-        let is_synced = destination.sync || destination.rm || self.pruning.is_some();
-        let mut outputs =
-            Outputs::new(if is_synced { Durability::Synced } else { Durability::Cached }, console);
+        let removes = destination.rm || self.pruning.is_some();
+        let durability = if removes { Durability::Synced } else { destination.sync.durability() };
+        let mut outputs = Outputs::new(durability, console);
         outputs.force = destination.force || self.updates;
         outputs.spares_strangers = !destination.force && self.updates;
         outputs.preserves = self.preserves;

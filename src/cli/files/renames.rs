@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::claim::Claim;
-use super::paths::{agreed_sibling, random_sibling};
+use super::leftovers;
+use super::paths::{agreed_sibling, folder_of, random_sibling};
 use crate::cli::failure::Failure;
 use crate::cli::sys::cleanup::{self, Pending, Registration};
 use crate::cli::sys::{self, Access};
@@ -23,10 +24,12 @@ pub(super) struct Temporary {
 
 impl Temporary {
     pub fn create_beside(output: &Path, access: Access) -> io::Result<(Self, File)> {
+        leftovers::sweep(folder_of(output));
         let path = temporary_name(output)?;
         cleanup::watch();
         cleanup::atomically(|pending| {
             let file = sys::new_file_options(access).create_new(true).open(&path)?;
+            leftovers::hold(&file);
             let copy = file.try_clone().ok();
             let doomed = path.clone();
             let registration = Some(pending.on_signal(move || _ = fs::remove_file(doomed)));
@@ -65,7 +68,7 @@ impl Drop for Temporary {
 }
 
 fn temporary_name(output: &Path) -> io::Result<PathBuf> {
-    random_sibling(output, ".aegisx", "tmp")
+    Ok(output.with_file_name(leftovers::temporary_name()?))
 }
 
 /// Puts a file that has no name in the place of `to`.
@@ -84,11 +87,7 @@ pub(super) fn replace_with_unnamed(file: File, to: &Path) -> Result<()> {
         match renamed {
             Ok(()) if is_stranded => _ = fs::remove_file(&usual),
             Ok(()) => {}
-            // What is kept must not wait where the next run clears up.
-            Err(error) if is_stranded || rename_new(&usual, &unique).is_ok() => {
-                return Err(kept(error, &unique));
-            }
-            Err(error) => return Err(kept(error, &usual)),
+            Err(error) => return Err(kept(error, if is_stranded { &unique } else { &usual })),
         }
         Ok(())
     })
@@ -100,6 +99,10 @@ fn kept(error: io::Error, copy: &Path) -> anyhow::Error {
     if !copy.exists() {
         return cause.into();
     }
+    // A later run would remove it from a temporary name.
+    let visible = random_sibling(copy, "aegisx", "kept").ok();
+    let visible = visible.filter(|visible| rename_new(copy, visible).is_ok());
+    let copy = visible.as_deref().unwrap_or(copy);
     Failure::new(format!("could not be replaced ({cause}); the new file is kept as {}", show(copy)))
         .hint("it is complete: rename it, or remove it if the old file is still there")
         .into()

@@ -30,6 +30,8 @@ pub(crate) struct Staged {
     /// It is dropped first, since Windows cannot remove an open file.
     pub writer: FileWriter,
     pub path: PathBuf,
+    /// Whether it should be private, and its file system cannot make it so.
+    pub is_exposed: bool,
     /// Only where the system or the file system has no unnamed files.
     temporary: Option<Temporary>,
     /// What it gets when it is committed.
@@ -52,8 +54,9 @@ impl Staged {
                 Temporary::create_beside(path, access).map(|(name, file)| (file, Some(name)))?
             }
         };
+        let is_exposed = access == Access::Owner && !sys::make_private(&file);
         let writer = FileWriter::new(file, false);
-        Ok(Self { writer, path: path.to_owned(), temporary, stamp: None, sparse: None })
+        Ok(Self { writer, path: path.to_owned(), is_exposed, temporary, stamp: None, sparse: None })
     }
 
     /// Turns the zeros that are written from now on into holes, where they fill a block.

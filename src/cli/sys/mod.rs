@@ -9,6 +9,8 @@ mod direct;
 mod ffi;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 pub(crate) mod memory;
 #[cfg(not(target_os = "linux"))]
 mod not_linux;
@@ -27,6 +29,8 @@ pub(crate) use attributes::*;
 pub(crate) use direct::*;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
+#[cfg(target_os = "macos")]
+pub(crate) use macos::*;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use not_linux::*;
 pub(crate) use pages::HugePages;

@@ -100,12 +100,12 @@ pub(crate) fn copy_attributes(_from: &File, _to: &File) -> Vec<String> {
     Vec::new()
 }
 
-#[cfg(unix)]
+#[cfg(all(unix, not(target_os = "macos")))]
 pub(crate) fn acl_at(_path: &Path) -> Option<Vec<u8>> {
     None
 }
 
-#[cfg(unix)]
+#[cfg(all(unix, not(target_os = "macos")))]
 pub(crate) fn set_acl(_file: &File, acl: Option<&[u8]>) -> bool {
     acl.is_none()
 }

@@ -1,5 +1,6 @@
 //! Syncs finished outputs and gives them their names, alone or in groups.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::PoisonError;
@@ -8,11 +9,12 @@ use anyhow::{Context, Result};
 
 use super::{Direct, NEW_OWNER, Output, Outputs, already_exists, inherit_access, shared_output};
 use crate::cli::files::group::{self, GroupSync};
-use crate::cli::files::identity::Identity;
+use crate::cli::files::identity::{Identity, is_at};
+use crate::cli::files::paths::folder_of;
 use crate::cli::files::staged::{Durability, Staged, sync_name};
 use crate::cli::files::stamp::{MODE_NOT_KEPT, Refused, Stamp, TIME_NOT_KEPT};
 use crate::cli::files::writer::FileWriter;
-use crate::cli::sys::{self, Access, Metadata};
+use crate::cli::sys::{self, Metadata};
 use crate::cli::terminal::names::show;
 
 /// A finished output that lacks only its syncs and its name.
@@ -24,7 +26,6 @@ struct Ready {
     durability: Durability,
     replaces: bool,
     changes_owner: bool,
-    is_exposed: bool,
     refused: Refused,
 }
 
@@ -128,10 +129,7 @@ impl Outputs {
         let (staged, access) = match output {
             Output::Staged(staged, access) => (staged, access),
             Output::Direct(Direct { file, .. }) | Output::Disk(FileWriter { file, .. }) => {
-                let is_disk = sys::metadata_of(&file).is_ok_and(|metadata| sys::is_disk(&metadata));
-                if self.durability > Durability::Cached || is_disk {
-                    sys::sync_if_possible(&file)?;
-                }
+                self.sync_in_place(&file).context("could not be synced")?;
                 sys::check_close(&file)?;
                 return Ok(None);
             }
@@ -144,7 +142,6 @@ impl Outputs {
             inherit_access(&staged, access, old)?;
             changes_owner = !sys::have_same_owner(old, &sys::metadata_of(staged.file())?);
         }
-        let is_exposed = access == Access::Owner && sys::others_can_read(staged.file());
         let refused = match stamp {
             Some(stamp) if is_companion => stamp.limit(staged.file()),
             Some(stamp) => stamp.put_on(staged.file()),
@@ -154,7 +151,6 @@ impl Outputs {
             refused,
             is_companion,
             system: is_group.then(|| group::system_of(staged.file())).flatten(),
-            is_exposed,
             durability: self.durability_of(replaced.as_ref()),
             replaces: replaced.is_some(),
             changes_owner,
@@ -162,11 +158,24 @@ impl Outputs {
         }))
     }
 
+    /// Syncs a disk, or a regular file that the shell has opened, and perhaps just created.
+    fn sync_in_place(&self, file: &File) -> io::Result<()> {
+        let Ok(metadata) = sys::metadata_of(file) else { return Ok(()) };
+        if sys::is_disk(&metadata) {
+            return sys::sync_if_possible(file);
+        }
+        if !metadata.is_file() || self.durability == Durability::Cached {
+            return Ok(());
+        }
+        sys::sync_if_possible(file)?;
+        let path = sys::path_of(file).filter(|path| is_at(file, path).unwrap_or(false));
+        path.map_or(Ok(()), |path| sys::sync_folder(folder_of(&path)))
+    }
+
     /// Gives the output its name.
     fn publish(&self, ready: Ready) -> Result<()> {
-        let Ready { staged, is_companion, replaces, changes_owner, is_exposed, refused, .. } =
-            ready;
-        let path = staged.path.clone();
+        let Ready { staged, is_companion, replaces, changes_owner, refused, .. } = ready;
+        let (path, is_exposed) = (staged.path.clone(), staged.is_exposed);
         self.take_name(staged, replaces)?;
         if replaces && !is_companion && self.removes_inputs && self.spares_strangers {
             let what = "replaced an earlier file, whose input --rm may have removed too";

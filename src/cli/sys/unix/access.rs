@@ -1,5 +1,6 @@
 //! Who may open a file: its owner, group, mode and ACL.
 
+use std::borrow::Borrow;
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
@@ -7,10 +8,22 @@ use std::path::Path;
 
 use crate::cli::sys::{self, Access};
 
+/// Call [`make_private`] on a file for its owner, before anything is written to it.
 pub(crate) fn new_file_options(access: Access) -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true).mode(if access == Access::Owner { 0o600 } else { 0o666 });
     options
+}
+
+/// Takes away all but the owner's rights, also those of an ACL that came from the folder. Says
+/// whether that worked: some file systems have one mode for all files.
+pub(crate) fn make_private(file: &File) -> bool {
+    let has_no_acl = sys::set_acl(file, None);
+    let mode = || file.metadata().map_or(0o777, |metadata| metadata.mode());
+    let is_closed =
+        mode() & 0o077 == 0 || set_mode(file, mode() & 0o700).is_ok() && !others_can_read(file);
+    // On Linux the mode limits every entry of an ACL.
+    is_closed && (has_no_acl || cfg!(target_os = "linux"))
 }
 
 pub(crate) fn others_can_read(file: &File) -> bool {
@@ -30,7 +43,7 @@ pub(crate) fn copy_access(original: &Metadata, path: &Path, file: &File) -> io::
     let has_group = file.metadata()?.gid() == original.gid();
     let acl = sys::acl_at(path);
     // With none to copy, this removes one that came from the folder.
-    let has_acl = sys::set_acl(file, acl.as_deref().filter(|_| has_group));
+    let has_acl = sys::set_acl(file, acl.as_ref().filter(|_| has_group).map(Borrow::borrow));
     let mode = original.mode();
     let shared = match (has_acl, has_group) {
         (true, true) => mode & 0o077,

@@ -84,7 +84,7 @@ pub(crate) fn sync_if_possible(file: &File) -> io::Result<()> {
     sync(file).or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
 }
 
-pub(super) fn is_unsupported(error: &io::Error) -> bool {
+pub(crate) fn is_unsupported(error: &io::Error) -> bool {
     let codes = [libc::EINVAL, libc::ENOSYS, libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOTTY];
     error.raw_os_error().is_some_and(|code| codes.contains(&code))
 }

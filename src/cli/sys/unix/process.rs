@@ -6,7 +6,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use rustix::process::{Resource, Rlimit};
+use rustix::io::Errno;
+use rustix::process::{Pid, Resource, Rlimit};
 
 use crate::cli::sys::ffi;
 pub(crate) use crate::cli::sys::ffi::without_signals;
@@ -19,6 +20,11 @@ pub(crate) fn shell(command: &OsStr) -> Command {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(command);
     shell
+}
+
+pub(crate) fn is_running(process: u32) -> bool {
+    let process = i32::try_from(process).ok().and_then(Pid::from_raw);
+    process.is_some_and(|it| rustix::process::test_kill_process(it) != Err(Errno::SRCH))
 }
 
 pub(crate) fn disable_core_dumps() {

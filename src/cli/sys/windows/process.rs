@@ -10,6 +10,7 @@ use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
 use windows_sys::core::BOOL;
 
 use super::ffi;
+pub(crate) use super::ffi::is_running;
 
 pub(crate) fn shell(command: &OsStr) -> Command {
     // With /S, cmd drops exactly these quotes, and leaves the command's own alone. With /D it skips
