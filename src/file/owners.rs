@@ -1,10 +1,10 @@
 //! Whose each slot is.
 
-use super::EncryptedFile;
-use crate::Recipient;
+use super::{EncryptedFile, Rekey};
 use crate::error::{Error, Result};
 use crate::format::{Fixed, Header, Slot};
 use crate::keys::FileKey;
+use crate::{Decryptor, Recipient};
 
 impl EncryptedFile<'_> {
     /// For each slot of an unlocked file, the position of the first of `recipients` that it was
@@ -52,6 +52,21 @@ impl EncryptedFile<'_> {
             return Err(Error::DamagedHeader("its mac is wrong, so it was altered"));
         }
         Ok(owners(file_key, header.fixed, &header.slots, recipients))
+    }
+
+    /// For each of [`Rekey::slots`], whether a credential of `decryptor` opens it. A plugin is not
+    /// asked again about a slot that this file has already offered it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::slots_opened_by`].
+    pub fn slots_opened_after(
+        &mut self,
+        rekey: &Rekey,
+        decryptor: &Decryptor,
+    ) -> Result<Vec<bool>> {
+        let (header, engine) = (rekey.future_header()?, decryptor.machine.engine()?);
+        decryptor.unwrappers.opened_slots(&header, engine, &mut self.answers)
     }
 
     /// The position of the slot by which the file was unlocked, if it was.

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::landmarks::Landmarks;
 use super::owners::owners;
 use super::recovery::{Purpose, Recovery};
-use super::{EncryptedFile, open_strictly};
+use super::{EncryptedFile, VerifiedFile, open_strictly};
 use crate::error::{Error, Result};
 use crate::format::{EndMark, Header, LARGE_FILE, Slot};
 use crate::io::armor::{Armor, Decoded};
 use crate::io::{
     Discard, Input, Sink, Source, Storage, StorageExt, Tolerant, copy, fill, spool, zeroed,
 };
-use crate::payload::{End, Extent, NewFile, Payload, Reader, Run, Walk};
+use crate::payload::{Digest, End, Extent, NewFile, Payload, Reader, Run, Walk};
 use crate::{Encryptor, Recipient, sys};
 
 /// Unit tests keep a copy of the file for each power cut, so theirs are smaller.
@@ -174,6 +174,9 @@ impl Rekey<'_> {
     /// `encryptor`, except for a recipient who [owns](EncryptedFile::slot_owners) one that is kept.
     /// The payload stays as it is.
     ///
+    /// If an `age1…` or `age1pq1…` recipient of `encryptor` owns a slot of type 3 or 4, as release
+    /// 0.1 wrote them, a new slot replaces it. A token's plugin can open only the new one.
+    ///
     /// # Errors
     ///
     /// Those of [`Encryptor::new_file`], also if no slot would be left.
@@ -246,6 +249,16 @@ impl Rekey<'_> {
             Change::Payload(file) => (&file.file_key, file.fixed),
         };
         owners(file_key, fixed, self.slots(), recipients)
+    }
+
+    /// The header that the file will have, but for its room if it is encrypted anew.
+    pub(super) fn future_header(&self) -> Result<Header> {
+        match &self.change {
+            Change::Header(header) => Ok(header.clone()),
+            Change::Payload(NewFile { file_key, fixed, slots, .. }) => {
+                file_key.header(*fixed, slots, Header::len_for(slots, false)?)
+            }
+        }
     }
 
     /// Whether the file is binary and has 16 MiB or more, and its header has room for the change.
@@ -327,6 +340,25 @@ impl Rekey<'_> {
         }
         armor.put(&[&header.trailer(self.payload_len)], sink)?;
         armor.finish(sink)
+    }
+
+    /// Encrypts anew, as [`Self::copy_to`] does after [`Self::reencrypt`], but only the bytes that
+    /// `verified` has checked, whatever has happened to the storage since. Returns the digest of
+    /// the new file, to be signed.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`VerifiedFile::decrypt`], and [`Error::InvalidSettings`] without [`Self::reencrypt`].
+    pub fn copy_verified_to(
+        self,
+        verified: &VerifiedFile,
+        sink: &mut (dyn Sink + Send),
+        progress: impl FnMut(u64) + Send,
+    ) -> Result<Digest> {
+        let Change::Payload(file) = self.change else {
+            return Err(Error::InvalidSettings("only a new payload has a new digest"));
+        };
+        file.encrypt_and_digest(Source::reader(verified.reader()), sink, progress)
     }
 }
 
