@@ -197,6 +197,10 @@ pub(crate) struct Unlocker {
 }
 
 impl Unlocker {
+    pub fn decryptor(&self) -> &Decryptor {
+        &self.decryptor
+    }
+
     pub fn unlock(&self, file: &mut EncryptedFile) -> Result<()> {
         let refusal = match file.unlock(&self.decryptor) {
             Err(refusal @ Error::WrongKey(_)) => Failure::of(refusal),
