@@ -19,6 +19,7 @@ mod shape;
 mod table;
 #[cfg(test)]
 mod tests;
+mod undo;
 mod workers;
 mod write;
 
@@ -27,6 +28,7 @@ use std::fmt;
 use self::descriptor::Descriptor;
 pub use self::protected::ProtectedFile;
 pub use self::scrub::{Margin, Scrub};
+pub use self::undo::Undo;
 use crate::error::{Error, Result};
 use crate::io::{Storage, StorageExt};
 

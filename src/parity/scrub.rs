@@ -47,6 +47,8 @@ pub struct Scrub {
     pub parity_needs_renewal: bool,
     /// Those that are damaged, and have parity enough.
     pub(super) mendable_groups: Vec<u64>,
+    /// The damaged blocks of those, by their numbers and in order.
+    pub(super) mendable_blocks: Vec<Range<u64>>,
     /// The offset in the payload after the last damaged block of those.
     pub(super) mendable_end: u64,
 }
@@ -273,7 +275,11 @@ impl Scrub {
             add_loss(&mut self.damaged, descriptor, &bytes);
             match groups[place_of(block).0].margin.to_spare() {
                 ..0 => add_loss(&mut self.beyond_repair, descriptor, &bytes),
-                0.. => self.mendable_end = bytes.end,
+                0.. => {
+                    let run = self.mendable_blocks.pop_if(|run| run.end == block);
+                    self.mendable_blocks.push(run.map_or(block, |run| run.start)..block + 1);
+                    self.mendable_end = bytes.end;
+                }
             }
         }
         let is_mendable = |margin: Margin| margin.damaged > 0 && margin.to_spare() >= 0;
