@@ -66,7 +66,7 @@ pub use keys::{
     KeySource, KeyType, Passphrase, PassphraseSource, PluginHost, Recipient, SecretKey, SshKey,
 };
 pub use machine::Stopwatch;
-pub use parity::{Margin, Parity, ProtectedFile, Scrub};
+pub use parity::{Margin, Parity, ProtectedFile, Scrub, Undo};
 pub use payload::{Digest, NewFile, Reader, Writer};
 pub use signature::{Claim, Label, Signature, Signer, SigningKey, Statement, Verifier};
 pub use sys::available_cores;
