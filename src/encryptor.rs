@@ -197,13 +197,15 @@ impl Encryptor {
         })
     }
 
-    /// The slots in `kept`, and a new one for each credential that owns none of them.
+    /// The slots in `kept`, and a new one for each credential that owns none of them. An age
+    /// recipient's slot of type 3 or 4 gives way to a new one.
     pub(crate) fn slots(
         &self,
-        kept: Vec<Slot>,
+        mut kept: Vec<Slot>,
         file_key: &FileKey,
         fixed: Fixed,
     ) -> Result<Vec<Slot>> {
+        kept.retain(|slot| !self.wrappers.renews(slot, file_key, fixed));
         let newcomers = self.wrappers.without_owners_of(&kept, file_key, fixed);
         newcomers.slots(kept, file_key, fixed, self.machine.engine()?, &self.stretcher)
     }

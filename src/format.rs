@@ -19,6 +19,7 @@ pub(crate) use lookalike::{
 };
 pub(crate) use remnants::{likely_lengths, mend};
 pub(crate) use slot::Argon2Params;
+pub(crate) use slot::SlotFormat;
 pub use slot::{Argon2Cost, Slot, SlotType};
 pub(crate) use wrapping::{ZEROS, escaped_armor, wrapping};
 
@@ -36,6 +37,7 @@ pub(crate) const MAX_SLOTS: usize = 256;
 /// Files from this size up get room, so that `rekey` need not rewrite them.
 pub(crate) const LARGE_FILE: u64 = 16 << 20;
 
+/// Enough for one more slot of any native key. A post-quantum one takes 1,235 bytes.
 const MIN_ROOM: usize = 1280;
 const ROOMY_HEADER_ALIGN: usize = 4096;
 const FLAG_PADDED: u8 = 1;

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 const ID_LEN: usize = 16;
 const WRAPPED_LEN: usize = 64;
 
-/// The kind of credential that opens a slot.
+/// The kind of credential that a slot was made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SlotType {
@@ -25,14 +25,57 @@ pub enum SlotType {
 impl SlotType {
     pub(crate) const ALL: [Self; 5] =
         [Self::Passphrase, Self::Symmetric, Self::X25519, Self::PostQuantum, Self::Plugin];
+}
+
+/// What the params of a slot hold. The values are the type numbers of the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SlotFormat {
+    Passphrase = 1,
+    Symmetric = 2,
+    /// SSH keys get this one. Release 0.1 also wrote it for age's recipients.
+    HpkeX25519 = 3,
+    /// Only release 0.1 wrote this one.
+    HpkePostQuantum = 4,
+    Plugin = 5,
+    AgeX25519 = 6,
+    AgePostQuantum = 7,
+}
+
+impl SlotFormat {
+    const ALL: [Self; 7] = [
+        Self::Passphrase,
+        Self::Symmetric,
+        Self::HpkeX25519,
+        Self::HpkePostQuantum,
+        Self::Plugin,
+        Self::AgeX25519,
+        Self::AgePostQuantum,
+    ];
+
+    pub fn slot_type(self) -> SlotType {
+        match self {
+            Self::Passphrase => SlotType::Passphrase,
+            Self::Symmetric => SlotType::Symmetric,
+            Self::HpkeX25519 | Self::AgeX25519 => SlotType::X25519,
+            Self::HpkePostQuantum | Self::AgePostQuantum => SlotType::PostQuantum,
+            Self::Plugin => SlotType::Plugin,
+        }
+    }
+
+    /// Whether it is one of age's own stanzas, which a plugin can open as well as a secret key can.
+    pub fn is_age_stanza(self) -> bool {
+        matches!(self, Self::AgeX25519 | Self::AgePostQuantum)
+    }
 
     fn params_len(self) -> Option<usize> {
         match self {
             Self::Passphrase => Some(Argon2Params::LEN),
             Self::Symmetric => Some(0),
-            Self::X25519 => Some(32),
-            Self::PostQuantum => Some(1120),
+            Self::HpkeX25519 => Some(32),
+            Self::HpkePostQuantum => Some(1120),
             Self::Plugin => None,
+            Self::AgeX25519 => Some(64),
+            Self::AgePostQuantum => Some(1152),
         }
     }
 }
@@ -50,10 +93,15 @@ pub struct Slot {
 impl Slot {
     /// Its type, unless only a later release knows that.
     pub fn slot_type(&self) -> Option<SlotType> {
-        SlotType::ALL.into_iter().find(|&known| known as u8 == self.type_byte)
+        self.format().map(SlotFormat::slot_type)
     }
 
-    /// The number of its type in the format.
+    pub(crate) fn format(&self) -> Option<SlotFormat> {
+        SlotFormat::ALL.into_iter().find(|&known| known as u8 == self.type_byte)
+    }
+
+    /// The number of its type in the format. [`SlotType::X25519`] has the numbers 3 and 6, and
+    /// [`SlotType::PostQuantum`] has 4 and 7.
     pub fn type_number(&self) -> u8 {
         self.type_byte
     }
@@ -96,8 +144,8 @@ impl Slot {
     /// What is wrong with it, if anything.
     fn flaw(&self) -> Option<&'static str> {
         if self
-            .slot_type()
-            .and_then(SlotType::params_len)
+            .format()
+            .and_then(SlotFormat::params_len)
             .is_some_and(|len| len != self.params.len())
         {
             Some("a slot has the wrong size for its type")

@@ -12,7 +12,8 @@ use crate::format::SlotType;
 /// It may be called for each file, and from several threads, so it should remember its answer. It
 /// can return an error of its own as [`Error::Credential`](crate::Error::Credential).
 pub trait KeySource: Send + Sync {
-    /// Whether its keys might open a slot of this type. It must not ask anyone.
+    /// Whether it might have a key of the kind that slots of this type are made for. It must not
+    /// ask anyone.
     fn may_open(&self, kind: SlotType) -> bool {
         kind != SlotType::Passphrase
     }
@@ -53,8 +54,8 @@ impl Unwrap for Deferred {
     }
 
     fn unwrap(&self, trial: &mut Trial) -> Result<()> {
-        let slots = trial.headers.iter().flat_map(|header| &header.slots);
-        if !slots.filter_map(|slot| slot.slot_type()).any(|kind| self.may_open(kind)) {
+        let mut slots = trial.headers.iter().flat_map(|header| &header.slots);
+        if !slots.any(|slot| self.may_open_slot(slot)) {
             return Ok(());
         }
         let keys = match self.fetched.get() {

@@ -12,7 +12,7 @@ use super::key::{Private, Public};
 use super::pair::{PublicHalf, Scheme};
 use super::plugin::{IDENTITY_PREFIX, PluginIdentity, PluginRecipient};
 use super::ssh::{self, PublicLine};
-use super::{KeyType, PROTECTED, Recipient, Secret, SecretKey, SshKey, encoding, text};
+use super::{KeyType, PROTECTED, Recipient, Secret, SecretKey, Seed, SshKey, age, encoding, text};
 use crate::error::{Error, Result};
 use crate::format::{MAGIC, is_of_another_tool, lookalike};
 use crate::io::{armor, read_secret};
@@ -179,9 +179,7 @@ impl Recipient {
         let public_key = encoding::decode(scheme.public_prefix(), scheme.public_key_len(), text)
             .map_err(mistyped)?;
         // A point of small order, or an ML-KEM key out of range, fails here and not at each file.
-        if scheme.encapsulate(&public_key).is_none() {
-            return Err(invalid("not a valid public key"));
-        }
+        age::wrap(scheme, &public_key, &Seed::default())?;
         Ok(Self(Public::Pair(PublicHalf { scheme, public_key: public_key.to_vec(), ssh: None })))
     }
 }

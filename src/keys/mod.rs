@@ -1,5 +1,6 @@
 //! Credentials, their text forms, and how they guard a file's key.
 
+mod age;
 mod deferred;
 mod encoding;
 mod key;
@@ -34,6 +35,7 @@ pub(crate) use key_file::{Entry, read_entries};
 pub(crate) use passphrase::Asked;
 pub use passphrase::{Passphrase, PassphraseSource};
 pub use plugin::PluginHost;
+use plugin::protocol::Seed;
 pub(crate) use schedule::{FileKey, PayloadKey};
 pub(crate) use ssh::PublicLine;
 pub use ssh::SshKey;
@@ -85,6 +87,12 @@ impl fmt::Debug for Secret {
 pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
     getrandom::fill(bytes)
         .map_err(|cause| Error::Unavailable(format!("the system gives no random bytes: {cause}")))
+}
+
+fn random_seed() -> Result<Seed> {
+    let mut seed = Seed::default();
+    fill_random(&mut *seed)?;
+    Ok(seed)
 }
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {

@@ -1,13 +1,16 @@
-//! Key pairs as credentials: HPKE (RFC 9180) in base mode, export only.
+//! Key pairs as credentials. An age recipient's slot holds [age's stanza](super::age). An SSH key's
+//! slot, like those of release 0.1, takes its secret from HPKE (RFC 9180) in base mode, export only.
 
 use hpke::aead::ExportOnlyAead;
 use hpke::kdf::HkdfSha256;
 use hpke::kem::{X25519HkdfSha256, XWing};
 use hpke::{Deserializable, Kem, OpModeR, OpModeS, Serializable};
 
-use super::{Means, Secret, Trial, Unwrap, Wrap, Wrapped};
-use crate::error::{Error, Result};
-use crate::format::SlotType;
+use super::key_file::invalid;
+use super::schedule::secret_of;
+use super::{Means, Secret, Trial, Unwrap, Wrap, Wrapped, age, random_seed};
+use crate::error::Result;
+use crate::format::{Slot, SlotFormat, SlotType};
 
 const INFO: &[u8] = b"aegisx v1 recipient";
 
@@ -21,8 +24,12 @@ pub(super) struct PublicHalf {
 }
 
 impl Wrap for PublicHalf {
-    fn slot_type(&self) -> SlotType {
-        self.scheme.slot_type()
+    fn slot_format(&self) -> SlotFormat {
+        match (self.scheme, self.ssh) {
+            (Scheme::X25519, Some(_)) => SlotFormat::HpkeX25519,
+            (Scheme::X25519, None) => SlotFormat::AgeX25519,
+            (Scheme::PostQuantum, _) => SlotFormat::AgePostQuantum,
+        }
     }
 
     fn identity(&self) -> Option<&[u8]> {
@@ -34,9 +41,13 @@ impl Wrap for PublicHalf {
     }
 
     fn wrap(&self, _: &Means) -> Result<Wrapped> {
-        let encapsulated = self.scheme.encapsulate(&self.public_key);
-        let (enc, secret) =
-            encapsulated.ok_or_else(|| Error::InvalidKey("not a valid public key".into()))?;
+        if self.slot_format().is_age_stanza() {
+            let seed = random_seed()?;
+            let params = age::wrap(self.scheme, &self.public_key, &seed)?;
+            return Ok(Wrapped::new(params, secret_of(&seed)));
+        }
+        let (enc, secret) = encapsulate::<X25519HkdfSha256>(&self.public_key)
+            .ok_or_else(|| invalid("not a valid public key"))?;
         Ok(Wrapped::new(enc, secret))
     }
 }
@@ -45,13 +56,26 @@ impl Wrap for PublicHalf {
 #[derive(Debug)]
 pub(super) struct SecretHalf(pub Scheme, pub Secret);
 
+impl SecretHalf {
+    fn secret_for(&self, slot: &Slot) -> Option<Secret> {
+        let Self(scheme, secret_key) = self;
+        match slot.format()? {
+            SlotFormat::HpkeX25519 => decapsulate::<X25519HkdfSha256>(secret_key, &slot.params),
+            SlotFormat::HpkePostQuantum => decapsulate::<XWing>(secret_key, &slot.params),
+            _ => (age::stanzas_of(slot).iter())
+                .find_map(|stanza| age::unwrap(*scheme, secret_key, stanza))
+                .map(|seed| secret_of(&seed)),
+        }
+    }
+}
+
 impl Unwrap for SecretHalf {
     fn may_open(&self, kind: SlotType) -> bool {
         kind == self.0.slot_type()
     }
 
     fn unwrap(&self, trial: &mut Trial) -> Result<()> {
-        trial.try_slots_once(|slot| Ok(self.0.decapsulate(&self.1, &slot.params))).map(drop)
+        trial.try_slots_once(|slot| Ok(self.secret_for(slot))).map(drop)
     }
 }
 
@@ -69,21 +93,6 @@ impl Scheme {
             Self::PostQuantum => public_key::<XWing>(secret_key),
         }
     }
-
-    /// A fresh `enc` and the secret that it stands for, unless `public_key` is invalid.
-    pub fn encapsulate(self, public_key: &[u8]) -> Option<(Vec<u8>, Secret)> {
-        match self {
-            Self::X25519 => encapsulate::<X25519HkdfSha256>(public_key),
-            Self::PostQuantum => encapsulate::<XWing>(public_key),
-        }
-    }
-
-    fn decapsulate(self, secret_key: &Secret, enc: &[u8]) -> Option<Secret> {
-        match self {
-            Self::X25519 => decapsulate::<X25519HkdfSha256>(secret_key, enc),
-            Self::PostQuantum => decapsulate::<XWing>(secret_key, enc),
-        }
-    }
 }
 
 fn public_key<K: Kem>(secret_key: &Secret) -> Option<Vec<u8>> {
@@ -91,6 +100,7 @@ fn public_key<K: Kem>(secret_key: &Secret) -> Option<Vec<u8>> {
     Some(K::sk_to_pk(&secret_key).to_bytes().to_vec())
 }
 
+/// A fresh `enc` and the secret that it stands for, unless `public_key` is invalid.
 fn encapsulate<K: Kem>(public_key: &[u8]) -> Option<(Vec<u8>, Secret)> {
     let public_key = K::PublicKey::from_bytes(public_key).ok()?;
     let (enc, context) =

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 
 use super::{Means, Secret, Stretcher, Trial, Unwrap, Wrap, Wrapped, random, text};
 use crate::error::{Error, Result};
-use crate::format::{Argon2Params, Header, Slot, SlotType};
+use crate::format::{Argon2Params, Header, Slot, SlotFormat, SlotType};
 use crate::io::read_secret;
 
 const MAX_LEN: usize = 4096;
@@ -174,8 +174,8 @@ impl fmt::Debug for Asked {
 }
 
 impl Wrap for Asked {
-    fn slot_type(&self) -> SlotType {
-        SlotType::Passphrase
+    fn slot_format(&self) -> SlotFormat {
+        SlotFormat::Passphrase
     }
 
     fn identity(&self) -> Option<&[u8]> {

@@ -6,6 +6,7 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
+use super::plugin::protocol::Seed;
 use super::{Secret, Wrap, random};
 use crate::cipher::{Cipher, Engine};
 use crate::error::Result;
@@ -38,7 +39,7 @@ impl FileKey {
         params: Vec<u8>,
         secret: &Secret,
     ) -> Result<Slot> {
-        let type_byte = owner.slot_type() as u8;
+        let type_byte = owner.slot_format() as u8;
         let mut slot = Slot { type_byte, params, id: [0; 16], wrapped_key: [0; 64] };
         slot.id = match owner.public_key() {
             Some(public_key) => self.slot_id(fixed, &slot, public_key),
@@ -57,7 +58,7 @@ impl FileKey {
         Ok(slot)
     }
 
-    /// Whether the id of `slot` says that it was made for `owner`.
+    /// Whether the id of `slot` says that it was made for `owner`, in any of that key's formats.
     pub fn is_owner(&self, fixed: Fixed, slot: &Slot, owner: &dyn Wrap) -> bool {
         slot.slot_type() == Some(owner.slot_type())
             && owner
@@ -148,7 +149,14 @@ fn kdf(secret: &Secret, info: &[&[u8]], output: &mut [u8]) {
     kdf_of(secret.bytes(), info, output);
 }
 
-pub(super) fn kdf_of(material: &[u8], info: &[&[u8]], output: &mut [u8]) {
+/// The secret of a slot that holds age's stanzas, from the seed that those wrap.
+pub(super) fn secret_of(seed: &Seed) -> Secret {
+    let mut secret = Secret::zeroed();
+    kdf_of(&**seed, &[b"aegisx v1 plugin"], secret.bytes_mut());
+    secret
+}
+
+fn kdf_of(material: &[u8], info: &[&[u8]], output: &mut [u8]) {
     Hkdf::<Sha256>::new(None, material)
         .expand_multi_info(info, output)
         .expect("at most 64 bytes are asked for, of the 8,160 that HKDF can give");

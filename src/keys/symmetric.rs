@@ -2,14 +2,14 @@
 
 use super::{Means, Secret, Trial, Unwrap, Wrap, Wrapped};
 use crate::error::Result;
-use crate::format::SlotType;
+use crate::format::{SlotFormat, SlotType};
 
 #[derive(Debug)]
 pub(super) struct Symmetric(pub Secret);
 
 impl Wrap for Symmetric {
-    fn slot_type(&self) -> SlotType {
-        SlotType::Symmetric
+    fn slot_format(&self) -> SlotFormat {
+        SlotFormat::Symmetric
     }
 
     fn identity(&self) -> Option<&[u8]> {

@@ -3,14 +3,33 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::{FileKey, PluginHost, Secret, Stretcher};
+use super::pair::Scheme;
+use super::{FileKey, PluginHost, Secret, Stretcher, age};
 use crate::cipher::Engine;
 use crate::error::{Error, Result};
-use crate::format::{Header, Slot, SlotType};
+use crate::format::{Header, Slot, SlotFormat, SlotType};
 
 /// A credential that may open a file.
 pub(crate) trait Unwrap: Debug + Send + Sync {
+    /// Whether it is, or may turn out to hold, a credential of this kind.
     fn may_open(&self, kind: SlotType) -> bool;
+
+    /// Whether `slot` is worth a try. A plugin may hold the secret half of a plain age recipient,
+    /// and a plugin's slot may hold a stanza that a native key opens.
+    fn may_open_slot(&self, slot: &Slot) -> bool {
+        let Some(format) = slot.format() else { return false };
+        let has_stanza_of = |scheme: Scheme| {
+            self.may_open(scheme.slot_type())
+                && age::stanzas_of(slot).iter().any(|stanza| scheme.is_type_of(stanza))
+        };
+        self.may_open(format.slot_type())
+            || match format {
+                SlotFormat::Plugin => {
+                    has_stanza_of(Scheme::X25519) || has_stanza_of(Scheme::PostQuantum)
+                }
+                _ => format.is_age_stanza() && self.may_open(SlotType::Plugin),
+            }
+    }
 
     /// Whether trying it is slow or troubles the user. Such a credential comes after the others.
     fn is_costly(&self) -> bool {
@@ -133,9 +152,9 @@ impl Unwrappers {
             return Error::Unsupported("every slot is of an unknown type".into());
         }
         let tried = |passphrase| {
-            kinds
-                .iter()
-                .any(|&kind| self.offers(kind) && (kind == SlotType::Passphrase) == passphrase)
+            slots()
+                .filter(|slot| (slot.slot_type() == Some(SlotType::Passphrase)) == passphrase)
+                .any(|slot| self.list.iter().any(|credential| credential.may_open_slot(slot)))
         };
         Error::WrongKey(match (tried(true), tried(false)) {
             (true, true) => "wrong passphrase and wrong key: neither opens this file".into(),
@@ -175,7 +194,7 @@ impl Trial<'_> {
         outcome
     }
 
-    /// Tries the slots of the credential's type with what `secret_for` gives for each, and says
+    /// Tries the slots that the credential may open with what `secret_for` gives for each, and says
     /// whether any opened.
     pub(super) fn try_slots(
         &mut self,
@@ -207,10 +226,13 @@ impl Trial<'_> {
         mut secret_for: impl FnMut(&Slot, &mut Answers) -> Result<Option<Secret>>,
     ) -> Result<bool> {
         let (before, credential) = (self.opened.len(), Arc::clone(&self.credential));
-        let may_open = |slot: &Slot| slot.slot_type().is_some_and(|kind| credential.may_open(kind));
+        let is_own_kind = |slot: &Slot| slot.slot_type().is_some_and(|it| credential.may_open(it));
         for header in self.headers {
-            let slots = header.slots.iter().enumerate();
-            for (number, slot) in slots.filter(|(_, slot)| may_open(slot)) {
+            let mut slots: Vec<_> = header.slots.iter().enumerate().collect();
+            slots.retain(|(_, slot)| credential.may_open_slot(slot));
+            // The likeliest come first, since each try may cost a plugin's run, and a touch.
+            slots.sort_by_key(|(_, slot)| !is_own_kind(slot));
+            for (number, slot) in slots {
                 let Some(file_key) = secret_for(slot, self.answers)?
                     .and_then(|secret| FileKey::unwrap(self.engine, header.fixed, slot, &secret))
                 else {

@@ -9,11 +9,15 @@ use super::plugin::protocol::Labels;
 use super::{FileKey, PluginHost, Secret, Stretcher, labels};
 use crate::cipher::Engine;
 use crate::error::{Error, Result};
-use crate::format::{Argon2Cost, Fixed, MAX_SLOTS, Slot, SlotType};
+use crate::format::{Argon2Cost, Fixed, MAX_SLOTS, Slot, SlotFormat, SlotType};
 
 /// A credential that a file can be encrypted to.
 pub(crate) trait Wrap: Debug + Send + Sync {
-    fn slot_type(&self) -> SlotType;
+    fn slot_format(&self) -> SlotFormat;
+
+    fn slot_type(&self) -> SlotType {
+        self.slot_format().slot_type()
+    }
 
     /// What tells it from others of its type, if that can be had without asking anyone.
     fn identity(&self) -> Option<&[u8]>;
@@ -71,11 +75,24 @@ impl Wrappers {
             old.slot_type() == new.slot_type()
                 && identities.is_some_and(|(old, new)| old.ct_eq(new).into())
         };
-        // Past the limit `check` fails whatever is added.
-        if self.list.len() <= MAX_SLOTS && !self.list.iter().any(is_same) {
+        if let Some(position) = self.list.iter().position(is_same) {
+            // One key may be named both as an SSH key and as an age recipient, whose slot serves both.
+            if new.slot_format().is_age_stanza() {
+                self.list[position] = Arc::new(new);
+            }
+        } else if self.list.len() <= MAX_SLOTS {
+            // Past the limit `check` fails whatever is added.
             self.list.push(Arc::new(new));
             self.list.sort_by_key(|wrap| (wrap.slot_type() as u8).min(SlotType::X25519 as u8));
         }
+    }
+
+    /// Whether `slot` belongs to one of these age recipients, but is not age's stanza. If that
+    /// recipient is a token's, its plugin cannot open the slot.
+    pub fn renews(&self, slot: &Slot, file_key: &FileKey, fixed: Fixed) -> bool {
+        let mut of_age = self.list.iter().filter(|one| one.slot_format().is_age_stanza());
+        !slot.format().is_some_and(SlotFormat::is_age_stanza)
+            && of_age.any(|one| file_key.is_owner(fixed, slot, &**one))
     }
 
     /// The credentials that own none of `slots`.

@@ -1,5 +1,7 @@
 //! age plugins: real ones, and `bin/age-plugin-mock`, which misbehaves as `MOCK` tells it to.
 
+mod plain_recipients;
+
 use bech32::{Bech32, Hrp};
 
 use crate::portable::slot_types;
@@ -224,8 +226,6 @@ fn real_plugins_wrap_and_unwrap() {
         aegisx encrypt -k pq -k stranger <f >pq.aegisx; aegisx decrypt -k plugin -k pq <pq.aegisx | cmp - f"));
     sandbox.refuses("aegisx verify -k plugin pq.aegisx", 3, "wrong key");
     sandbox.refuses("aegisx encrypt -k pq -R plugin.pub f", 2, "cannot be mixed");
-    let to_native = "aegisx encrypt -k native <f | aegisx verify -k pq";
-    sandbox.refuses(to_native, 3, "opens only slots that were made through a plugin");
     let cannot_wrap = "age-plugin-tagtest ended before it was done (exit status: 1): recipient-v1";
     sandbox.refuses("aegisx encrypt -k plugin --rm f", 1, cannot_wrap);
 

@@ -17,14 +17,14 @@ use zeroize::Zeroizing;
 
 pub use self::host::PluginHost;
 use self::process::Process;
-use self::protocol::{Conversation, Labels, Pins, Seed, Verdict};
+use self::protocol::{Conversation, Labels, Pins, Verdict};
 use self::stanza::Stanza;
 use super::key_file::{invalid, mistyped};
-use super::schedule::kdf_of;
+use super::schedule::secret_of;
 use super::wrap::{Means, Wrapped};
-use super::{Secret, Trial, Unwrap, Wrap, encoding, fill_random};
+use super::{Trial, Unwrap, Wrap, age, encoding, random_seed};
 use crate::error::{Error, PluginFault, Result};
-use crate::format::{Slot, SlotType};
+use crate::format::{Slot, SlotFormat, SlotType};
 
 pub(super) const IDENTITY_PREFIX: &str = "AGE-PLUGIN-";
 const RECIPIENT_PREFIX: &str = "age1";
@@ -54,8 +54,8 @@ impl PluginRecipient {
 }
 
 impl Wrap for PluginRecipient {
-    fn slot_type(&self) -> SlotType {
-        SlotType::Plugin
+    fn slot_format(&self) -> SlotFormat {
+        SlotFormat::Plugin
     }
 
     fn identity(&self) -> Option<&[u8]> {
@@ -106,8 +106,8 @@ impl fmt::Debug for PluginIdentity {
 }
 
 impl Wrap for PluginIdentity {
-    fn slot_type(&self) -> SlotType {
-        SlotType::Plugin
+    fn slot_format(&self) -> SlotFormat {
+        SlotFormat::Plugin
     }
 
     fn identity(&self) -> Option<&[u8]> {
@@ -136,7 +136,10 @@ impl Unwrap for PluginIdentity {
     fn unwrap(&self, trial: &mut Trial) -> Result<()> {
         let (host, mut failure) = (trial.plugins, None);
         let has_opened = trial.try_slots_once(|slot| {
-            let Some((_, stanzas)) = parse_params(slot) else { return Ok(None) };
+            let stanzas = age::stanzas_of(slot);
+            if stanzas.is_empty() {
+                return Ok(None);
+            }
             let unwrap = |it: &mut Conversation| it.unwrap(self.stanza(), &stanzas);
             let has_served = |verdict: &Verdict| match verdict {
                 Verdict::Opened(_) => Some(true),
@@ -175,8 +178,7 @@ fn allowed(host: Option<&dyn PluginHost>) -> Result<&dyn PluginHost> {
 }
 
 fn wrap(name: &str, key: Stanza, pins: &Mutex<Pins>, means: &Means) -> Result<Wrapped> {
-    let mut seed = Seed::default();
-    fill_random(&mut *seed)?;
+    let seed = random_seed()?;
     let wrap = |it: &mut Conversation| it.wrap(key.clone(), &seed);
     let (stanzas, labels) = run(name, "recipient-v1", means.plugins, pins, wrap, |_| Some(true))?;
     let flags = if labels.contains(POST_QUANTUM) { IS_POST_QUANTUM } else { 0 };
@@ -198,12 +200,6 @@ pub(crate) fn parse_params(slot: &Slot) -> Option<(u8, Vec<Stanza>)> {
 pub(super) fn stored_labels(slot: &Slot) -> Option<Labels> {
     let is_post_quantum = parse_params(slot)?.0 == IS_POST_QUANTUM;
     Some(is_post_quantum.then(|| POST_QUANTUM.into()).into_iter().collect())
-}
-
-fn secret_of(seed: &Seed) -> Secret {
-    let mut secret = Secret::zeroed();
-    kdf_of(&**seed, &[b"aegisx v1 plugin"], secret.bytes_mut());
-    secret
 }
 
 /// Held while a plugin runs, since a token serves one at a time. It keeps the last timeout.

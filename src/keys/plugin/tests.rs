@@ -1,5 +1,6 @@
 use bech32::{Bech32, Hrp};
 
+use super::protocol::Seed;
 use super::scripted::play;
 use super::*;
 use crate::{Encryptor, KeyType, Recipient, SecretKey};
