@@ -12,7 +12,9 @@ use super::key::{Private, Public};
 use super::pair::{PublicHalf, Scheme};
 use super::plugin::{IDENTITY_PREFIX, PluginIdentity, PluginRecipient};
 use super::ssh::{self, PublicLine};
-use super::{KeyType, PROTECTED, Recipient, Secret, SecretKey, Seed, SshKey, age, encoding, text};
+use super::{
+    KeyType, PROTECTED, Recipient, Secret, SecretKey, Seed, SshKey, age, encoding, joined, text,
+};
 use crate::error::{Error, Result};
 use crate::format::{MAGIC, is_of_another_tool, lookalike};
 use crate::io::{armor, read_secret};
@@ -20,7 +22,7 @@ use crate::io::{armor, read_secret};
 pub(super) const MAX_KEY_FILE_LEN: usize = 1 << 20;
 
 /// Enough to tell what is wrong with a line, and few enough that a long one costs little.
-const MAX_WORDS: usize = 32;
+pub(super) const MAX_WORDS: usize = 32;
 const SEVERAL: &str = "several keys stand together; give each a flag or a line of its own";
 
 const KEY_TYPES: [KeyType; 3] = [KeyType::Symmetric, KeyType::X25519, KeyType::PostQuantum];
@@ -73,7 +75,8 @@ impl SecretKey {
 
 impl Recipient {
     /// Reads a recipients file: one public key a line, with `#` comments, in UTF-8 or UTF-16. The
-    /// options and the comment of an `authorized_keys` line are ignored.
+    /// options and the comment of an `authorized_keys` line are ignored. A key that has run into a
+    /// comment, as when files are joined with no newline between them, is an error.
     ///
     /// # Errors
     ///
@@ -82,13 +85,15 @@ impl Recipient {
         let text = text_of(contents)?;
         let keys = lines(&text).filter(|(_, line, _)| !line.is_empty());
         let keys = keys.map(|(number, line, _)| line.parse().map_err(at_line(number)));
-        Some(keys.collect::<Result<Vec<_>>>()?).filter(|keys| !keys.is_empty()).ok_or_else(no_key)
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        joined::check_recipients(&text, &keys)?;
+        if keys.is_empty() { Err(no_key()) } else { Ok(keys) }
     }
 
     /// The same, from `input`. It reads no more than a recipients file may hold.
     ///
-    /// `on_hidden` is told the number of each line whose comment holds a public key that the file
-    /// doesn't list, as when files were joined. A line that is merely commented out doesn't count.
+    /// `on_hidden` is told the number of each comment such as `# public key: age1…`, whose key the
+    /// file doesn't list. A line that is merely commented out doesn't count.
     ///
     /// # Errors
     ///
@@ -97,15 +102,11 @@ impl Recipient {
         let contents = read_secret(input, MAX_KEY_FILE_LEN)?;
         let listed = Self::parse_file(&contents);
         let text = text::decode(&contents).filter(|text| text.len() <= MAX_KEY_FILE_LEN);
-        for (number, key, comment) in lines(text.as_ref().map_or("", |text| text)) {
-            let mut hidden = recipients_in(comment)
-                .filter(|&(start, _)| {
-                    !(key.is_empty() && comment[..start].trim_matches(['#', ' ', '\t']).is_empty())
-                })
-                .map(|(_, recipient)| recipient);
-            if hidden.any(|hidden| !listed.as_ref().is_ok_and(|listed| listed.contains(&hidden))) {
-                on_hidden(number);
-            }
+        for number in joined::mentions(
+            text.as_ref().map_or("", |text| text),
+            listed.as_deref().unwrap_or_default(),
+        ) {
+            on_hidden(number);
         }
         listed
     }
@@ -120,7 +121,7 @@ impl FromStr for SecretKey {
 }
 
 impl SecretKey {
-    fn parse_one(text: &str) -> Result<Self> {
+    pub(super) fn parse_one(text: &str) -> Result<Self> {
         if let Some(kind) = secret_type(text) {
             let bytes = encoding::decode(kind.secret_prefix(), 32, text).map_err(mistyped)?;
             let secret =
@@ -154,7 +155,7 @@ impl FromStr for Recipient {
 }
 
 impl Recipient {
-    fn parse_one(text: &str) -> Result<Self> {
+    pub(super) fn parse_one(text: &str) -> Result<Self> {
         if let Some(what) = foreign(text) {
             return Err(invalid(what));
         }
@@ -220,6 +221,7 @@ fn parse_entries(contents: &[u8], mut take: impl FnMut(Entry) -> Result<()>) -> 
 }
 
 fn parse_lines(text: &str, mut take: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+    joined::check_secret_keys(text)?;
     let mut lines = lines(text).filter(|(_, line, _)| !line.is_empty()).peekable();
     lines.peek().ok_or_else(|| match SecretKey::appears_in(text) {
         true => invalid("the file holds no key but in a comment; has it lost its line ends?"),
@@ -276,6 +278,13 @@ pub(super) fn text_of(contents: &[u8]) -> Result<Zeroizing<String>> {
         };
         return Err(invalid(&format!("not a key file: {what}")));
     }
+    // Text in UTF-8 that follows UTF-16 decodes as other letters, and may pass for a comment.
+    if text::is_utf16(contents) {
+        let as_utf8 = Zeroizing::new(String::from_utf8_lossy(contents).into_owned());
+        if joined::keys_in(&as_utf8).next().is_some() {
+            return Err(invalid("it mixes UTF-16 and UTF-8, as when files are joined"));
+        }
+    }
     text::decode(contents).ok_or_else(|| {
         let is_binary =
             contents.iter().any(|it| it.is_ascii_control() && !it.is_ascii_whitespace());
@@ -287,7 +296,7 @@ pub(super) fn text_of(contents: &[u8]) -> Result<Zeroizing<String>> {
     })
 }
 
-fn at_line(number: usize) -> impl Fn(Error) -> Error {
+pub(super) fn at_line(number: usize) -> impl Fn(Error) -> Error {
     move |cause| invalid(&format!("line {number}: {cause}"))
 }
 
@@ -295,16 +304,9 @@ fn no_key() -> Error {
     invalid("the file holds no key")
 }
 
-/// Where each public key in `text` starts, and that key.
-pub(super) fn recipients_in(text: &str) -> impl Iterator<Item = (usize, Recipient)> {
-    let of_age = text.match_indices("age1").take(MAX_WORDS).filter_map(|(start, _)| {
-        Some((start, Recipient::parse_one(words(&text[start..]).next()?).ok()?))
-    });
-    of_age.chain(ssh::recipients_in(text))
-}
-
+/// A line ends in LF, CRLF or CR. A file that was joined from others may have all three.
 pub(super) fn raw_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.split(if text.contains('\n') { '\n' } else { '\r' })
+    text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'))
 }
 
 /// The number of each line, what stands before its comment, and the comment.
@@ -326,15 +328,15 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
 fn parse_alone<K>(text: &str, parse: fn(&str) -> Result<K>) -> Result<K> {
     parse(text).map_err(|error| {
         let keys = words(text).take(MAX_WORDS).filter(|word| parse(word).is_ok()).count();
-        let mut starts = text.match_indices("age1").skip(1).take(MAX_WORDS);
-        let is_glued = starts.any(|(start, _)| parse(&text[start..]).is_ok());
-        let mut joined = Zeroizing::new(String::with_capacity(text.len()));
-        joined.extend(text.split_whitespace());
+        let is_glued = ["age1", "AGE-", "AEGISX-"].iter().any(|start| has_prefix(text, start))
+            && joined::keys_in(text).any(|key| key.start > 0);
+        let mut unbroken = Zeroizing::new(String::with_capacity(text.len()));
+        unbroken.extend(text.split_whitespace());
         if keys > 1 || is_glued {
             invalid(SEVERAL)
         } else if keys == 1 && PublicLine::split(text).is_none() {
             invalid("other text stands beside the key, such as a name or quotes; in a file, a comment starts with #")
-        } else if parse(&joined).is_ok() {
+        } else if parse(&unbroken).is_ok() {
             invalid("a space or a line break stands inside the key")
         } else {
             error
@@ -355,12 +357,12 @@ fn trim(text: &str) -> &str {
 /// 32 bytes of text are a passphrase or half a hex key, and would make a weak key.
 fn is_text(bytes: &[u8]) -> bool {
     // Nearly any bytes pass for UTF-16, so a random key that starts like its mark needs more doubt.
-    let utf16 = bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]);
+    let utf16 = text::is_utf16(bytes);
     let plausible = |c: char| (c.is_whitespace() || !c.is_control()) && !(utf16 && c >= '\u{800}');
     text::decode(bytes).is_some_and(|text| text.chars().all(plausible))
 }
 
-fn has_prefix(text: &str, prefix: &str) -> bool {
+pub(super) fn has_prefix(text: &str, prefix: &str) -> bool {
     text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
 }
 
@@ -375,7 +377,7 @@ fn public_scheme(text: &str) -> Option<Scheme> {
 }
 
 /// A symmetric key as `openssl rand -hex 32` or `-base64 32` prints it.
-fn bare_key(text: &str) -> Option<Secret> {
+pub(super) fn bare_key(text: &str) -> Option<Secret> {
     let mut secret = Secret::zeroed();
     match text.len() {
         64 => {

@@ -3,6 +3,7 @@
 mod age;
 mod deferred;
 mod encoding;
+mod joined;
 mod key;
 mod key_file;
 mod labels;
@@ -30,6 +31,7 @@ pub(crate) use deferred::Deferred;
 pub use deferred::KeySource;
 #[cfg(fuzzing)]
 pub(crate) use encoding::encode as encode_bech32;
+pub(crate) use joined::check_signers;
 pub use key::{KeyType, Recipient, SecretKey};
 pub(crate) use key_file::{Entry, read_entries};
 pub(crate) use passphrase::Asked;

@@ -9,8 +9,9 @@ use ssh_key::public::{Ed25519PublicKey, KeyData};
 use ssh_key::{PrivateKey, PublicKey};
 use zeroize::Zeroizing;
 
+use super::joined::{self, Found};
 use super::key::{Private, Public};
-use super::key_file::{self, MAX_KEY_FILE_LEN, invalid, mistyped};
+use super::key_file::{MAX_KEY_FILE_LEN, has_prefix, invalid, mistyped};
 use super::pair::{PublicHalf, Scheme};
 use super::{KeyType, Passphrase, Recipient, Secret, SecretKey, text};
 use crate::error::{Error, Result};
@@ -20,6 +21,9 @@ const END: &str = "-----END OPENSSH PRIVATE KEY-----";
 /// How the base64 of every private key starts.
 pub(super) const FIRST_SYMBOLS: &str = "b3BlbnNzaC1rZXktdjE";
 const ED25519: &str = "ssh-ed25519";
+/// No other type of public key is shorter.
+const ED25519_BASE64_LEN: usize = 68;
+const KEY_TYPE_STARTS: [&str; 4] = ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-"];
 
 /// An OpenSSH private key of any type, which a passphrase may protect. It is wiped when dropped.
 #[derive(Clone)]
@@ -152,11 +156,15 @@ impl<'a> PublicLine<'a> {
     }
 
     pub fn has_another_key(&self) -> bool {
-        let is_base64_of_key = |word: &str| word.starts_with("AAAA") && word.len() >= 68;
-        [self.options, self.comment].iter().any(|text| {
-            text.split_whitespace().any(is_base64_of_key)
-                || key_file::recipients_in(text).next().is_some()
-        })
+        let holds_key = |text| joined::public_keys_in(text).next().is_some();
+        // An age key that ran into the options no longer parses. No option starts as it does, and
+        // a signer's name that does is shorter.
+        (has_prefix(self.options, "age1") && self.options.len() > 20)
+            || [self.options, self.base64, self.comment].into_iter().any(holds_key)
+            || [self.options, self.comment]
+                .iter()
+                .flat_map(|it| it.split_whitespace())
+                .any(is_base64_of_key)
     }
 
     pub fn recipient(&self) -> Result<Recipient> {
@@ -189,17 +197,30 @@ fn field(text: &str) -> Option<(&str, &str)> {
 
 /// Errors repeat the type, so it has to be short and plain.
 fn is_key_type(word: &str) -> bool {
-    ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-"].iter().any(|start| word.starts_with(start))
+    KEY_TYPE_STARTS.iter().any(|start| word.starts_with(start))
         && word.len() <= 64
         && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'@' | b'.'))
 }
 
-/// Where the Ed25519 public keys in `text` start, and each of them.
-pub(super) fn recipients_in(text: &str) -> impl Iterator<Item = (usize, Recipient)> {
-    text.match_indices(ED25519).filter_map(|(start, _)| {
-        let base64 = text[start + ED25519.len()..].trim_start().get(..68)?;
-        let line = PublicLine { options: "", key_type: ED25519, base64, comment: "" };
-        Some((start, line.recipient().ok()?))
+fn is_base64_of_key(word: &str) -> bool {
+    word.starts_with("AAAA") && word.len() >= ED25519_BASE64_LEN
+}
+
+/// The SSH public keys in `text`, of any type.
+pub(super) fn public_keys_in(text: &str) -> impl Iterator<Item = Found> {
+    let mut end = 0;
+    let words = text.split_inclusive([' ', '\t']).filter_map(move |word| {
+        end += word.len();
+        Some((end - word.len(), word.trim_end())).filter(|(_, word)| !word.is_empty())
+    });
+    words.clone().zip(words.skip(1)).filter_map(|((word_start, word), (_, base64))| {
+        let offset = KEY_TYPE_STARTS.iter().filter_map(|start| word.find(start)).min()?;
+        let recipient = base64.get(..ED25519_BASE64_LEN).and_then(|base64| {
+            PublicLine { options: "", key_type: &word[offset..], base64, comment: "" }
+                .recipient()
+                .ok()
+        });
+        is_base64_of_key(base64).then_some(Found { start: word_start + offset, recipient })
     })
 }
 

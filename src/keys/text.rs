@@ -9,3 +9,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Zeroizing<String>> {
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_len..])?;
     Some(Zeroizing::new(text.into_owned()))
 }
+
+pub(super) fn is_utf16(bytes: &[u8]) -> bool {
+    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8)
+}

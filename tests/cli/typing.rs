@@ -25,9 +25,6 @@ fn a_recipient_in_a_comment_is_not_dropped_in_silence() {
             .exits(0)
             .says("line 1: a public key stands in a comment");
     }
-    // Two files were joined, and the first had no line end.
-    sandbox.write("team", format!("{a} # Alice{b}\n"));
-    sandbox.run("aegisx encrypt -q -R team f -fo x").exits(0).says("line 1: a public key");
     sandbox.refuses("aegisx encrypt -R <(grep public a) f -fo x", 1, "stands in a comment");
     for quiet in [format!("{a}\n# {b}\n"), format!("# public key: {a}\n{a}\n")] {
         sandbox.write("team", quiet).ok("aegisx encrypt -R team f -fo x");

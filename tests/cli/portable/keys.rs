@@ -1,6 +1,7 @@
 //! SSH keys, protected keys, and keys from the environment or a command.
 
 mod age_slots;
+mod joined;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
