@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::Choices;
+use crate::file::fixtures::{file_of, new_file};
 use crate::keys::plugin::protocol::{Seed, Verdict};
 use crate::keys::plugin::scripted::{Transcript, play};
 use crate::keys::plugin::stanza::Stanza;
-use crate::{KeyType, Keyring, Passphrase, Recipient, SecretKey, SshKey};
+use crate::{Decryptor, Error, KeyType, Keyring, Passphrase, Recipient, SecretKey, SshKey};
 
 /// A key that is accepted is written back as itself. Checksums are mended on half the inputs.
 pub fn key_text(input: &[u8]) {
@@ -50,6 +51,12 @@ fn check_key_file(text: &[u8]) {
             let named = Recipient::read_file_with_names(text, drop).unwrap();
             for list in [named, owners.unwrap()] {
                 assert!(list.iter().map(|(recipient, _)| recipient).eq(&recipients));
+            }
+            // A key that runs on from a word is never lost.
+            if text.last().is_some_and(u8::is_ascii_alphanumeric) && text.is_ascii() {
+                let bob = "age1xkq8943ktzqdrth2x2ddlyfp8qu9rmfp528rka0fvhgd9ngkvf2qu2snyf";
+                let joined = Recipient::parse_file(&[text, bob.as_bytes()].concat());
+                assert!(joined.ok().is_none_or(|all| all.contains(&bob.parse().unwrap())));
             }
         }
         Err(error) => assert!(is_plain(&error.to_string())),
@@ -97,6 +104,8 @@ pub fn plugin(input: &[u8]) {
     let stored = Stanza::parse_all(text);
     assert!(stored.as_ref().is_none_or(|stanzas| *Stanza::text_of(stanzas) == text));
 
+    check_native_keys(shape, text);
+
     let script = if shape & 1 == 0 { text.to_vec() } else { well_formed(&mut Choices(text)) };
     let mut rest = &script[..];
     let said: Vec<_> = std::iter::from_fn(|| Stanza::read(&mut rest).ok())
@@ -126,6 +135,30 @@ pub fn plugin(input: &[u8]) {
         Ok(Verdict::Failed(fault)) => assert!(is_plain(&fault.to_string())),
         Err(_) => {}
     }
+}
+
+/// Native keys read the stanzas in a plugin's slot too. This changes one that age made for such a
+/// key, and the slot that holds it must simply not open.
+fn check_native_keys(shape: u8, text: &[u8]) {
+    const KEYS_AND_STANZAS: [(&[u8], &[u8]); 2] = [
+        (
+            include_bytes!("../tests/corpus/age-slots-v1/x25519"),
+            include_bytes!("../tests/corpus/age-slots-v1/x25519.stanza"),
+        ),
+        (
+            include_bytes!("../tests/corpus/age-slots-v1/pq"),
+            include_bytes!("../tests/corpus/age-slots-v1/pq.stanza"),
+        ),
+    ];
+    let (key, stanza) = KEYS_AND_STANZAS[usize::from(shape >> 1 & 1)];
+    let mut choices = Choices(&text[..text.len().min(60_000)]);
+    let (before, rest) = stanza.split_at(choices.below(stanza.len() + 1));
+    let after = &rest[choices.below(rest.len() + 1)..];
+    let mut file = new_file(false);
+    file.slots[0].type_byte = 5;
+    file.slots[0].params = [&[0], before, choices.0, after].concat();
+    let decryptor = Decryptor::new().key(&SecretKey::parse_file(key).unwrap()[0]);
+    assert!(matches!(decryptor.reader(&file_of(file, &[], false)[..]), Err(Error::WrongKey(_))));
 }
 
 fn well_formed(choices: &mut Choices) -> Vec<u8> {

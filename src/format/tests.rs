@@ -28,6 +28,8 @@ fn bad_slot_syntax_is_damage() {
         slot(2, &[0]),
         slot(3, &[0; 31]),
         slot(4, &[0; 32]),
+        slot(6, &[0; 32]),
+        slot(7, &[0; 1120]),
         argon2(64, 0, 1),
         argon2(64, 1, 0),
         argon2(31, 1, 4),
@@ -71,7 +73,11 @@ fn room_holds_a_post_quantum_slot_and_ends_on_a_page() {
         let slots = parse(&slot(2, &[]).repeat(count), |_| {}).unwrap().slots;
         assert_eq!(Header::len_for(&slots, false).unwrap(), 84 + 83 * count);
         assert_eq!(Header::len_for(&slots, true).unwrap(), len);
+        let more = parse(&slot(7, &[0; 1152]), |_| {}).unwrap().slots;
+        assert!(Header::len_for(&[slots, more].concat(), false).unwrap() <= len);
     }
+    let most = parse(&slot(7, &[0; 1152]).repeat(256), |_| {}).unwrap().slots;
+    assert_eq!(Header::len_for(&most, true).unwrap(), 319_488);
 }
 
 #[test]

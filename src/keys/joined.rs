@@ -12,6 +12,24 @@ use crate::io::armor;
 
 const IN_A_COMMENT: &str = "a key stands inside a comment, as when files are joined with no newline between them; start a new line before that key, with \"# \" if it is not meant to count";
 
+/// The options that an `authorized_keys` line usually starts with.
+const SSH_OPTIONS: [&str; 14] = [
+    "command=\"",
+    "environment=\"",
+    "expiry-time=\"",
+    "from=\"",
+    "permitlisten=\"",
+    "permitopen=\"",
+    "tunnel=\"",
+    "no-agent-forwarding",
+    "no-port-forwarding",
+    "no-pty",
+    "no-user-rc",
+    "no-x11-forwarding",
+    "restrict,",
+    "restrict ",
+];
+
 /// A key that stands somewhere in a line.
 pub(super) struct Found {
     pub start: usize,
@@ -49,11 +67,14 @@ pub(crate) fn check_signers(text: &str) -> Result<()> {
 /// commenting that recipient out.
 pub(super) fn mentions(text: &str, listed: &[Recipient]) -> Vec<usize> {
     let has_mention = |comment: &str| {
-        public_keys_in(comment).any(|it| {
-            let is_commented_out = comment[..it.start].trim_matches(['#', ' ', '\t']).is_empty();
-            let is_mention = starts_word(comment, it.start) && !is_commented_out;
-            is_mention && it.recipient.is_some() && !it.is_among(listed)
-        })
+        let keys: Vec<_> = public_keys_in(comment).collect();
+        let indent = comment.len() - comment.trim_start_matches(['#', ' ', '\t']).len();
+        let first = keys.iter().find(|key| key.start == indent);
+        let is_commented_out = |key: &Found| first.is_some_and(|it| it.recipient == key.recipient);
+        // One that runs on from a word is an error, and needs no warning as well.
+        let has_only_words = keys.iter().all(|key| starts_word(comment, key.start));
+        let is_unlisted = |key: &Found| key.recipient.is_some() && !key.is_among(listed);
+        has_only_words && keys.iter().any(|key| is_unlisted(key) && !is_commented_out(key))
     };
     let mentions = lines(text).filter(|(_, key, comment)| key.is_empty() && has_mention(comment));
     mentions.map(|(number, ..)| number).collect()
@@ -85,7 +106,17 @@ pub(super) fn public_keys_in(text: &str) -> impl Iterator<Item = Found> {
         let recipient = Recipient::parse_one(bech32_word(&text[start..])).ok()?;
         Some(Found { start, recipient: Some(recipient) })
     });
-    of_age.chain(ssh::public_keys_in(text))
+    of_age.chain(ssh::public_keys_in(text)).chain(ssh_options_in(text))
+}
+
+/// Where an `authorized_keys` line with options may start, since it starts before its key does.
+fn ssh_options_in(text: &str) -> Vec<Found> {
+    let Some(key) = ssh::public_keys_in(text).last() else { return Vec::new() };
+    let before = &text[..key.start];
+    (SSH_OPTIONS.iter().flat_map(|option| starts_of(option, before)))
+        .filter(|&start| !before[..start].ends_with(','))
+        .map(|start| Found { start, recipient: key.recipient.clone() })
+        .collect()
 }
 
 fn secret_keys_in(text: &str) -> impl Iterator<Item = Found> {
@@ -119,10 +150,11 @@ fn bare_keys_in(text: &str) -> Vec<usize> {
     starts
 }
 
-/// Where `prefix` stands in `text`, in either letter case.
+/// Where `prefix` stands in `text`, in either letter case. To bound the work only the last few
+/// count, since a joined file's line comes last.
 fn starts_of(prefix: &str, text: &str) -> Vec<usize> {
     let lower = Zeroizing::new(text.to_ascii_lowercase());
-    lower.match_indices(&prefix.to_ascii_lowercase()).take(MAX_WORDS).map(|(at, _)| at).collect()
+    lower.rmatch_indices(&prefix.to_ascii_lowercase()).take(MAX_WORDS).map(|(at, _)| at).collect()
 }
 
 /// The start of `text`, as far as it could be a Bech32 key. A plugin's name may hold `-_.+`.

@@ -50,14 +50,20 @@ impl Recipient {
 
 /// One for each line that holds a key.
 fn names(text: &str) -> Vec<Option<String>> {
-    let (mut names, mut above) = (Vec::new(), None);
-    for (_, key, comment) in lines(text) {
+    let (mut names, mut above, mut is_in_doubt) = (Vec::new(), None, false);
+    for ((_, key, comment), line) in lines(text).zip(raw_lines(text)) {
         if key.is_empty() {
-            above = name(comment);
-        } else {
-            let above = above.take();
-            names.push(name(comment).or_else(|| ssh_comment(key)).or(above));
+            (above, is_in_doubt) = (name(comment), false);
+            continue;
         }
+        let own = name(comment).or_else(|| ssh_comment(key));
+        // A comment that touches the key above may be the first line of a file that was joined to
+        // it, and so name this key. With a wrong name, someone could remove the wrong slot.
+        if let Some(previous) = names.last_mut().filter(|_| is_in_doubt && own.is_none()) {
+            *previous = None;
+        }
+        is_in_doubt = line.split_once(key).is_some_and(|(_, rest)| rest.starts_with('#'));
+        names.push(own.or(above.take()));
     }
     names
 }
@@ -84,6 +90,8 @@ mod tests {
         let key = "age1xkq8943ktzqdrth2x2ddlyfp8qu9rmfp528rka0fvhgd9ngkvf2qu2snyf";
         for (text, expected) in [
             ("# the team\nKEY  # Alice Ö. \r\nKEY", [Some("Alice Ö."), None]),
+            ("age1x# Bob\nKEY", [None, None]),
+            ("age1x#Alice\nage1y#Bob", [Some("Alice"), Some("Bob")]),
             ("# the team\n\nKEY\n## Bob\nKEY #", [None, Some("Bob")]),
             ("# Bob\n# KEY # Bob\nKEY\n# public key: KEY\nKEY", [None, None]),
             ("# Bob\n# ssh-rsa AAAAB3 bob\nKEY\n# Dave\nssh-ed25519 AAAA", [None, Some("Dave")]),

@@ -41,8 +41,10 @@ fn no_public_key_is_lost_at_the_end_of_another_line() {
         }
         refuses(&format!("{ssh} # Alice"), second, IN_A_COMMENT);
     }
-    for first in [ALICE, &format!("{ALICE} # Alice")] {
-        refuses(first, &format!("no-pty {ssh}"), "line 1: ");
+    for first in [ALICE, &format!("{ALICE} # Alice"), "# the team"] {
+        for options in ["no-pty", "restrict", "command=\"echo hi\",no-pty"] {
+            refuses(first, &format!("{options} {ssh}"), "line 1: ");
+        }
     }
 }
 
@@ -93,6 +95,7 @@ fn ordinary_comments_in_a_recipients_file_stand() {
         format!("# {bob}"),
         format!("#{bob} # Bob"),
         format!("## {ssh} bob@host"),
+        format!("# restrict,command=\"echo hi\" {ssh}"),
         format!("# {}", rsa_line()),
         format!("# {}", text(&sandbox, "plugin.pub").replace('\n', "\n#")),
         "# storage1, page1 and ssh-ed25519 keys".into(),
@@ -152,4 +155,19 @@ fn ordinary_comments_in_a_key_file_stand() {
         let report = sandbox.aegisx("inspect --json x").ok().json();
         assert_eq!(report["slots"].as_array().unwrap().len(), 1);
     }
+}
+
+#[test]
+fn no_signer_is_lost_at_the_end_of_another_line() {
+    let sandbox = with_corpus();
+    sandbox.aegisx("encrypt -k key --signing-key ssh pass").ok();
+    let ssh = public_key(&sandbox);
+    let verify = |first: &str| {
+        sandbox.write("signers", format!("{first}{ssh} bob@host\n"));
+        sandbox.aegisx("verify -k key --signer signers pass.aegisx")
+    };
+    for first in [&format!("{ssh} alice@host"), &format!("{ssh} # Alice"), "# our hosts"] {
+        verify(first).refuses(1, IN_A_COMMENT);
+    }
+    verify(&format!("# retired: {ssh}\n")).ok();
 }
