@@ -99,7 +99,8 @@ fn the_recipes_for_leaving_age_and_gpg() {
     assert!(writes.peek().is_some() && writes.all(|line| line.contains("<pipe:")));
     sandbox.ok(r#"for file in db mail archive/$'-two\nlines.txt' 'archive/sub dir/é'; do
             aegisx decrypt -k age.key -o - "$file.aegisx" | cmp - plain; done
-        test "$(date -I -r archive/*/é.aegisx)" = 2001-02-03"#);
+        test "$(date -I -r archive/*/é.aegisx)" = 2001-02-03
+        cmp db.age retired/archive/-two*; cmp mail.gpg retired/archive/*/é.gpg"#);
     let left =
         "find archive -type f ! -name '*.aegisx' | sort; find archive -name '*.aegisx' -printf .";
     assert_eq!(sandbox.ok(left).text(), "...");
