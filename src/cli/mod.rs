@@ -7,6 +7,7 @@ mod credentials;
 mod failure;
 mod files;
 mod jobs;
+mod slot_id;
 mod sys;
 mod terminal;
 

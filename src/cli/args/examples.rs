@@ -129,11 +129,14 @@ Examples:
   # Remove one person
   aegisx rekey -k backup.key --remove-recipients-file bob.pub archive.aegisx
 
-  # Remove the third slot that inspect shows
-  aegisx rekey -k backup.key --remove-slot 3 archive.aegisx
+  # Remove a slot by the id that inspect shows
+  aegisx rekey -k backup.key --remove-slot 5f3a09c1 archive.aegisx
 
   # After a key has leaked
-  aegisx rekey -k old.key --reencrypt --new-key new.key archive.aegisx";
+  aegisx rekey -k old.key --reencrypt --new-key new.key archive.aegisx
+
+  # The same for a signed file
+  aegisx rekey -k old.key --reencrypt --new-key new.key --signer web1.pub --signing-key web1 archive.aegisx";
 
 pub(super) const SIGN: &str = "\
 Examples:

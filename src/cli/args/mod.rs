@@ -113,7 +113,8 @@ pub(super) enum Command {
     /// By default the new credentials replace every slot that the opening ones open. A file of
     /// 16 MiB or more is changed in place, in constant time, and is safe to interrupt. Small files,
     /// armored files and headers with no room are rewritten and renamed. At the end it says whose
-    /// slots it kept, removed and added.
+    /// slots it kept, removed and added. It refuses a change that you are unlikely to mean, such as
+    /// one that locks you out, and leaves that file as it is.
     #[command(after_long_help = examples::REKEY)]
     Rekey(Rekey),
 

@@ -1,15 +1,28 @@
 //! The flags of `rekey`.
 
+use std::path::PathBuf;
+
 use clap::Args;
 
-use super::{Inputs, KdfCost, NewCredentials, ParityFile, Removals, Reporting, Secrets, Speed};
+use super::{
+    Inputs, KdfCost, NewCredentials, ParityFile, Removals, Reporting, Secrets, Speed, Trust,
+};
+use crate::cli::slot_id::SlotId;
 
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The files to change")))]
 #[command(mut_arg("recursive", |recursive| recursive.hide_short_help(true)))]
+#[command(mut_arg("signer", |signer| signer.requires("signing_key").hide_short_help(true)))]
 pub(in crate::cli) struct Rekey {
     #[command(flatten)]
     pub inputs: Inputs,
+
+    /// Make a change that would be refused
+    ///
+    /// That is one that locks you out, leaves in someone whom the new list lacks, or drops a recovery
+    /// passphrase, the team or a signature. Try it with --dry-run first.
+    #[arg(short, long, hide_short_help = true)]
+    pub force: bool,
 
     /// Keep each file's time, by which encrypt --update knows it; and rewrite a read-only one
     #[arg(long, hide_short_help = true)]
@@ -25,6 +38,22 @@ pub(in crate::cli) struct Rekey {
     pub removals: Removals,
     #[command(flatten)]
     pub reporting: Reporting,
+
+    /// Sign the result of --reencrypt with this SSH key
+    ///
+    /// It needs --signer, and signs only what has passed that. The new signature keeps the label and
+    /// the time of the old one.
+    #[arg(
+        long,
+        value_name = "KEY",
+        requires = "signer",
+        hide_short_help = true,
+        help_heading = "Signature"
+    )]
+    pub signing_key: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub trust: Trust,
     #[command(flatten)]
     pub parity: ParityFile,
     #[command(flatten)]
@@ -45,9 +74,9 @@ pub(in crate::cli) struct RekeyMode {
     #[arg(long)]
     pub only: bool,
 
-    /// Drop slot N, as inspect numbers it
-    #[arg(long, value_name = "N", conflicts_with = "NewCredentials", value_parser = clap::value_parser!(u16).range(1..))]
-    pub remove_slot: Option<u16>,
+    /// Drop the slot with this id, as inspect shows it
+    #[arg(long, value_name = "ID", conflicts_with = "NewCredentials")]
+    pub remove_slot: Option<SlotId>,
 
     /// Only mend a bad header copy
     ///

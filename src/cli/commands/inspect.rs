@@ -15,6 +15,7 @@ use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::input::Input;
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::jobs::{self, Outcome};
+use crate::cli::slot_id::SlotId;
 use crate::cli::terminal::console::{Console, json_line};
 use crate::cli::terminal::names::{count, size};
 use crate::cli::terminal::paste::encrypted_source;
@@ -124,7 +125,8 @@ fn text_report(job: &Job, inspected: &Inspected) -> String {
             None => String::new(),
         };
         let owner = holders.as_ref().map(|holders| describe_owner(&holders[number - 1]));
-        let value = format!("{}{detail}{}", type_name(slot), owner.unwrap_or_default());
+        let (kind, owner, id) = (type_name(slot), owner.unwrap_or_default(), SlotId::of(slot));
+        let value = format!("{kind}{detail}{owner}, id {id}");
         rows.push((format!("slot {number}"), value));
     }
     let rows: String = rows.iter().map(|(name, value)| format!("  {name:<16}{value}\n")).collect();
@@ -178,6 +180,7 @@ struct Report {
 #[derive(Serialize)]
 struct SlotReport {
     number: usize,
+    id: String,
     r#type: &'static str,
     #[serde(flatten)]
     cost: Option<CostReport>,
@@ -197,6 +200,7 @@ fn json_report(job: &Job, inspected: &Inspected) -> Report {
     let cost = |Argon2Cost { memory_kib, passes, lanes }| CostReport { memory_kib, passes, lanes };
     let slot = |(number, slot): (usize, &Slot)| SlotReport {
         number,
+        id: SlotId::of(slot).to_string(),
         r#type: type_name(slot),
         cost: slot.cost().map(cost),
         ownership: holders.as_ref().map(|holders| holders[number - 1].ownership()),

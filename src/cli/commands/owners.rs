@@ -34,6 +34,7 @@ pub(super) struct Roster {
 struct Key {
     recipient: Option<Recipient>,
     decryptor: Decryptor,
+    is_plugin: bool,
     /// Its position among the keys of `--new-key`.
     new: Option<usize>,
 }
@@ -44,6 +45,7 @@ impl Key {
         let key = |key: &SecretKey| Self {
             recipient: key.recipient(),
             decryptor: settings.clone().key(key),
+            is_plugin: false,
             new: None,
         };
         keys.iter().filter(|key| !is_plugin(key)).map(key).collect()
@@ -64,6 +66,7 @@ impl Roster {
             keys.extend(new.keys.iter().enumerate().map(|(position, key)| Key {
                 recipient: key.recipient(),
                 decryptor: new.trying(key, settings.clone()),
+                is_plugin: is_plugin(key),
                 new: Some(position),
             }));
         }
@@ -127,9 +130,11 @@ impl Roster {
                 holder.stated = holder.stated.or(stated.and(owner));
                 if opens {
                     holder.is_yours = true;
-                    holder.owner = owner.or(holder.owner);
-                    let is_plugin = holder.kind == "plugin";
-                    holder.new_key = holder.new_key.or(key.new.filter(|_| !is_plugin));
+                    // A plugin's slot may be shared, and a plugin's identity may open many people's.
+                    if holder.kind != "plugin" && !key.is_plugin {
+                        holder.owner = owner.or(holder.owner);
+                        holder.new_key = holder.new_key.or(key.new);
+                    }
                 } else if owner.is_some() && holder.owner == owner {
                     (holder.owner, holder.is_yours) = (None, false);
                 }
@@ -159,9 +164,14 @@ impl Roster {
         Some(self.as_stated(header.slots(), file.slot_owners_in(header, &self.recipients).ok()?))
     }
 
-    /// One for each slot that the file will have, by their ids alone.
+    /// One for each slot that the file will have, by their ids alone. This is right for the slots
+    /// that `rekey` has made: one with no owner is for a key or a passphrase that the user gave.
     pub fn holders_after(&self, rekey: &Rekey) -> Vec<Holder<'_>> {
-        self.as_stated(rekey.slots(), rekey.slot_owners(&self.recipients))
+        let mut holders = self.as_stated(rekey.slots(), rekey.slot_owners(&self.recipients));
+        for holder in &mut holders {
+            holder.is_yours = holder.owner.is_none_or(|it| self.has_secret_of(it.recipient));
+        }
+        holders
     }
 
     /// One for each of `slots`, given the position in the roster of each one's owner.
@@ -211,6 +221,10 @@ impl Holder<'_> {
     /// Whether anyone with the file key and the owner's public key would find that owner.
     pub fn shows_owner(&self) -> bool {
         self.owner.is_some() && self.owner == self.stated
+    }
+
+    pub fn is_passphrase(&self) -> bool {
+        self.kind == "passphrase"
     }
 
     pub fn is_unknown(&self) -> bool {

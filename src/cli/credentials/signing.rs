@@ -127,21 +127,25 @@ impl Notary {
     /// Fills `output` with a signature of `digest`, dated now.
     pub fn sign(&self, digest: Digest, output: &mut Output) -> Result<()> {
         let statement = Statement::new(digest, SystemTime::now(), self.label.clone())?;
+        let (signature, sink) = (self.signature_of(&statement)?, output.sink());
+        let written = sink.put(&[&signature.to_bytes()]).and_then(|()| sink.finish());
+        written
+            .with_context(|| output.staged().map(|staged| show(&staged.path)).unwrap_or_default())
+    }
+
+    pub fn signature_of(&self, statement: &Statement) -> Result<Signature> {
         let signature = match self.tried()? {
-            Tried::Here(key) => key.sign(&statement).map_err(Into::into),
+            Tried::Here(key) => key.sign(statement).map_err(Into::into),
             Tried::Elsewhere { signer, path } => {
                 let armor = self.ssh_keygen(path, Signature::NAMESPACE, &statement.message());
                 armor.and_then(|armor| {
-                    Signature::from_armor(&statement, &armor, signer).map_err(|error| {
+                    Signature::from_armor(statement, &armor, signer).map_err(|error| {
                         anyhow::anyhow!("ssh-keygen gave a useless answer: {error}")
                     })
                 })
             }
         };
-        let (signature, sink) = (signature.context(self.name.clone())?, output.sink());
-        let written = sink.put(&[&signature.to_bytes()]).and_then(|()| sink.finish());
-        written
-            .with_context(|| output.staged().map(|staged| show(&staged.path)).unwrap_or_default())
+        signature.context(self.name.clone())
     }
 
     fn tried(&self) -> Result<&Tried> {

@@ -18,6 +18,10 @@ use crate::cli::failure::Failure;
 use crate::cli::sys::{self, Access, Metadata, cleanup};
 use crate::cli::terminal::names::show;
 
+/// An extended attribute that rekeys of releases before 0.2.0 could leave on a file. It is an unkeyed
+/// hash, with which anyone can test a guess at the recipients, so no change carries it over.
+const OLD_RECEIPT: &str = "user.aegisx.rekey";
+
 /// What a command says when it replaces a file.
 pub(crate) struct Rewriting {
     /// What the file's other hard links still have.
@@ -81,6 +85,7 @@ impl Locked {
 
     pub fn change_in_place(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         self.refuse_if_changed()?;
+        sys::set_attribute(&self.file, OLD_RECEIPT, None);
         let written = write();
         let is_refused = self.stamp.is_some_and(|stamp| !stamp.put_time_on(&self.file));
         written?;
@@ -88,7 +93,7 @@ impl Locked {
         if self.is_replaced()? { Err(changed().into()) } else { Ok(()) }
     }
 
-    /// A new file, to be filled and given to [`Self::replace`].
+    /// A new file, to be filled and given to [`Self::rewrite`].
     pub fn stage(&self, bypass: Bypass) -> Result<Staged> {
         let mut staged = Staged::create(&self.path, Access::Owner)?;
         staged.writer.bypass = bypass;
@@ -101,15 +106,18 @@ impl Locked {
         Ok(sys::sync_folder(folder_of(&self.path))?)
     }
 
-    /// Puts `staged` in the file's place, and returns what to warn of. `mark` may add attributes to
-    /// those that it inherits.
     pub fn replace(
         self,
         staged: Staged,
         words: &Rewriting,
-        mark: impl FnOnce(&File),
+        _: impl FnOnce(&File),
     ) -> Result<Vec<String>> {
-        let warnings = self.pass_on_metadata(staged.file(), words, mark)?;
+        self.rewrite(staged, words)
+    }
+
+    /// Puts `staged` in the file's place, and returns what to warn of.
+    pub fn rewrite(self, staged: Staged, words: &Rewriting) -> Result<Vec<String>> {
+        let warnings = self.pass_on_metadata(staged.file(), words)?;
         staged.settle(Durability::Synced)?;
         let path = self.path.clone();
         self.replace_with(staged)?;
@@ -129,17 +137,12 @@ impl Locked {
     }
 
     /// Gives `new` all that the old file has besides its bytes, and says what it could not.
-    fn pass_on_metadata(
-        &self,
-        new: &File,
-        words: &Rewriting,
-        mark: impl FnOnce(&File),
-    ) -> Result<Vec<String>> {
+    fn pass_on_metadata(&self, new: &File, words: &Rewriting) -> Result<Vec<String>> {
         let mut warnings: Vec<_> = sys::copy_attributes(&self.file, new)
             .iter()
             .map(|name| format!("it was rewritten without its attribute {}", show(name)))
             .collect();
-        mark(new);
+        sys::set_attribute(new, OLD_RECEIPT, None);
         let old = sys::metadata_of(&self.file)?;
         sys::copy_access(&old, &self.path, new)?;
         if self.stamp.is_some_and(|stamp| !stamp.put_time_on(new)) {

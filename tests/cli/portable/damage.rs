@@ -238,10 +238,11 @@ fn inspect_needs_no_key() {
             "encrypt -k key --passphrase-file pass {CHEAP} -c 128X2 --segment-size 8K f -o x"
         ))
         .ok();
+    let ids = [67, 67 + 80 + 3].map(|offset| hex::encode(&sandbox.read("x")[offset..][..4]));
     let mut expected = json!({
         "file": "x", "version": 1, "cipher": "aegis-128x2", "segment_size": 8192, "plaintext_size": 100_000, "padded": false,
         "armored": false, "complete": true, "missing_bytes": 0, "extra_bytes": 0, "authenticated": false,
-        "slots": [{ "number": 1, "type": "passphrase", "memory_kib": 64, "passes": 1, "lanes": 1 }, { "number": 2, "type": "symmetric" }],
+        "slots": [{ "number": 1, "id": ids[0], "type": "passphrase", "memory_kib": 64, "passes": 1, "lanes": 1 }, { "number": 2, "id": ids[1], "type": "symmetric" }],
     });
     assert_eq!(sandbox.aegisx("inspect --json x").ok().json(), expected);
     expected["file"] = "-".into();

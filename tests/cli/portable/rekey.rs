@@ -10,12 +10,19 @@ pub fn slot_types(sandbox: &Sandbox) -> String {
     slots.iter().map(|slot| slot["type"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
+/// What `--remove-slot` takes for the slot that has this number, from 1.
+pub fn slot_id(sandbox: &Sandbox, file: &str, number: usize) -> String {
+    let report = sandbox.aegisx(format!("inspect --json {file}")).ok().json();
+    report["slots"][number - 1]["id"].as_str().unwrap().into()
+}
+
 #[test]
 fn each_mode_leaves_the_right_slots_and_no_trace_of_the_others() {
     for len in [100, LARGE] {
         let sandbox = Sandbox::with_file(len);
         sandbox.aegisx("keygen -o id").ok();
         sandbox.aegisx("keygen -y id -o id.pub").ok();
+        let remove = format!("-k id --remove-slot {}", slot_id(&sandbox, "f.aegisx", 1));
         let steps = [
             (
                 "-k key --add --new-passphrase-file pass --new-recipients-file id.pub",
@@ -29,9 +36,9 @@ fn each_mode_leaves_the_right_slots_and_no_trace_of_the_others() {
                 "--passphrase-file pass2",
                 Some("--passphrase-file pass"),
             ),
-            ("-k id --remove-slot 1", "pq passphrase", "-k id", Some("-k key")),
+            (&remove, "pq passphrase", "-k id", Some("-k key")),
             (
-                "-k id --only --new-key other",
+                "-k id --only --new-key other --force",
                 "symmetric",
                 "-k other",
                 Some("--passphrase-file pass2"),
@@ -40,14 +47,10 @@ fn each_mode_leaves_the_right_slots_and_no_trace_of_the_others() {
         let first_slot = sandbox.read("f.aegisx")[39..119].to_vec();
         for (flags, types, opens, locked_out) in steps {
             // A second name follows a change in place, and is left behind by a rewrite.
-            let rekey = sandbox
-                .hard_link("f.aegisx", "twin")
-                .aegisx(format!("rekey -q {CHEAP} {flags} f.aegisx"));
-            if len == LARGE {
-                rekey.ok();
-            } else {
-                rekey.run().exits(0).says("hard links");
-            }
+            sandbox.hard_link("f.aegisx", "twin");
+            let force = if len == LARGE || flags.ends_with("--force") { "" } else { "--force" };
+            let ran = sandbox.aegisx(format!("rekey -q {CHEAP} {flags} {force} f.aegisx")).run();
+            assert_eq!(ran.exits(0).stderr.contains("hard links"), len != LARGE);
             assert_eq!(sandbox.read("twin") == sandbox.read("f.aegisx"), len == LARGE);
             std::fs::remove_file(sandbox.path("twin")).unwrap();
 
@@ -92,9 +95,9 @@ fn it_refuses_what_would_lose_data() {
             rekey(mode).args(["cut"]).refuses(4, "truncated");
             rekey(mode).args(["long"]).refuses(4, "trailing");
         }
-        rekey("--remove-slot 1 f.aegisx").refuses(1, "last slot");
-        rekey("--remove-slot 2 f.aegisx").refuses(2, "no slot 2");
-        rekey("--remove-slot 1 f.aegisx cut").refuses(2, "one file");
+        let remove = format!("--force --remove-slot {}", slot_id(&sandbox, "f.aegisx", 1));
+        rekey(&format!("{remove} f.aegisx")).refuses(1, "last slot");
+        rekey(&format!("{remove} f.aegisx cut")).refuses(2, "one file");
 
         // On Windows the lock keeps this test from reading too.
         let (before, holder) = (sandbox.snapshot(), File::open(sandbox.path("f.aegisx")).unwrap());
@@ -166,8 +169,8 @@ fn reencrypt_locks_out_a_kept_header_and_keeps_the_form() {
     sandbox.write("f", data(PARALLEL));
     sandbox.aegisx(format!("encrypt -k key --passphrase-file pass {CHEAP} {form} f")).ok();
     let old = sandbox.read("f.aegisx");
-    let ran = sandbox.aegisx("rekey -k key --reencrypt --new-key other f.aegisx").run();
-    ran.exits(0).says("--reencrypt drops 1 passphrase slot");
+    let ran = sandbox.aegisx("rekey -fk key --reencrypt --new-key other f.aegisx").run();
+    ran.exits(0).says("this drops 1 passphrase slot");
     assert!(sandbox.decrypt("-k other", "f.aegisx") == data(PARALLEL));
     let new = sandbox.read("f.aegisx");
     assert!(
@@ -188,4 +191,15 @@ fn reencrypt_locks_out_a_kept_header_and_keeps_the_form() {
     }
     sandbox.edit("x", "mail", |file| file.extend(b"Regards"));
     sandbox.aegisx("rekey -k other --new-key key mail").refuses(1, "other text");
+}
+
+#[test]
+fn the_files_that_once_had_receipts_still_open() {
+    for name in ["add", "remove"] {
+        let file = format!("{ROOT}/tests/corpus/receipts-0.1.0/{name}.aegisx");
+        let sandbox = Sandbox::new();
+        sandbox.write("x", std::fs::read(file).unwrap());
+        sandbox.write("theirs", hex::encode((0..32).collect::<Vec<u8>>()));
+        assert_eq!(sandbox.decrypt("-k theirs", "x").len(), 100);
+    }
 }

@@ -1,8 +1,11 @@
 //! A team's changes: who owns each slot, what `rekey` says, and running it again.
 
+mod refusals;
+
 use bech32::{Bech32, Hrp};
 use serde_json::{Value, json};
 
+use super::rekey::slot_id;
 use super::run::*;
 
 const FILES: [&str; 3] = ["v/1.aegisx", "v/2.aegisx", "v/3.aegisx"];
@@ -61,7 +64,11 @@ fn contents(sandbox: &Sandbox) -> [Vec<u8>; 3] {
 fn inspect_names_the_owners_only_with_a_key() {
     let sandbox = team();
     let plain = sandbox.aegisx("inspect --json v/1.aegisx").env("AEGISX_PASSPHRASE", "x").ok();
-    assert_eq!(plain.json()["slots"][1], json!({ "number": 2, "type": "x25519" }));
+    // The first slot follows 36 bytes, and has its id after its type, P and its params.
+    let file = sandbox.read(FILES[0]);
+    let params = usize::from(u16::from_le_bytes([file[37], file[38]]));
+    let ids = [0, 1, 2].map(|n| hex::encode(&file[39 + params + n * (83 + params)..][..4]));
+    assert_eq!(plain.json()["slots"][1], json!({ "number": 2, "id": ids[1], "type": "x25519" }));
     assert_eq!(plain.json()["authenticated"], false);
 
     let (alice, carol) = (key_of(&sandbox, "alice"), key_of(&sandbox, "carol"));
@@ -69,9 +76,9 @@ fn inspect_names_the_owners_only_with_a_key() {
         let inspect = sandbox.aegisx("inspect --json -k alice -R carol.pub");
         let report = inspect.input(via, FILES[0]).ok().json();
         let expected = json!([
-            { "number": 1, "type": "x25519", "owner": alice, "recipient": alice, "yours": true },
-            { "number": 2, "type": "x25519", "owner": null, "recipient": null, "yours": false },
-            { "number": 3, "type": "x25519", "owner": "Carol", "recipient": carol, "yours": false },
+            { "number": 1, "id": ids[0], "type": "x25519", "owner": alice, "recipient": alice, "yours": true },
+            { "number": 2, "id": ids[1], "type": "x25519", "owner": null, "recipient": null, "yours": false },
+            { "number": 3, "id": ids[2], "type": "x25519", "owner": "Carol", "recipient": carol, "yours": false },
         ]);
         assert_eq!(report["slots"], expected);
         assert_eq!([&report["authenticated"], &report["complete"]], [true, true]);
@@ -83,7 +90,8 @@ fn inspect_names_the_owners_only_with_a_key() {
         text.contains("x25519, owner unknown") && text.contains("x25519, \\u{1b}[2Jéé"),
         "{text}"
     );
-    assert!(text.contains("(yours)") && text.len() < 700, "{text}");
+    assert!(text.contains("(yours)") && text.len() < 750, "{text}");
+    assert!(text.contains(&format!("owner unknown, id {}\n", ids[1])), "{text}");
 
     sandbox.aegisx("inspect -k dave -R team v/1.aegisx").refuses(3, "wrong key");
     sandbox.aegisx("inspect -R team v/1.aegisx").refuses(2, "with -k");
@@ -93,20 +101,20 @@ fn inspect_names_the_owners_only_with_a_key() {
 }
 
 #[test]
-fn the_default_mode_says_who_stays_and_who_is_locked_out() {
+fn the_default_mode_when_forced_says_who_stays_and_who_is_locked_out() {
     let sandbox = team();
     let before = contents(&sandbox);
     let ran =
-        sandbox.aegisx(format!("{ALICE} --new-recipients-file rest --names team --recursive v"));
+        sandbox.aegisx(format!("{ALICE} -f --new-recipients-file rest --names team --recursive v"));
     let ran = ran
         .run()
         .exits(0)
         .says("besides the new credentials, it still opens for Bob\nhint: --only");
-    ran.says("nothing to change").never_says("--add");
+    ran.says("nothing to change");
     assert!(contents(&sandbox) == before);
 
     let ran = sandbox
-        .aegisx(format!("{ALICE} --new-recipients-file dave.pub --names team --recursive v"));
+        .aegisx(format!("{ALICE} -f --new-recipients-file dave.pub --names team --recursive v"));
     let ran = ran.run().exits(0).says("kept Bob, Carol; removed Alice (yours); added Dave\n");
     let ran = ran.says("locks you out").says("hint: --add").never_says("--only");
     // The first warning does not wait for the end, and the count follows.
@@ -115,7 +123,7 @@ fn the_default_mode_says_who_stays_and_who_is_locked_out() {
     assert_eq!(openers(&sandbox, FILES[2]), "bob carol dave");
 
     // Warnings outlast -q, and a new key of one's own needs none.
-    let quiet = "rekey -q -k bob --new-recipients-file rest v/1.aegisx";
+    let quiet = "rekey -qf -k bob --new-recipients-file rest v/1.aegisx";
     let ran = sandbox.aegisx(quiet).run().exits(0).says("1 x25519 slot of unknown owner");
     ran.says("locks you out").never_says("kept");
     assert_eq!(owners(&sandbox, "carol", FILES[0]), "Carol Dave Alice");
@@ -124,18 +132,17 @@ fn the_default_mode_says_who_stays_and_who_is_locked_out() {
 
 #[test]
 fn only_and_reencrypt_make_every_slot_anew() {
-    for (mode, warns) in [("--only", false), ("--reencrypt", true)] {
+    for mode in ["--only", "--reencrypt"] {
         let sandbox = team();
         let rekey = format!("{ALICE} {mode} --new-recipients-file rest --names all v/1.aegisx");
         let ran = sandbox.aegisx(&rekey).run().exits(0);
-        let ran = ran.says("kept Alice (yours), Carol; removed Bob; added none");
-        assert_eq!(ran.stderr.contains("warning: v/1.aegisx: --reencrypt drops Bob\n"), warns);
+        ran.says("kept Alice (yours), Carol; removed Bob; added none").never_says("warning");
         assert_eq!(openers(&sandbox, FILES[0]), "alice carol");
 
         let first = sandbox.read(FILES[0]);
         sandbox.aegisx(&rekey).run().exits(0).never_says("warning");
         assert!(sandbox.read(FILES[0]) != first);
-        let rekey = format!("{ALICE} {mode} --new-recipients-file carol.pub v/1.aegisx");
+        let rekey = format!("{ALICE} -f {mode} --new-recipients-file carol.pub v/1.aegisx");
         sandbox.aegisx(rekey).run().exits(0).says("locks you out");
     }
 }
@@ -143,14 +150,15 @@ fn only_and_reencrypt_make_every_slot_anew() {
 #[test]
 fn a_dry_run_says_what_the_real_one_does_and_changes_nothing() {
     for flags in [
-        "--new-recipients-file dave.pub",
+        "-f --new-recipients-file dave.pub",
         "--add --new-recipients-file all --new-key key --new-passphrase-file pass",
         "--only --new-recipients-file rest",
-        "--reencrypt --new-key key",
+        "-f --reencrypt --new-key key",
         "--remove-recipients-file bob.pub",
-        "--remove-slot 1",
+        "--remove-slot ID",
     ] {
         let sandbox = team();
+        let flags = flags.replace("ID", &slot_id(&sandbox, FILES[0], 2));
         let (before, rekey) = (contents(&sandbox), format!("{ALICE} {CHEAP} {flags} v/1.aegisx"));
         sandbox.aegisx(format!("{rekey} --dry-run")).run().exits(0).says("would keep");
         let dry = sandbox.aegisx(format!("{rekey} --dry-run --json")).run().exits(0);
@@ -171,7 +179,7 @@ fn json_has_a_line_for_each_file() {
     let sandbox = team();
     sandbox.write(FILES[1], "no");
     let rekey =
-        format!("{ALICE} --json --new-recipients-file dave.pub --names bob.pub --recursive v");
+        format!("{ALICE} -f --json --new-recipients-file dave.pub --names bob.pub --recursive v");
     let ran = sandbox.aegisx(rekey).run().exits(4).says("1 of 3 files failed");
     let lines: Vec<Value> =
         ran.text().lines().map(|it| serde_json::from_str(it).unwrap()).collect();
@@ -223,7 +231,7 @@ fn remove_recipient_drops_just_that_slot() {
     sandbox
         .aegisx(format!("{ALICE} --remove-recipients-file team v/1.aegisx"))
         .refuses(1, "last slot");
-    for other in ["--add", "--only", "--remove-slot 1", "--new-key key"] {
+    for other in ["--add", "--only", "--remove-slot 0123abcd", "--new-key key"] {
         sandbox.aegisx(format!("{ALICE} {bob} {other} v/1.aegisx")).refuses(2, "cannot be used");
     }
     assert!(contents(&sandbox) == before);
@@ -238,7 +246,7 @@ fn remove_recipient_drops_just_that_slot() {
     sandbox.aegisx(format!("{ALICE} -q {bob} --names team --recursive v")).ok();
     assert_eq!(FILES.map(|file| openers(&sandbox, file)), ["alice carol"; 3]);
 
-    let own = format!("{ALICE} --remove-recipients-file alice.pub v/1.aegisx");
+    let own = format!("{ALICE} -f --remove-recipients-file alice.pub v/1.aegisx");
     sandbox.aegisx(&own).run().exits(0).says("locks you out");
     sandbox.aegisx(&own).run().exits(3).says("cannot be told from a stranger's");
 }
@@ -288,7 +296,8 @@ fn the_slots_of_release_0_1_0_are_never_taken_for_gone() {
 
     // Alice's key shows which slot is hers. Nothing shows Carol's.
     let add = format!("{ALICE} --add --new-recipients-file rest v/2.aegisx");
-    sandbox.aegisx(add).run().exits(0).says("may get a second one");
+    sandbox.aegisx(&add).refuses(1, "may get a second one").says("--only");
+    sandbox.aegisx(add + " -f").run().exits(0).says("may get a second one");
     assert_eq!(owners(&sandbox, "dave -k bob", FILES[1]), "Bob ? Alice Carol");
 
     // That Alice's slot shows its owner now says nothing of the others.
@@ -298,7 +307,8 @@ fn the_slots_of_release_0_1_0_are_never_taken_for_gone() {
     let add = format!("{ALICE} --add --new-recipients-file bob.pub v/2.aegisx");
     sandbox.aegisx(add).run().exits(0).says("may get a second one");
     let remove = format!("{ALICE} -q --remove-recipients-file bob.pub --names team v/2.aegisx");
-    let ran = sandbox.aegisx(remove).run().exits(0);
+    sandbox.aegisx(&remove).refuses(1, "Bob may still open it").says("--only");
+    let ran = sandbox.aegisx(remove + " -f").run().exits(0);
     ran.says("Bob may still open it by a slot of unknown owner: slot 1 (x25519), slot 2 (x25519)");
 
     let only = format!("{ALICE} --only --new-recipients-file rest v/2.aegisx");
@@ -309,15 +319,14 @@ fn the_slots_of_release_0_1_0_are_never_taken_for_gone() {
 
 #[test]
 fn a_finished_file_is_told_by_its_slots_or_said_to_be_in_doubt() {
-    let (done, stranger) =
-        ("an earlier rekey had made this change", "cannot be told from a stranger's");
+    let stranger = "cannot be told from a stranger's";
     for (flags, code, message) in [
         ("--new-key dave", 0, "the new credentials open it and the old do not"),
-        ("--new-passphrase-file pass --new-recipients-file dave.pub", 0, "its other slots stay"),
-        ("--only --new-key dave --new-recipients-file carol.pub", 0, done),
-        ("--new-recipients-file dave.pub", 3, stranger),
-        ("--only --new-recipients-file dave.pub", 3, stranger),
-        ("--reencrypt --new-key dave", 3, "whose slots were merely changed"),
+        ("-f --new-passphrase-file pass --new-recipients-file dave.pub", 0, "its other slots stay"),
+        ("--only --new-key dave --new-recipients-file carol.pub", 0, "removed none; added none"),
+        ("-f --new-recipients-file dave.pub", 3, stranger),
+        ("-f --only --new-recipients-file dave.pub", 3, stranger),
+        ("-f --reencrypt --new-key dave", 0, "removed none; added none"),
     ] {
         let sandbox = team();
         let rekey = format!("{ALICE} {CHEAP} {flags}");
@@ -333,6 +342,10 @@ fn a_finished_file_is_told_by_its_slots_or_said_to_be_in_doubt() {
         let ran = sandbox.aegisx(format!("rekey -k dave {flags} --recursive v")).run();
         ran.exits(3).says("wrong key").never_says("earlier");
     }
+    // With no file that the old key opens, a finished file cannot be told from a mistaken key.
+    let rekey = format!("{ALICE} --new-key dave v/1.aegisx");
+    sandbox.aegisx(&rekey).run().exits(0);
+    sandbox.aegisx(&rekey).refuses(3, "the new credentials open it");
 }
 
 #[test]
@@ -346,7 +359,7 @@ fn files_that_all_differ_still_make_a_short_report() {
         sandbox.write("guests", &list).aegisx(encrypt).ok();
     }
     let rekey =
-        format!("{ALICE} --dry-run --reencrypt --new-key alice --names guests --recursive v");
+        format!("{ALICE} -f --dry-run --reencrypt --new-key alice --names guests --recursive v");
     let ran = sandbox.aegisx(&rekey).run().exits(0).says("12 more files, in 12 other ways");
     assert_eq!(ran.stderr.lines().count(), 11);
     let ran = sandbox.aegisx(format!("{rekey} -v")).run().exits(0).says(" and 4 more\n");
@@ -388,14 +401,15 @@ fn a_passphrase_beside_a_key_is_ones_own_too() {
 fn whoever_is_only_in_the_spare_header_is_not_overlooked() {
     let sandbox = team();
     let before = sandbox.read(FILES[0]);
-    sandbox.aegisx(format!("{ALICE} --new-recipients-file dave.pub v/1.aegisx")).run().exits(0);
-    let header_len = 84 + 3 * 115;
+    sandbox.aegisx(format!("{ALICE} -f --new-recipients-file dave.pub v/1.aegisx")).run().exits(0);
+    let header_len = u32::from_le_bytes(before[32..36].try_into().unwrap()) as usize;
     sandbox.edit(FILES[0], "x", |file| file[..header_len].copy_from_slice(&before[..header_len]));
 
     let inspect = |flags: &str| sandbox.aegisx(format!("inspect -k carol {flags} x")).ok();
     assert!(inspect("").text().contains("The spare header differs"));
     assert_eq!(inspect("--json").json()["headers_differ"], true);
     sandbox.aegisx("rekey -k carol --remove-recipients-file dave.pub x").refuses(1, "--repair");
+    sandbox.aegisx("rekey -k carol --add --new-key key x").refuses(1, "that it was removing");
     let undo = sandbox.aegisx(format!("{ALICE} --repair --names all --dry-run x")).run().exits(0);
     undo.says("would keep Bob, Carol; remove Dave; add Alice (yours)");
     let finish = sandbox.aegisx("rekey -k carol --repair --names all x").run().exits(0);
@@ -408,7 +422,8 @@ fn a_hard_link_that_keeps_the_old_slots_is_foreseen() {
     let sandbox = team();
     sandbox.hard_link(FILES[0], "twin");
     for flag in ["--dry-run", ""] {
-        let rekey = format!("{ALICE} --only --new-recipients-file rest --json {flag} v/1.aegisx");
+        let rekey =
+            format!("{ALICE} -f --only --new-recipients-file rest --json {flag} v/1.aegisx");
         let ran = sandbox.aegisx(rekey).run().exits(0);
         assert!(ran.json()["warnings"][0].as_str().unwrap().contains("hard links"));
         assert_eq!(ran.stderr.matches("hard links").count(), 1);

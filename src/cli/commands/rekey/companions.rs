@@ -1,19 +1,21 @@
 //! Keeps a file's companions in step. Its parity changes first, so that no removed slot outlives
 //! the rekey there.
 
-use std::fs::File;
-use std::path::Path;
+use std::cell::LazyCell;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
 use aegisx::{EncryptedFile, Header, Parity, Source, Storage};
 use anyhow::{Context, Result};
 
-use super::Mode;
-use super::receipt::Receipt;
+use super::request::{Mode, Request};
+use super::rules::StrayParity;
 use crate::cli::commands::parity::make::explain_read_back;
 use crate::cli::failure::{self, Failure};
 use crate::cli::files::companion::{Companion, Kind, fixed_of};
 use crate::cli::files::direct::Bypass;
 use crate::cli::files::locked::{Locked, Rewriting};
+use crate::cli::files::paths::{folder_of, followed};
 use crate::cli::files::plan::Job;
 use crate::cli::files::staged::{Durability, Staged};
 use crate::cli::sys;
@@ -24,58 +26,67 @@ const PARITY: Rewriting =
     Rewriting { links_keep: "the old slots", if_unsynced: "run the same command again" };
 
 pub(super) struct Companions<'a> {
-    own: Vec<Companion>,
-    /// What new parity carries until its payload is in place, for a run that is cut off between.
-    receipt: Option<Receipt>,
+    parity: Vec<Companion>,
+    pub signatures: Vec<Companion>,
+    pub stray_parity: Vec<StrayParity>,
     console: &'a Console,
 }
 
+/// Beside the name of the job, beside the target if that is a symlink, and where a flag says.
+pub(super) fn places(job: &Job, kind: Kind) -> Vec<PathBuf> {
+    let mut places = job.path.as_deref().map(|path| kind.places(path)).unwrap_or_default();
+    places.extend(job.named_companion(kind).map(Path::to_owned));
+    places
+}
+
 impl<'a> Companions<'a> {
-    /// A parity file that cannot be read may well be this file's, and so is an error.
-    pub fn of(job: &Job, file: &File, mode: Mode, console: &'a Console) -> Result<Self> {
-        let mut own = Vec::new();
-        for kind in Kind::ALL {
-            let mut places = job.path.as_deref().map(|path| kind.places(path)).unwrap_or_default();
-            places.extend(job.named_companion(kind).map(Path::to_owned));
-            for place in places {
-                match Companion::at(kind, &place) {
-                    Err(_) if kind != Kind::Parity => {}
-                    Ok(None) if kind == Kind::Parity && sys::symlink_metadata(&place).is_ok() => {
-                        console.warn(format_args!(
-                            "{}: left as it is, because it cannot be read as a parity file. If it is one, it keeps the old slots",
-                            show(&place)
-                        ));
-                    }
-                    found => own.extend(found?),
+    /// A parity file that cannot be opened may well be this file's, and so is an error.
+    pub fn of(job: &Job, file: &File, request: &Request, console: &'a Console) -> Result<Self> {
+        let fixed = LazyCell::new(|| fixed_of(file));
+        // A companion under the file's own name that does not fit is stale: an earlier version left
+        // it, or a run that was cut off. It goes with the payload. One elsewhere may be another file's.
+        let is_stale = |Companion { kind, path, .. }: &Companion| {
+            let own_name = job.path.as_deref().map(|file| kind.beside(&followed(file)));
+            (own_name.as_ref() == Some(path) && !path.is_symlink())
+                || (request.force && job.named_companion(*kind) == Some(path))
+        };
+        let is_own = |companion: &Companion| {
+            Some(companion.fixed) == *fixed
+                || (request.mode == Mode::Reencrypt && is_stale(companion))
+        };
+
+        let signatures = (places(job, Kind::Signature).iter())
+            .filter_map(|place| Companion::at(Kind::Signature, place).ok()?.filter(is_own))
+            .collect();
+        let (mut parity, mut stray_parity) = (Vec::new(), Vec::new());
+        for place in places(job, Kind::Parity) {
+            let found = Companion::at(Kind::Parity, &place)?;
+            // A symlink that leads nowhere may lead to a disk that is not mounted.
+            let is_taken = || place.is_file() || (place.is_symlink() && !place.exists());
+            match found {
+                Some(companion) if is_own(&companion) => parity.push(companion),
+                _ if job.named_companion(Kind::Parity) == Some(&place) => {
+                    let failure = Failure::new(format!("{} is not its parity file", show(&place)));
+                    let hint = "if an interrupted --reencrypt left it, add --force to make it anew";
+                    let may_be_stale = found.is_some() && request.mode == Mode::Reencrypt;
+                    return Err(if may_be_stale { failure.hint(hint) } else { failure }.into());
                 }
+                _ if is_taken() => stray_parity
+                    .push(StrayParity { name: show(&place), is_readable: found.is_some() }),
+                _ => {}
             }
         }
-        let mut receipt = None;
-        if !own.is_empty() {
-            let fixed = fixed_of(file);
-            receipt = fixed.filter(|_| mode == Mode::Reencrypt).map(Receipt::of_successor);
-            let is_orphan = |companion: &Companion| {
-                receipt
-                    .is_some_and(|it| File::open(&companion.path).is_ok_and(|file| it.is_on(&file)))
-            };
-            let others = own.extract_if(.., |it| Some(it.fixed) != fixed && !is_orphan(it));
-            for stale in others.filter(|other| other.kind == Kind::Parity) {
-                console.warn(format_args!(
-                    "{}: left as it is, because it belongs to another file\nhint: `aegisx protect -f` makes it anew",
-                    show(&stale.path)
-                ));
-            }
-        }
-        match job.named_companion(Kind::Parity) {
-            Some(named) if !own.iter().any(|companion| companion.path == named) => {
-                Err(Failure::new(format!("{} is not its parity file", show(named))).into())
-            }
-            _ => Ok(Self { own, receipt, console }),
-        }
+        Ok(Self { parity, signatures, stray_parity, console })
+    }
+
+    /// The most hard links that a parity file has.
+    pub fn parity_links(&self) -> u64 {
+        let files = self.parity.iter().filter_map(|parity| sys::metadata(&parity.path).ok());
+        files.map(|file| sys::link_count(&file)).max().unwrap_or(0)
     }
 
     pub fn has_parity(&self) -> bool {
-        self.own.iter().any(|companion| companion.kind == Kind::Parity)
+        !self.parity.is_empty()
     }
 
     /// Points to `repair`, if that is the way past `error`.
@@ -134,14 +145,14 @@ impl<'a> Companions<'a> {
         })
     }
 
-    pub fn has_signature(&self) -> bool {
-        self.own.iter().any(|companion| companion.kind == Kind::Signature)
+    /// Armor can have no parity, and so its old payload's just goes.
+    pub fn remove_parity(&self, old: &Locked) -> Result<()> {
+        old.refuse_if_changed()?;
+        self.parity.iter().try_for_each(|parity| remove(parity, &followed(&parity.path)))
     }
 
-    pub fn settle_with_new_payload(&self) {
-        let Some(receipt) = self.receipt else { return };
-        let parities = self.own.iter().filter(|companion| companion.kind == Kind::Parity);
-        parities.for_each(|parity| receipt.take_from(&parity.path));
+    pub fn remove_signatures(&self) -> Result<()> {
+        self.signatures.iter().try_for_each(|signature| remove(signature, &signature.path))
     }
 
     /// `change` works in place, or returns a replacement.
@@ -149,7 +160,6 @@ impl<'a> Companions<'a> {
         &self,
         change: impl Fn(&Locked, &Parity) -> Result<Option<Staged>>,
     ) -> Result<()> {
-        let mark = |new: &File| self.receipt.iter().for_each(|receipt| receipt.leave_on(new));
         let update = |companion @ Companion { path, .. }: &Companion| {
             let locked = Locked::at(path)?;
             // It has had its turn under another name, or a newer backup's has taken its place.
@@ -158,7 +168,7 @@ impl<'a> Companions<'a> {
             }
             let staged = change(&locked, &Parity::open(locked.file())?)?;
             for warning in staged
-                .map(|staged| locked.replace(staged, &PARITY, mark))
+                .map(|staged| locked.rewrite(staged, &PARITY))
                 .transpose()?
                 .unwrap_or_default()
             {
@@ -166,12 +176,20 @@ impl<'a> Companions<'a> {
             }
             anyhow::Ok(())
         };
-        let mut all = self.own.iter().filter(|companion| companion.kind == Kind::Parity);
-        all.try_for_each(|companion| {
+        self.parity.iter().try_for_each(|companion| {
             update(companion).with_context(|| {
                 let name = show(&companion.path);
                 format!("not changed, because {name} cannot be brought up to date")
             })
         })
     }
+}
+
+/// Removes `path`, unless a newer backup's companion has taken the place of this one.
+fn remove(companion: &Companion, path: &Path) -> Result<()> {
+    if Companion::at(companion.kind, path)?.is_some_and(|now| now.fixed == companion.fixed) {
+        (fs::remove_file(path).and_then(|()| sys::sync_folder(folder_of(path))))
+            .with_context(|| format!("{} could not be removed", show(path)))?;
+    }
+    Ok(())
 }

@@ -2,111 +2,166 @@
 
 use std::fs::File;
 
-use aegisx::{EncryptedFile, Error, Header, Rekey};
+use aegisx::{EncryptedFile, Error, Rekey, Slot};
 use anyhow::Result;
 
-use super::account::{State, UNKNOWN_SLOTS, Warning, list};
+use super::Rekeying;
+use super::account::{Account, State, select};
+use super::companions::Companions;
 use super::report::Outcome;
-use super::{Mode, Rekeying};
+use super::request::Mode;
+use super::rules::{self, Facts};
+use super::signing::Checked;
+use super::words::{UNKNOWN_SLOTS, list, verdict};
 use crate::cli::commands::damage::with_recovery_hint;
 use crate::cli::commands::owners::{Holder, Owner};
 use crate::cli::credentials::is_plugin;
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::files::plan::Job;
+use crate::cli::slot_id::SlotId;
 use crate::cli::sys;
-use crate::cli::terminal::names::count;
+
+const WOULD_LEAVE_LINKS: &str =
+    "it would be rewritten, so its other hard links would keep the old slots";
+
+/// One file of the run, opened.
+pub(super) struct Subject<'s, 'f> {
+    pub job: &'s Job,
+    pub handle: &'f File,
+    pub is_writable: bool,
+    pub companions: &'s Companions<'s>,
+}
 
 pub(super) struct Decision<'a, 'f> {
     pub outcome: Outcome<'a>,
     /// What to write, if anything.
-    pub rekey: Option<Rekey<'f>>,
+    pub change: Option<Change<'a, 'f>>,
+}
+
+pub(super) struct Change<'a, 'f> {
+    pub rekey: Rekey<'f>,
+    pub is_in_place: bool,
+    pub is_armored: bool,
+    /// Only if the result is to be signed.
+    pub checked: Option<Checked<'a, 'f>>,
 }
 
 impl<'a> From<Outcome<'a>> for Decision<'a, '_> {
     fn from(outcome: Outcome<'a>) -> Self {
-        Self { outcome, rekey: None }
+        Self { outcome, change: None }
     }
 }
 
 impl Rekeying<'_> {
-    pub(super) fn decide<'f>(&self, handle: &'f File) -> Result<Decision<'_, 'f>> {
+    pub(super) fn decide<'f>(&self, subject: &Subject<'_, 'f>) -> Result<Decision<'_, 'f>> {
+        let Subject { job, handle, is_writable, companions } = *subject;
+        let (request, mode) = (&self.request, self.request.mode);
         let mut file = EncryptedFile::open_to_rekey(handle)?;
-        if self.mode == Mode::Repair {
+        if mode == Mode::Repair {
             file.prefer_spare();
         }
-        let has_receipt = self.has_receipt(&file, handle);
-        match self.old.unlock(&mut file) {
-            // Its keys were never tried, so this says nothing of the file.
-            Err(unopened) if matches!(unopened.downcast_ref(), Some(Error::Credential(_))) => {
-                return Err(unopened);
-            }
-            Err(refusal) if Exit::of(&refusal) == Exit::WrongKey => {
-                return self.explain_refusal(&mut file, has_receipt, refusal).map(Decision::from);
-            }
-            unlocked => unlocked?,
-        }
+        let old_opens_it = match self.unlocker.unlock(&mut file) {
+            Err(error) if is_wrong_key(&error) => match self.explain_wrong_key(&mut file, error)? {
+                Some(outcome) => return Ok(outcome.into()),
+                None => false,
+            },
+            unlocked => unlocked.map(|()| true)?,
+        };
         let mut rekey = file.rekey().map_err(with_recovery_hint)?;
         let mut before = self.roster.holders(&mut file)?;
-        self.note_opened(&before, has_receipt);
-        if !matches!(self.mode, Mode::Replace | Mode::Add | Mode::Repair) {
+        if old_opens_it {
+            self.note_opened(&before);
+        }
+        if !matches!(mode, Mode::Replace | Mode::Add | Mode::Repair) {
             self.roster.try_passphrase(&mut file, &mut before);
         }
 
-        let is_done = has_receipt
-            && match self.mode {
-                Mode::Remove(_) | Mode::RemoveRecipients => true,
-                Mode::Add => self.receipt_holds(&mut file),
-                _ => false,
-            };
-        match self.mode {
-            _ if is_done => {}
+        match mode {
             Mode::Repair => {}
             Mode::Reencrypt => rekey.reencrypt(&self.encryptor)?,
             Mode::Only => rekey.change_slots(|_| false, &self.encryptor)?,
             Mode::Add | Mode::Replace => self.admit(&mut file, &mut before, &mut rekey)?,
-            Mode::Remove(number) => {
-                check_removal(number, file.header(), file.headers())?;
-                rekey.change_slots(|slot| slot + 1 != number, &self.encryptor)?;
+            Mode::RemoveSlot(id) => {
+                let slots = file.header().slots();
+                let removed = slot_to_remove(id, slots, file.headers().len() > 1)?;
+                rekey.change_slots(|position| slots[position] != *removed, &self.encryptor)?;
             }
             Mode::RemoveRecipients => {
                 if let Some(doubt) = self.remove_recipients(&file, &before, &mut rekey)? {
-                    return Ok(Outcome::InDoubt(doubt).into());
+                    return Ok(Outcome::Refused(doubt).into());
                 }
             }
         }
 
-        if self.mode.replaces_opener() {
-            self.refuse_to_lock_key_in(&mut file, handle, &rekey)?;
-        }
-
-        let mut account = self.account(file.header(), &before, &rekey);
+        let mut account = self.account(&mut file, &before, &rekey);
         if account.state == State::Unchanged {
             // Slots may have been made anew for the same owners, which is not worth a write.
             rekey = file.rekey().map_err(with_recovery_hint)?;
-            account.state = match (rekey.is_sound(), is_done) {
-                (false, _) => State::Mended,
-                (true, true) => State::DoneBefore,
-                (true, false) => State::Unchanged,
-            };
-        }
-        match file.headers().iter().find(|&other| other != file.header()) {
-            Some(other) if self.mode == Mode::Repair => {
-                if let Some(holders) = self.roster.holders_in(other, &file) {
-                    account.set_against(other, holders, file.header());
-                }
+            if !rekey.is_sound() {
+                account.state = State::Mended;
             }
-            Some(_) => {
-                account.warnings.push(Warning::interrupted(*file.header() == file.headers()[0]))
+        }
+        let is_in_place = is_writable && rekey.fits_in_place();
+        let is_rewritten = account.state.is_written() && !is_in_place;
+        let metadata = sys::metadata_of(handle)?;
+        let links = sys::link_count(&metadata).max(companions.parity_links());
+        let facts = Facts {
+            locks_key_in: self.locks_key_in(&mut file, handle, &rekey)?,
+            // A change that is forced warns of them when it rewrites the file.
+            leaves_hard_links: is_rewritten
+                && !request.force
+                && self.links.are_fewer_than(links, &metadata),
+            cannot_be_signed_anew: !companions.signatures.is_empty() && self.signing.is_none(),
+            stray_parity: companions.stray_parity.clone(),
+        };
+        let mut findings = rules::of_slots(request, &before, &account);
+        findings.extend(rules::of_file(request, &account, facts));
+        if let Some(other) = file.headers().iter().find(|&other| other != file.header()) {
+            if mode != Mode::Repair {
+                let starts_before = *file.header() == file.headers()[0];
+                let copies = [0, 1].map(|copy| file.headers()[copy].slots());
+                findings.push(rules::of_interruption(copies, starts_before, rekey.slots()));
+            } else if let Some(holders) = self.roster.holders_in(other, &file) {
+                account.set_against(other, holders, file.header());
             }
-            None => {}
         }
-        let is_rewritten = account.state.is_written() && !rekey.fits_in_place();
-        if self.is_dry && is_rewritten && sys::link_count(&sys::metadata_of(handle)?) > 1 {
-            account.warnings.push(Warning::hard_links());
+        let mut warnings = match verdict(request, &self.roster, &findings) {
+            Ok(warnings) => warnings,
+            Err(refusal) => return Ok(Outcome::Refused(refusal).into()),
+        };
+        if self.is_dry && is_rewritten && sys::link_count(&metadata) > 1 {
+            warnings.push(WOULD_LEAVE_LINKS.to_owned().into());
         }
+
+        let checked = (self.signing.as_ref())
+            .map(|signing| signing.check(job, &mut file, companions, self.console))
+            .transpose()?;
+        let change = Change { rekey, is_in_place, is_armored: file.is_armored(), checked };
         Ok(Decision {
-            rekey: account.state.is_written().then_some(rekey),
-            outcome: Outcome::Done(account),
+            change: account.state.is_written().then_some(change),
+            outcome: Outcome::Done(account, warnings),
         })
+    }
+
+    fn account<'a>(
+        &'a self,
+        file: &mut EncryptedFile,
+        before: &[Holder<'a>],
+        rekey: &Rekey,
+    ) -> Account<'a> {
+        let after = self.roster.holders_after(rekey);
+        let (old, new) = ((file.header().slots(), before), (rekey.slots(), &after[..]));
+        let mut account = Account::of(self.request.mode, old, new);
+        // Tokens and protected keys take a touch or a prompt, so they are tried only as a last resort.
+        // One that fails has not shown that it opens anything.
+        if account.locks_out()
+            && let Ok(opened) = file.slots_opened_after(rekey, self.unlocker.decryptor())
+        {
+            for holder in account.kept.iter_mut().chain(&mut account.added) {
+                holder.is_yours = opened[holder.number - 1];
+            }
+        }
+        account
     }
 
     /// Gives each new credential one slot, and in the default mode drops those of the old ones.
@@ -116,12 +171,12 @@ impl Rekeying<'_> {
         before: &mut [Holder],
         rekey: &mut Rekey,
     ) -> Result<()> {
-        let replaced = match self.mode {
-            Mode::Replace => self.old.opened_slots(file)?,
+        let replaced = match self.request.mode {
+            Mode::Replace => self.unlocker.opened_slots(file)?,
             _ => vec![false; before.len()],
         };
         let is_new = |owner: Option<Owner>| {
-            owner.is_some_and(|it| self.new_recipients.contains(it.recipient))
+            owner.is_some_and(|it| self.request.new_recipients.contains(it.recipient))
         };
         let mut kept = Vec::new();
         for (holder, is_replaced) in before.iter_mut().zip(replaced) {
@@ -130,9 +185,12 @@ impl Rekeying<'_> {
             let is_new = is_new(holder.owner) || is_new(holder.stated) || holder.new_key.is_some();
             kept.push(if is_new { holder.shows_owner() } else { !is_replaced });
         }
-        let mut encryptor = match self.has_new_passphrase(file, &kept)? {
-            true => self.encryptor_of_keys.clone(),
-            false => self.encryptor_with_passphrase.clone(),
+        let mut encryptor = match self.slot_of_new_passphrase(file, &kept)? {
+            Some(position) => {
+                before[position].is_yours = true;
+                self.encryptor_of_keys.clone()
+            }
+            None => self.encryptor_with_passphrase.clone(),
         };
         // A slot that a plugin's identity opens may be someone else's too, so it is never made anew.
         for (position, key) in self.new.keys.iter().enumerate().filter(|(_, key)| is_plugin(key)) {
@@ -152,9 +210,10 @@ impl Rekeying<'_> {
         rekey: &mut Rekey,
     ) -> Result<Option<Failure>> {
         let has_slot = |recipient| before.iter().any(|holder| holder.is_owned_by(recipient));
-        let stays = |holder: &Holder| !self.removals.iter().any(|it| holder.is_owned_by(it));
-        let leavers: Vec<_> = before.iter().copied().filter(|holder| !stays(holder)).collect();
-        for absent in self.removals.iter().filter(|&recipient| !has_slot(recipient)) {
+        let stays =
+            |holder: &Holder| !self.request.removals.iter().any(|it| holder.is_owned_by(it));
+        let leavers = select(before, |holder| !stays(holder));
+        for absent in self.request.removals.iter().filter(|&recipient| !has_slot(recipient)) {
             if file.headers().len() > 1 {
                 return Err(headers_differ("and the other may hold that recipient").into());
             }
@@ -179,7 +238,7 @@ impl Rekeying<'_> {
             }
             // Found elsewhere, the key is not mistaken, and an earlier run may have been here.
             if !self.is_in_some_file(absent) {
-                let hint = "`aegisx inspect -k KEY -R FILE` names the owners";
+                let hint = "either an earlier run has removed it, or the key is mistaken; `aegisx inspect -k KEY -R FILE` names the owners";
                 return Ok(Some(Failure::new(no_match).hint(hint)));
             }
         }
@@ -191,17 +250,28 @@ impl Rekeying<'_> {
     }
 }
 
-fn check_removal(number: usize, header: &Header, copies: &[Header]) -> Result<(), Failure> {
-    let slots = header.slots();
-    if copies.first() != Some(header) {
-        return Err(headers_differ("so slot numbers are ambiguous"));
+/// Credentials that could not be loaded were never tried, so their failure says nothing of the file.
+fn is_wrong_key(error: &anyhow::Error) -> bool {
+    Exit::of(error) == Exit::WrongKey && !matches!(error.downcast_ref(), Some(Error::Credential(_)))
+}
+
+/// The one slot that `id` names. Exact copies of it count as the same slot.
+fn slot_to_remove(id: SlotId, slots: &[Slot], has_other_header: bool) -> Result<&Slot, Failure> {
+    let named: Vec<_> = slots.iter().filter(|slot| id.names(slot)).collect();
+    match named[..] {
+        [] if has_other_header => Err(headers_differ("and the other may hold that slot")),
+        [] => Err(Failure::new(format!("no slot has the id {id}")).hint(
+            "either an earlier run has removed it, or the id is mistaken; `aegisx inspect` lists them",
+        )),
+        [first, ..] if named.iter().any(|&other| other != first) => {
+            let whole = |slot: &&Slot| SlotId::whole(slot).to_string();
+            let ids = named.iter().map(whole).collect::<Vec<_>>().join(", ");
+            Err(Failure::new(format!("several slots have an id that starts with {id}: {ids}"))
+                .hint("give a whole id; if those are equal too, use --remove-recipient or --only"))
+        }
+        _ if named.len() == slots.len() => Err(last_slot()),
+        [first, ..] => Ok(first),
     }
-    if number > slots.len() {
-        let has = count(slots.len() as u64, "slot");
-        return Err(Failure::usage(format!("there is no slot {number}: it has {has}"))
-            .hint("`aegisx inspect` lists them"));
-    }
-    if slots.len() == 1 { Err(last_slot()) } else { Ok(()) }
 }
 
 fn headers_differ(consequence: &str) -> Failure {
@@ -211,4 +281,40 @@ fn headers_differ(consequence: &str) -> Failure {
 
 fn last_slot() -> Failure {
     Failure::new("that is its last slot, and nothing would open it any more")
+}
+
+#[cfg(test)]
+mod tests {
+    use aegisx::Source;
+    use sha2::{Digest, Sha256};
+
+    use super::*;
+
+    /// Symmetric slots with these ids, and with wrapped keys that are filled with these bytes.
+    fn slots(slots: &[(u128, u8)]) -> Vec<Slot> {
+        let corpus = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus/format-v1");
+        let mut header = std::fs::read(format!("{corpus}/length-0.aegisx")).unwrap()[..32].to_vec();
+        header.extend((84 + 83 * slots.len() as u32).to_le_bytes());
+        for (id, wrapped) in slots {
+            header.extend([&[2, 0, 0][..], &id.to_be_bytes(), &[*wrapped; 64]].concat());
+        }
+        header.extend([0; 32]);
+        header.extend_from_slice(&Sha256::digest(&header)[..16]);
+        EncryptedFile::open(Source::storage(&header).unwrap()).unwrap().header().slots().to_vec()
+    }
+
+    #[test]
+    fn an_id_never_stands_for_two_different_slots() {
+        let slots = slots(&[(1, 1), (2, 2), (2, 3), (0xab << 120, 4), (0xab << 120, 4)]);
+        let find = |id: &str| {
+            slot_to_remove(id.parse().unwrap(), &slots, false).map_err(|error| error.to_string())
+        };
+        let [first, second] = [1, 2].map(|id| format!("{id:032x}"));
+        assert!(find("00000000").unwrap_err().contains(&format!("{first}, {second}")));
+        assert_eq!(find(&first), Ok(&slots[0]));
+        assert!(find(&second).unwrap_err().contains("several slots"));
+        assert_eq!(find("AB000000"), Ok(&slots[3]));
+        assert_eq!(find("00000001").unwrap_err(), "no slot has the id 00000001");
+        assert!(slot_to_remove(SlotId::of(&slots[3]), &slots[3..], false).is_err());
+    }
 }

@@ -1,32 +1,38 @@
 //! `aegisx rekey`
 //!
-//! For each file, `decide` works out the change in memory, and `account` says what it means. Only
-//! [`Rekeying::write`] then touches the file.
+//! For each file, `decide` works out the change in memory, `account` says whose slots it touches, and
+//! `rules` refuses it if the user cannot have meant it. Only [`Rekeying::write`] then touches the file.
 
 mod account;
 mod companions;
 mod decide;
+mod links;
 mod own_key;
-mod receipt;
 mod report;
+mod request;
 mod resume;
+mod rules;
+mod signing;
+mod words;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use aegisx::{Argon2Cost, Encryptor, Error, Recipient, Rekey, SecretKey, Slot};
+use aegisx::{Argon2Cost, Encryptor, Error, Recipient, SecretKey};
 use anyhow::Result;
 
-use self::account::Account;
 use self::companions::Companions;
-use self::decide::Decision;
-use self::receipt::Receipt;
+use self::decide::{Change, Decision, Subject};
+use self::links::Links;
 use self::report::{Outcome, Report};
+use self::request::{Mode, Request};
 use self::resume::Survey;
+use self::signing::Signing;
 use super::damage::with_recovery_hint;
 use super::owners::Roster;
 use super::setup::Setup;
-use crate::cli::args::{Rekey as Args, RekeyMode};
+use super::trust::Trust;
+use crate::cli::args::{self, Rekey as Args, RekeyMode};
 use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::companion::Kind;
@@ -38,49 +44,45 @@ use crate::cli::terminal::console::Console;
 const KEEP_BOTH: &str = "keep both the old and the new credentials, and run the same command again";
 const REWRITING: Rewriting = Rewriting { links_keep: "the old slots", if_unsynced: KEEP_BOTH };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Mode {
-    Replace,
-    Add,
-    Only,
-    Remove(usize),
-    RemoveRecipients,
-    Repair,
-    Reencrypt,
-}
-
-impl Mode {
-    fn of(flags: &RekeyMode, removals: &[Recipient]) -> Self {
-        match *flags {
-            RekeyMode { add: true, .. } => Self::Add,
-            RekeyMode { only: true, .. } => Self::Only,
-            RekeyMode { remove_slot: Some(number), .. } => Self::Remove(number.into()),
-            RekeyMode { repair: true, .. } => Self::Repair,
-            RekeyMode { reencrypt: true, .. } => Self::Reencrypt,
-            _ if !removals.is_empty() => Self::RemoveRecipients,
-            _ => Self::Replace,
-        }
-    }
-
-    fn takes_new_credentials(self) -> bool {
-        self == Self::Add || self.replaces_opener()
-    }
-
-    /// Whether the old credentials stop working, unless they are among the new.
-    fn replaces_opener(self) -> bool {
-        matches!(self, Self::Replace | Self::Only | Self::Reencrypt)
+fn mode_of(flags: &RekeyMode, removals: &[Recipient]) -> Mode {
+    match *flags {
+        RekeyMode { add: true, .. } => Mode::Add,
+        RekeyMode { only: true, .. } => Mode::Only,
+        RekeyMode { remove_slot: Some(id), .. } => Mode::RemoveSlot(id),
+        RekeyMode { repair: true, .. } => Mode::Repair,
+        RekeyMode { reencrypt: true, .. } => Mode::Reencrypt,
+        _ if !removals.is_empty() => Mode::RemoveRecipients,
+        _ => Mode::Replace,
     }
 }
 
 pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
-    let Args { inputs, preserve, secrets, new, mode, removals, reporting, parity, speed, kdf } =
-        args;
+    let Args {
+        inputs,
+        force,
+        preserve,
+        secrets,
+        new,
+        mode,
+        removals,
+        reporting,
+        signing_key,
+        trust,
+        parity,
+        speed,
+        kdf,
+    } = args;
     if inputs.reads_stdin() {
         return Err(Failure::usage("rekey changes files, so it cannot read stdin").into());
     }
+    if signing_key.is_some() && !mode.reencrypt {
+        return Err(Failure::usage("--signing-key needs --reencrypt")
+            .hint("any other rekey leaves the signature valid")
+            .into());
+    }
     if mode.remove_slot.is_some() && inputs.may_be_many() {
         return Err(Failure::usage(
-            "--remove-slot takes one file, since each numbers its slots its own way",
+            "--remove-slot takes one file, since the slots of each have ids of their own",
         )
         .hint("--remove-recipient takes many")
         .into());
@@ -90,10 +92,14 @@ pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
     plan.preserve(preserve);
     plan.name_companion(Kind::Parity, parity.parity_file)?;
     let load = |flags| Credentials::load(&flags, false, console);
-    let old = load(secrets.flags(Default::default()))?;
+    let mut old = load(secrets.flags(Default::default()))?;
     let mut new = old.load_new(&new.flags(), console)?;
     let (removals, names) = (load(removals.flags())?, load(reporting.names())?);
-    let mode = Mode::of(&mode, &removals.recipients);
+    let trust = Trust::load(trust, &mut plan, &mut old, false)?;
+    let notary = old.notary(args::Signing { signing_key, ..Default::default() }, false, console)?;
+    let mode = mode_of(&mode, &removals.recipients);
+    // Counted before the public halves of protected keys join them.
+    let listed = new.recipients.iter().collect::<HashSet<_>>().len();
     let mut encryptor = setup.encryptor(kdf.cost());
     if mode.takes_new_credentials() {
         let is_of_plugin =
@@ -111,21 +117,29 @@ pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
     let encryptor_of_keys = new.encryptor_of_keys(setup.encryptor(kdf.cost()));
     let run = Rekeying {
         console,
-        mode,
         is_dry: reporting.dry_run,
         roster: Roster::new(&old, Some(&new), &[&names, &removals], &setup),
         survey: RefCell::new(Survey::of(&plan.jobs)),
-        old: old.unlocker(setup.decryptor()),
-        new_recipients: new.recipients.iter().cloned().chain(halves).collect(),
-        removals: removals.recipients,
+        links: Links::of(&plan.jobs),
+        unlocker: old.unlocker(setup.decryptor()),
+        request: Request {
+            mode,
+            listed,
+            new_recipients: new.recipients.iter().cloned().chain(halves).collect(),
+            removals: removals.recipients,
+            has_names: !names.recipients.is_empty(),
+            force,
+        },
+        signing: trust.zip(notary).map(|(trust, notary)| Signing { trust, notary }),
         encryptor,
         encryptor_with_passphrase: new.with_passphrase(encryptor_of_keys.clone()),
         encryptor_of_keys,
         cost: kdf.cost(),
+        old,
         new,
         setup,
     };
-    if mode.replaces_opener() && resume::prompts(&old) {
+    if mode.replaces_opener() && resume::prompts(&run.old) {
         // An interrupted run leaves the last files as they were. Asked about the first, the right
         // passphrase would be called wrong.
         run.old_opens_some_file();
@@ -137,15 +151,16 @@ pub(super) fn run(args: Args, console: &Console) -> Result<Exit> {
 struct Rekeying<'a> {
     console: &'a Console,
     setup: Setup,
-    mode: Mode,
+    request: Request,
     is_dry: bool,
     roster: Roster,
     survey: RefCell<Survey<'a>>,
-    old: Unlocker,
+    links: Links<'a>,
+    old: Credentials,
+    /// With the old credentials.
+    unlocker: Unlocker,
     new: Credentials,
-    /// With the public halves of the new keys.
-    new_recipients: HashSet<Recipient>,
-    removals: Vec<Recipient>,
+    signing: Option<Signing>,
     /// With all the new credentials, in the modes that make every slot anew.
     encryptor: Encryptor,
     /// With those but for what a file may have already: the passphrase, and plugins' identities.
@@ -158,20 +173,11 @@ struct Rekeying<'a> {
 impl Rekeying<'_> {
     /// One at a time: two names of one file would find each other's lock.
     fn all(&self, jobs: &[Job], mut report: Report) -> Result<Exit> {
-        let mut receipts = Vec::new();
         let ended = jobs.iter().try_for_each(|job| {
             let outcome = self.file(job, &mut report);
-            if let Ok(Outcome::Done(Account { receipt, .. })) = outcome {
-                receipts.extend(job.path.as_deref().map(|path| (path, receipt)));
-            }
             report.add(job, outcome)
         });
-        let exit = report.finish(ended)?;
-        // After a failure the command will be run again, and must know these files.
-        if exit == Exit::Success && !self.is_dry {
-            receipts.into_iter().for_each(|(path, receipt)| receipt.take_from(path));
-        }
-        Ok(exit)
+        report.finish(ended)
     }
 
     fn file(&self, job: &Job, report: &mut Report) -> Result<Outcome<'_>> {
@@ -185,44 +191,37 @@ impl Rekeying<'_> {
     }
 
     fn foresee(&self, job: &Job) -> Result<Outcome<'_>> {
-        let file = open_to_look(job)?;
-        let companions = Companions::of(job, &file, self.mode, self.console)?;
-        let Decision { mut outcome, rekey } =
-            self.decide(&file).map_err(|error| companions.explain(error))?;
-        if companions.has_signature() && rekey.is_some_and(|it| it.header().is_none()) {
-            outcome.warn_of(vec!["its signature would be stale".into()]);
-        }
-        Ok(outcome)
+        let handle = &open_to_look(job)?;
+        let companions = &Companions::of(job, handle, &self.request, self.console)?;
+        let decision = self.decide(&Subject { job, handle, is_writable: true, companions });
+        Ok(decision.map_err(|error| companions.explain(error))?.outcome)
     }
 
     fn change(&self, job: &Job, report: &mut Report) -> Result<Outcome<'_>> {
         let locked = Locked::open(job)?;
-        let companions = Companions::of(job, locked.file(), self.mode, self.console)?;
+        signing::settle(job, locked.file())?;
+        let companions = &Companions::of(job, locked.file(), &self.request, self.console)?;
         let (mut outcome, replacement) = {
-            let Decision { outcome, rekey } =
-                self.decide(locked.file()).map_err(|error| companions.explain(error))?;
+            let (handle, is_writable) = (locked.file(), locked.is_writable());
+            let decision = self.decide(&Subject { job, handle, is_writable, companions });
+            let Decision { outcome, change } = decision.map_err(|it| companions.explain(it))?;
             report.warn_ahead(job, &outcome);
-            let replacement = match (&outcome, rekey) {
-                (Outcome::Done(account), Some(rekey)) => {
-                    let (receipt, is_new) = (account.receipt, rekey.header().is_none());
-                    let staged = self.write(&locked, rekey, receipt, &companions)?;
-                    staged.map(|staged| (staged, receipt, is_new))
-                }
-                (Outcome::Done(_), None) => {
-                    companions.save_header_of(locked.file())?;
+            let replacement = match (&outcome, change) {
+                (Outcome::Refused(_), _) => None,
+                (_, Some(change)) => self.write(&locked, change, companions)?,
+                (_, None) => {
+                    companions.save_header_of(handle)?;
                     locked.sync().map(|()| None)?
                 }
-                (Outcome::InDoubt(_), _) => None,
             };
             (outcome, replacement)
         };
-        if let Some((staged, receipt, has_new_payload)) = replacement {
-            outcome.warn_of(locked.replace(staged, &REWRITING, |new| receipt.leave_on(new))?);
-            if has_new_payload {
-                companions.settle_with_new_payload();
-                if companions.has_signature() {
-                    outcome.warn_of(vec!["its signature is stale, until it is signed anew".into()]);
-                }
+        if let Some(staged) = replacement {
+            outcome.warn_of(locked.rewrite(staged, &REWRITING)?);
+            if self.signing.is_some() {
+                signing::settle(job, Locked::open(job)?.file())?;
+            } else if self.request.mode == Mode::Reencrypt {
+                companions.remove_signatures()?;
             }
         }
         Ok(outcome)
@@ -233,41 +232,36 @@ impl Rekeying<'_> {
     fn write(
         &self,
         locked: &Locked,
-        rekey: Rekey,
-        receipt: Receipt,
+        Change { rekey, is_in_place, is_armored, checked }: Change,
         companions: &Companions,
     ) -> Result<Option<Staged>> {
         let header = rekey.header().cloned();
-        if let Some(header) =
-            header.as_ref().filter(|_| locked.is_writable() && rekey.fits_in_place())
-        {
+        if let Some(header) = header.as_ref().filter(|_| is_in_place) {
             companions.save_header(header, true)?;
             let write = || {
-                receipt.leave_on(locked.file());
                 Ok(rekey.write_in_place().map_err(|error| Failure::of(error).hint(KEEP_BOTH))?)
             };
             return locked.change_in_place(write).map(|()| None);
         }
         let mut staged = locked.stage(self.setup.bypass)?;
-        let copied = rekey.copy_to(&mut staged, self.console.progress());
-        copied.map_err(|error| companions.explain(with_recovery_hint(error)))?;
+        let progress = self.console.progress();
+        let copied = match &checked {
+            Some(checked) => rekey.copy_verified_to(&checked.file, &mut staged, progress).map(Some),
+            None => rekey.copy_to(&mut staged, progress).map(|()| None),
+        };
+        let digest = copied.map_err(|error| companions.explain(with_recovery_hint(error)))?;
         if companions.has_parity() {
             // A full disk should show before the old file's parity is given up.
             staged.settle(Durability::Synced)?;
         }
+        if let Some((checked, digest)) = checked.zip(digest) {
+            checked.sign(digest, &companions.signatures)?;
+        }
         match header {
             Some(header) => companions.save_header(&header, false)?,
+            None if is_armored => companions.remove_parity(locked)?,
             None => companions.make_parity_anew(locked, staged.file(), self.setup.threads)?,
         }
         Ok(Some(staged))
-    }
-
-    /// What this command leaves on a file to which it gives these slots.
-    fn receipt(&self, file_id: [u8; 16], slots: &[Slot]) -> Receipt {
-        let named = match self.mode {
-            Mode::RemoveRecipients => &self.removals,
-            _ => &self.new.recipients,
-        };
-        Receipt::new(self.mode, named, file_id, slots)
     }
 }

@@ -9,33 +9,25 @@ use anyhow::Result;
 use zeroize::Zeroizing;
 
 use super::Rekeying;
-use crate::cli::failure::Failure;
 use crate::cli::sys;
 
 /// More than the armor of any key file.
 const MAX_LEN: u64 = 2 << 20;
 
 impl Rekeying<'_> {
-    pub(super) fn refuse_to_lock_key_in(
+    pub(super) fn locks_key_in(
         &self,
         file: &mut EncryptedFile,
         handle: &File,
         rekey: &Rekey,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let has_passphrase = |slots: &[Slot]| slots.iter().any(|slot| slot.cost().is_some());
         let loses_passphrase =
             has_passphrase(file.header().slots()) && !has_passphrase(rekey.slots());
-        if file.is_armored()
+        let opener = if self.request.mode.replaces_opener() { &self.new } else { &self.old };
+        Ok(file.is_armored()
             && loses_passphrase
-            && keys_in(file, handle)?.iter().any(|key| self.new.include(key))
-        {
-            return Err(Failure::new(
-                "it is the protected key file of a new credential, which would be locked inside it",
-            )
-            .hint("leave it out, or give it a new passphrase")
-            .into());
-        }
-        Ok(())
+            && keys_in(file, handle)?.iter().any(|key| opener.include(key)))
     }
 }
 

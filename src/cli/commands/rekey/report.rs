@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Mode;
-use super::account::{Account, State, Warning, list};
+use super::account::{Account, State};
+use super::request::Mode;
+use super::words::{Warning, list};
 use crate::cli::args::Reporting;
 use crate::cli::commands::owners::{Holder, Ownership};
 use crate::cli::failure::{self, Exit, Failure};
@@ -18,18 +19,16 @@ use crate::cli::terminal::names::count;
 const MOST_LINES: usize = 5;
 
 pub(super) enum Outcome<'a> {
-    Done(Account<'a>),
-    /// A failure that may only mean that an earlier run has been here, and so comes in hundreds.
-    InDoubt(Failure),
+    Done(Account<'a>, Vec<Warning>),
+    /// The file is left as it is. Like files are refused alike, so these may come in hundreds.
+    Refused(Failure),
 }
 
 impl Outcome<'_> {
     /// Adds what came to light only in the writing.
     pub fn warn_of(&mut self, messages: Vec<String>) {
-        if let Self::Done(account) = self {
-            account
-                .warnings
-                .extend(messages.into_iter().map(|message| Warning { message, hint: None }));
+        if let Self::Done(_, warnings) = self {
+            warnings.extend(messages.into_iter().map(Warning::from));
         }
     }
 }
@@ -75,9 +74,9 @@ impl<'a> Report<'a> {
 
     /// Tells at once the first warning of each kind, so that the user can still spare the other files.
     pub fn warn_ahead(&mut self, job: &Job, outcome: &Outcome) {
-        let Outcome::Done(account) = outcome else { return };
+        let Outcome::Done(_, warnings) = outcome else { return };
         let console = self.console;
-        for Warning { message, hint } in &account.warnings {
+        for Warning { message, hint } in warnings {
             let topic = self.topic(Level::Warning, hint.map(String::from));
             if topic.told.is_none() {
                 let line = topic.told.insert(format!("{}: {message}", job.name));
@@ -90,20 +89,20 @@ impl<'a> Report<'a> {
     pub fn add(&mut self, job: &Job, outcome: Result<Outcome>) -> Result<()> {
         self.files += 1;
         let result = match outcome {
-            Ok(Outcome::Done(account)) => {
+            Ok(Outcome::Done(account, warnings)) => {
                 let is_asked = self.flags.dry_run || self.console.is_verbose();
                 let is_news = self.mode != Mode::Repair || account.state == State::Changed;
                 if !self.flags.json && (is_news || is_asked) {
                     self.file_under(job, Level::Note, None, self.describe(&account));
                 }
-                for warning in &account.warnings {
+                for warning in &warnings {
                     let hint = warning.hint.map(String::from);
                     self.file_under(job, Level::Warning, hint, warning.message.clone());
                 }
-                Ok(account)
+                Ok((account, warnings))
             }
-            Ok(Outcome::InDoubt(doubt)) => {
-                let (message, error) = (doubt.to_string(), anyhow::Error::new(doubt));
+            Ok(Outcome::Refused(refusal)) => {
+                let (message, error) = (refusal.to_string(), anyhow::Error::new(refusal));
                 self.file_under(job, Level::Error, failure::hint(&error), message);
                 Err(error.context(job.name.clone()))
             }
@@ -226,7 +225,7 @@ struct SlotReport {
 }
 
 impl FileReport {
-    fn new(job: &Job, result: &Result<Account>, dry_run: bool) -> Self {
+    fn new(job: &Job, result: &Result<(Account, Vec<Warning>)>, dry_run: bool) -> Self {
         let slot = |it: &Holder| SlotReport {
             number: it.number,
             r#type: it.kind,
@@ -235,13 +234,13 @@ impl FileReport {
         let slots = |holders: &[Holder]| holders.iter().map(slot).collect();
         let blank = Self { file: job.json_name(), dry_run, ..Self::default() };
         match result {
-            Ok(account) => Self {
+            Ok((account, warnings)) => Self {
                 ok: true,
                 changed: account.state.is_written(),
                 kept: slots(&account.kept),
                 removed: slots(&account.removed),
                 added: slots(&account.added),
-                warnings: account.warnings.iter().map(|it| it.message.clone()).collect(),
+                warnings: warnings.iter().map(|it| it.message.clone()).collect(),
                 ..blank
             },
             Err(error) => Self { error: Some(failure::message(error)), ..blank },

@@ -1,16 +1,17 @@
-//! Tells the files that an earlier run of the same command has finished.
+//! Tells by its slots whether an earlier run of the same command has finished a file.
 //!
-//! Only a receipt or slots that are all new prove that. Anything less is reported as what it is.
+//! Only slots that all belong to the new credentials prove that. Anything less is reported as what
+//! it is.
 
 use std::collections::HashSet;
-use std::fs::File;
 
-use aegisx::{Decryptor, EncryptedFile, Error, PassphraseSource, Recipient, SecretKey};
+use aegisx::{Decryptor, EncryptedFile, Error, PassphraseSource, Recipient};
 use anyhow::Result;
 
-use super::account::{Account, State, Warning};
+use super::account::{Account, State};
 use super::report::Outcome;
-use super::{Mode, Rekeying};
+use super::request::Mode;
+use super::{Rekeying, rules, words};
 use crate::cli::commands::owners::Holder;
 use crate::cli::credentials::Credentials;
 use crate::cli::credentials::passphrase::Origin;
@@ -35,12 +36,10 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Why a file that the old credentials do not open is left as it is.
+/// What a file has in which every new credential opens a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Evidence {
-    Receipt,
     OnlyNewSlots,
-    /// The default mode keeps those, and the old credentials are right for another file.
     OtherSlotsToo,
 }
 
@@ -49,17 +48,12 @@ pub(super) fn prompts(credentials: &Credentials) -> bool {
 }
 
 impl Rekeying<'_> {
-    pub(super) fn has_receipt(&self, file: &EncryptedFile, handle: &File) -> bool {
-        matches!(file.headers(), [header] if self.receipt(header.file_id(), header.slots()).is_on(handle))
-    }
-
     /// Records a file that the old credentials open.
-    pub(super) fn note_opened(&self, holders: &[Holder], has_receipt: bool) {
+    pub(super) fn note_opened(&self, holders: &[Holder]) {
         let mut survey = self.survey.borrow_mut();
         survey.old_opens_one = true;
-        let had_slot =
-            |it: &&Recipient| has_receipt || holders.iter().any(|holder| holder.is_owned_by(it));
-        survey.found.extend(self.removals.iter().filter(had_slot).cloned());
+        let had_slot = |it: &&Recipient| holders.iter().any(|holder| holder.is_owned_by(it));
+        survey.found.extend(self.request.removals.iter().filter(had_slot).cloned());
     }
 
     pub(super) fn old_opens_some_file(&self) -> bool {
@@ -82,48 +76,47 @@ impl Rekeying<'_> {
     fn look_at(&self, job: &Job) -> Result<()> {
         let handle = open_to_look(job)?;
         let mut file = EncryptedFile::open_to_rekey(&handle)?;
-        self.old.unlock(&mut file)?;
-        self.note_opened(&self.roster.holders(&mut file)?, self.has_receipt(&file, &handle));
+        self.unlocker.unlock(&mut file)?;
+        self.note_opened(&self.roster.holders(&mut file)?);
         Ok(())
     }
 
-    /// What it means that the old credentials do not open a file.
-    pub(super) fn explain_refusal(
+    /// What it means that the old credentials do not open a file. With no outcome, the new ones
+    /// have unlocked it, and the change is to be made again.
+    pub(super) fn explain_wrong_key(
         &self,
         file: &mut EncryptedFile,
-        has_receipt: bool,
-        refusal: anyhow::Error,
-    ) -> Result<Outcome<'_>> {
+        wrong_key: anyhow::Error,
+    ) -> Result<Option<Outcome<'_>>> {
+        let mode = self.request.mode;
         let has_secrets = !self.new.keys.is_empty() || self.new.passphrase.is_some();
-        let evidence = match self.mode {
-            _ if file.headers().len() > 1 => None,
-            Mode::Repair => None,
-            Mode::Remove(_) | Mode::RemoveRecipients => has_receipt.then_some(Evidence::Receipt),
-            _ if has_receipt => self.receipt_holds(file).then_some(Evidence::Receipt),
-            Mode::Add => None,
-            _ if has_secrets => self.evidence_of_slots(file),
-            _ => None,
-        };
-        // Only a receipt shows that a header with these slots came with a new payload.
-        if evidence == Some(Evidence::OnlyNewSlots) && self.mode == Mode::Reencrypt {
-            let doubt = "only the new credentials open it, but a file that this rekey has encrypted anew cannot be told from one whose slots were merely changed";
-            let hint = "to be sure, run --reencrypt on it with a new credential";
-            return Ok(Outcome::InDoubt(Failure::with_exit(Exit::WrongKey, doubt).hint(hint)));
+        let may_be_done = mode.replaces_opener() && has_secrets && file.headers().len() == 1;
+        match may_be_done.then(|| self.evidence_of_slots(file)).flatten() {
+            // Slots cannot show that a payload is new, and a slot's id may name the wrong owner.
+            Some((Evidence::OnlyNewSlots, _)) if mode.drops_every_slot() => Ok(None),
+            Some((Evidence::OnlyNewSlots, holders)) => {
+                self.done_before(file, Account::keeping(holders, State::DoneBefore)).map(Some)
+            }
+            Some((Evidence::OtherSlotsToo, holders)) if mode == Mode::Replace => {
+                // A mistaken old credential looks the same, and the right one would keep its slot.
+                if !self.old_opens_some_file() {
+                    let hint = "the new credentials open it, so if this repeats an interrupted rekey, that one has finished this file; otherwise check the old credential";
+                    return Ok(Some(Outcome::Refused(Failure::of(wrong_key).hint(hint))));
+                }
+                self.done_before(file, Account::keeping(holders, State::Unchanged)).map(Some)
+            }
+            _ if self.may_have_locked_out(file, has_secrets) => {
+                let doubt = "the credentials given do not open it; an earlier run may have finished it, but without a key that does, such a file cannot be told from a stranger's";
+                let hint = failure::hint(&wrong_key).unwrap_or_else(|| {
+                    "check the credential; someone who should have access now can tell with `aegisx inspect -k KEY -R FILE`".into()
+                });
+                Ok(Some(Outcome::Refused(Failure::with_exit(Exit::WrongKey, doubt).hint(hint))))
+            }
+            _ => Err(wrong_key),
         }
-        if let Some(evidence) = evidence {
-            return self.done_before(file, evidence);
-        }
-        if !self.may_have_locked_out(file, has_secrets) {
-            return Err(refusal);
-        }
-        let doubt = "the credentials given do not open it; an earlier run may have finished it, but without a key that does, such a file cannot be told from a stranger's";
-        let hint = failure::hint(&refusal).unwrap_or_else(|| {
-            "check the credential; someone who should have access now can tell with `aegisx inspect -k KEY -R FILE`".into()
-        });
-        Ok(Outcome::InDoubt(Failure::with_exit(Exit::WrongKey, doubt).hint(hint)))
     }
 
-    fn done_before(&self, file: &mut EncryptedFile, evidence: Evidence) -> Result<Outcome<'_>> {
+    fn done_before<'a>(&self, file: &EncryptedFile, account: Account<'a>) -> Result<Outcome<'a>> {
         // It may have been cut off halfway through the first copy, which only a credential of
         // that header may mend.
         if !file.has_both_headers()? {
@@ -133,51 +126,35 @@ impl Rekeying<'_> {
             .hint("run `aegisx rekey --repair` with a new credential")
             .into());
         }
-        let slots = file.header().slots();
-        let holders = match file.unlocked_slot() {
-            Some(_) => self.roster.holders(file)?,
-            None => self.roster.as_stated(slots, vec![None; slots.len()]),
-        };
-        let receipt = self.receipt(file.header().file_id(), file.header().slots());
-        let mut account = Account::keeping(holders, State::DoneBefore, receipt);
-        if evidence == Evidence::OtherSlotsToo {
-            account.state = State::Unchanged;
-            account.warnings.push(Warning {
-                message: "the new credentials open it and the old do not, as after an earlier run; its other slots stay".into(),
-                hint: None,
-            });
+        let findings = rules::of_slots(&self.request, &account.kept, &account);
+        let verdict = words::verdict(&self.request, &self.roster, &findings);
+        let has_other_slots = account.state == State::Unchanged;
+        let mut outcome = verdict.map_or_else(Outcome::Refused, |it| Outcome::Done(account, it));
+        if has_other_slots {
+            outcome.warn_of(vec!["the new credentials open it and the old do not, as after an earlier run; its other slots stay".into()]);
         }
-        Ok(Outcome::Done(account))
+        Ok(outcome)
     }
 
-    /// A receipt says nothing of secrets, so the run that left it may have had others than this one.
-    pub(super) fn receipt_holds(&self, file: &mut EncryptedFile) -> bool {
-        let Some(is_secret) = self.slots_of_new_secrets(file) else { return false };
-        let halves: HashSet<_> = self.new.keys.iter().filter_map(SecretKey::recipient).collect();
-        let others = is_secret.iter().filter(|&&is_secret| !is_secret).count();
-        matches!(self.mode, Mode::Add | Mode::Replace)
-            || others == self.new_recipients.len() - halves.len()
-    }
-
-    /// What the slots alone show, if every new credential has one.
-    fn evidence_of_slots(&self, file: &mut EncryptedFile) -> Option<Evidence> {
+    /// What the slots show, and their holders, if every new credential has one.
+    fn evidence_of_slots(&self, file: &mut EncryptedFile) -> Option<(Evidence, Vec<Holder<'_>>)> {
         if prompts(&self.new) && !self.old_opens_some_file() {
             return None;
         }
         let is_secret = self.slots_of_new_secrets(file)?;
-        let holders = self.roster.holders(file).ok()?;
+        let mut holders = self.roster.holders(file).ok()?;
         let has_slot = |recipient| holders.iter().any(|holder| holder.is_owned_by(recipient));
-        let is_new = |(holder, is_secret): (&Holder, bool)| {
-            is_secret || holder.owner.is_some_and(|it| self.new_recipients.contains(it.recipient))
-        };
         if !self.new.recipients.iter().all(has_slot) {
-            None
-        } else if holders.iter().zip(is_secret).all(is_new) {
-            Some(Evidence::OnlyNewSlots)
-        } else {
-            (self.mode == Mode::Replace && self.old_opens_some_file())
-                .then_some(Evidence::OtherSlotsToo)
+            return None;
         }
+        let mut evidence = Evidence::OnlyNewSlots;
+        for (holder, is_secret) in holders.iter_mut().zip(is_secret) {
+            holder.is_yours |= is_secret;
+            if !is_secret && !self.request.includes(holder) {
+                evidence = Evidence::OtherSlotsToo;
+            }
+        }
+        Some((evidence, holders))
     }
 
     /// For each slot, whether a new key or passphrase opens it. None unless each of them opens one,
@@ -187,7 +164,7 @@ impl Rekeying<'_> {
         let mut secrets: Vec<_> =
             self.new.keys.iter().map(|key| self.new.trying(key, self.setup.decryptor())).collect();
         if self.new.passphrase.is_some() {
-            self.has_new_passphrase(file, &vec![true; any.len()]).ok().filter(|&has| has)?;
+            self.slot_of_new_passphrase(file, &vec![true; any.len()]).ok()??;
             secrets.extend(self.new_passphrase().ok()?);
         }
         for secret in &secrets {
@@ -200,21 +177,23 @@ impl Rekeying<'_> {
         Some(any)
     }
 
-    /// Whether the new passphrase opens a slot that is `kept`, at the cost that is asked for.
-    pub(super) fn has_new_passphrase(
+    /// The position of a slot that is `kept`, and that the new passphrase opens at the cost that is asked for.
+    pub(super) fn slot_of_new_passphrase(
         &self,
         file: &mut EncryptedFile,
         kept: &[bool],
-    ) -> Result<bool> {
+    ) -> Result<Option<usize>> {
         let slots = file.header().slots().iter().zip(kept);
         let candidates: Vec<_> =
             slots.map(|(slot, &is_kept)| is_kept && slot.cost() == Some(self.cost)).collect();
         if !candidates.contains(&true) {
-            return Ok(false);
+            return Ok(None);
         }
         match self.new_passphrase()?.map(|passphrase| file.slots_opened_by(&passphrase)) {
-            None | Some(Err(Error::KdfLimit(_))) => Ok(false),
-            Some(opened) => Ok(opened?.iter().zip(candidates).any(|(&opens, may)| opens && may)),
+            None | Some(Err(Error::KdfLimit(_))) => Ok(None),
+            Some(opened) => {
+                Ok(opened?.iter().zip(candidates).position(|(&opens, may)| opens && may))
+            }
         }
     }
 
@@ -229,9 +208,9 @@ impl Rekeying<'_> {
         let slots =
             self.roster.as_stated(file.header().slots(), vec![None; file.header().slots().len()]);
         let (public, wanted) =
-            (slots.iter().filter(|slot| slot.is_public).count(), self.new_recipients.len());
-        match self.mode {
-            Mode::RemoveRecipients => self.removals.iter().any(is_own),
+            (slots.iter().filter(|slot| slot.is_public).count(), self.request.new_recipients.len());
+        match self.request.mode {
+            Mode::RemoveRecipients => self.request.removals.iter().any(is_own),
             _ if has_secrets || self.new.recipients.iter().any(is_own) => false,
             Mode::Replace => public >= wanted,
             Mode::Only | Mode::Reencrypt => public == wanted && slots.len() == wanted,
