@@ -79,3 +79,36 @@ fn the_files_of_an_independent_implementation_have_their_outcomes() {
 fn the_files_of_release_0_1_0_open() {
     assert_outcomes("release-0.1.0");
 }
+
+#[test]
+fn the_files_of_release_0_1_1_open() {
+    let (sandbox, folder) = (with_credentials(), corpus().join("release-0.1.1"));
+    let run = |words: &str, name: &str| {
+        let signer = corpus().join("release-0.1.1/signer.pub");
+        let signer = words.contains("--label").then(|| ["--signer".into(), signer]);
+        sandbox.aegisx(words).args(signer.into_iter().flatten()).args([folder.join(name)]).ok()
+    };
+    for key in ["x25519", "pq"] {
+        assert!(
+            run(&format!("decrypt -k {key} -o -"), &format!("{key}.aegisx")).stdout == data(1000)
+        );
+    }
+    run("verify --no-key --label archive", "signed.tar.aegisx");
+    run("unpack -k pq --label archive -C archive", "signed.tar.aegisx");
+    run("verify --no-key --label mirror --recursive", "mirror");
+    run("decrypt -k x25519 --label mirror --recursive --output-dir mirror", "mirror");
+    for tree in ["archive/tree", "mirror"] {
+        assert_eq!(sandbox.tree(tree), ["a", "empty", "sub/b"]);
+        for (name, len) in [("a", 1000), ("empty", 0), ("sub/b", 70_000)] {
+            assert!(sandbox.read(&format!("{tree}/{name}")) == data(len));
+        }
+    }
+
+    let mut damaged = std::fs::read(folder.join("signed.tar.aegisx")).unwrap();
+    let whole = damaged.clone();
+    damaged[30_000] ^= 1;
+    sandbox.write("damaged", damaged);
+    let parity = folder.join("signed.tar.aegisx.parity");
+    sandbox.aegisx("repair -k pq damaged -o mended --parity-file").args([parity]).run().exits(0);
+    assert!(sandbox.read("mended") == whole);
+}
