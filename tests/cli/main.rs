@@ -7,6 +7,8 @@ mod portable;
 mod sandbox;
 
 #[cfg(target_os = "linux")]
+mod changing_inputs;
+#[cfg(target_os = "linux")]
 mod direct;
 #[cfg(target_os = "linux")]
 mod faults;
@@ -26,6 +28,8 @@ mod removal;
 mod replacing;
 #[cfg(target_os = "linux")]
 mod signatures;
+#[cfg(target_os = "linux")]
+mod syncing;
 #[cfg(target_os = "linux")]
 mod terminal;
 

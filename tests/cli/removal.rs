@@ -1,5 +1,6 @@
 //! `--rm`, while other programs work on the input.
 
+use crate::access::UNPRIVILEGED;
 use crate::sandbox::*;
 
 const REMOVE: &str = "aegisx encrypt -k key -f --rm f";
@@ -66,11 +67,10 @@ fn an_input_that_is_open_for_writing_is_kept() {
     assert_eq!(sandbox.read("f"), b"first\n");
 }
 
-#[test]
-fn an_input_that_is_mapped_for_writing_is_kept() {
-    let sandbox = Sandbox::new();
+/// Builds a program that runs its argument while it has `f` mapped but not open, and then writes.
+fn mapper(sandbox: &Sandbox, name: &str) -> String {
     // The sandbox may be on a disk that runs no programs.
-    let mapper = concat!("'", env!("CARGO_TARGET_TMPDIR"), "/mapper'");
+    let mapper = format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"));
     sandbox.write(
         "mapper.c",
         r#"
@@ -87,11 +87,93 @@ fn an_input_that_is_mapped_for_writing_is_kept() {
             return WEXITSTATUS(status);
         }"#,
     );
+    sandbox.ok(&format!("cc mapper.c -o '{mapper}'"));
+    mapper
+}
+
+#[test]
+fn an_input_that_is_mapped_for_writing_is_kept() {
+    let sandbox = Sandbox::new();
+    let mapper = mapper(&sandbox, "mapper");
+    sandbox.run(&format!("{FRESH} '{mapper}' '{REMOVE}'")).exits(1).says("open for writing");
+    assert_eq!(sandbox.read("f"), b"First\n");
+}
+
+#[test]
+#[ignore = "needs root, to mount an overlay as a container does"]
+fn a_mapped_input_is_kept_on_an_overlay_too() {
+    let sandbox = Sandbox::new();
+    let mapper = mapper(&sandbox, "overlay-mapper");
+    for layer in ["lower", "upper"] {
+        let script = format!(
+            r#"mkdir -p layers; unshare -m bash -euc '
+            mount -t tmpfs none layers; cd layers; mkdir lower upper scratch all
+            echo first >{layer}/f; cp ../key lower
+            mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=scratch none all; cd all
+            "$0" "{REMOVE}" || cat f' '{mapper}'"#
+        );
+        assert_eq!(sandbox.run(&script).says("open for writing").text(), "First\n");
+    }
+}
+
+#[test]
+#[ignore = "needs root, to make another user's file"]
+fn another_users_file_that_this_user_has_open_for_writing_is_kept() {
+    let sandbox = Sandbox::new();
+    let work = format!("{UNPRIVILEGED} bash -c 'exec 3<>f; {REMOVE} 3>&-; exit'");
     sandbox
-        .run(&format!("{FRESH} cc mapper.c -o {mapper}; {mapper} '{REMOVE}'"))
+        .run(&format!("{FRESH} chown 7 f; chmod 666 f; {work}"))
         .exits(1)
         .says("open for writing");
-    assert_eq!(sandbox.read("f"), b"First\n");
+    assert_eq!(sandbox.read("f"), b"first\n");
+}
+
+#[test]
+fn whatever_may_be_the_secret_key_is_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(r#"mkdir home; aegisx keygen -o id; aegisx keygen -y id >pub; echo data >home/plain
+        aegisx encrypt --passphrase-file pass $CHEAP -a id -o home/protected
+        aegisx encrypt --passphrase-file pass $CHEAP id -o home/binary
+        { echo "my key is"; cat id; } >home/notes
+        printf 'age-encryption.org/v1\n-> scrypt' >home/key.age
+        printf '\x8c\x0d\x04\x09\x03\x02' >home/key.gpg
+        printf 'Key: (protected-private-key (rsa' >home/agent.key
+        printf '\x03\xd9\xa2\x9a' >home/all.kdbx; truncate -s 2M home/all.kdbx"#);
+    let keys = ["agent.key", "all.kdbx", "binary", "key.age", "key.gpg", "notes", "protected"];
+    for credential in ["-R pub", "--key-command 'cat id'", "--passphrase-command 'cat pass' $CHEAP"]
+    {
+        for flag in ["--dry-run", ""] {
+            let run = format!(
+                "echo data >home/plain; aegisx encrypt -v {flag} {credential} --rm --recursive home"
+            );
+            let ran = sandbox.run(&run).exits(1);
+            let mut kept: Vec<_> =
+                ran.stderr.lines().filter(|line| line.contains("the very key")).collect();
+            kept.sort();
+            assert_eq!(kept.len(), keys.len(), "{}", ran.stderr);
+            assert!(
+                kept.iter().zip(keys).all(|(line, key)| line.contains(&format!("home/{key}: ")))
+            );
+        }
+        sandbox.ok("rm home/plain.aegisx");
+        assert_eq!(sandbox.tree("home"), keys);
+    }
+    // A command may read a file that shows nothing of what it is.
+    sandbox.ok("base64 id >home/hidden");
+    sandbox.refuses(
+        "aegisx encrypt --key-command 'base64 -d home/hidden' --rm home/hidden",
+        1,
+        "the very key",
+    );
+    sandbox.ok("aegisx encrypt -R pub --passphrase-file pass $CHEAP --rm home/protected");
+    sandbox.ok("aegisx encrypt -k id --rm home/notes");
+    assert!(!sandbox.has("home/protected") && !sandbox.has("home/notes"));
+}
+
+#[test]
+fn update_and_rm_conflict() {
+    let sandbox = Sandbox::with_file(100);
+    sandbox.refuses("aegisx encrypt -k key --update --rm f", 2, "cannot be used with");
 }
 
 #[test]
@@ -106,7 +188,7 @@ fn the_input_goes_only_after_the_data_the_name_and_the_folder_are_synced() {
             .text()
             .to_owned()
     };
-    let in_order = "fsync( linkat( fsync( fsync( unlink(\n";
+    let in_order = "fsync( linkat( fsync( fsync( unlink( fsync(\n";
     assert_eq!(calls(""), in_order);
     // Every other sync is refused, as a full one is on a share. Only those that succeed are listed.
     assert_eq!(calls("-e inject=fsync:error=EOPNOTSUPP:when=1+2"), in_order);

@@ -25,7 +25,7 @@ fn a_rename_that_destroys_the_old_file_and_fails_keeps_the_new_one() {
     for_each_replacer(|sandbox, command, check| {
         let fault = sandbox.faulty("rename 1 run-fail");
         let ran = sandbox.run(&format!("{fault} FAULT_COMMAND='rm out' {command}"));
-        let [copy] = &sandbox.names(".aegisx-")[..] else { panic!("{}", ran.stderr) };
+        let [copy] = &sandbox.names("aegisx-")[..] else { panic!("{}", ran.stderr) };
         ran.exits(1).says("Permission denied").says(&format!("kept as {copy}"));
         // Nor does a later run take it for litter.
         sandbox.ok(&format!("cp f.aegisx out; {command}; cat {copy} | {check}"));
@@ -68,6 +68,48 @@ fn what_a_kill_at_the_rename_leaves_is_private_and_goes_with_the_next_run() {
         sandbox.ok(&format!("{command}; cat out | {check}"));
         assert_eq!(sandbox.names("."), [""; 0]);
     }
+}
+
+#[test]
+fn plaintext_that_a_kill_leaves_under_a_hidden_name_goes_with_the_next_run() {
+    let sandbox = Sandbox::with_file(PARALLEL);
+    let kill = sandbox.faulty("write 3 kill");
+    sandbox
+        .run(&format!("{kill} FAULT_NAMED=1 exec aegisx decrypt -k key f.aegisx -o out"))
+        .exits(137);
+    assert_eq!(sandbox.names(".aegisx-").len(), 1);
+    // The second run comes while the first is at work, and must leave that one's file alone.
+    let second = "FAULT=none aegisx decrypt -k key f.aegisx -o second";
+    let meanwhile = format!("{} FAULT_COMMAND='{second}'", sandbox.faulty("write 3 run"));
+    sandbox.ok(&format!("{meanwhile} FAULT_NAMED=1 aegisx decrypt -k key f.aegisx -o first; cmp f first; cmp f second"));
+    assert_eq!(sandbox.names(".aegisx-"), [""; 0]);
+}
+
+#[test]
+fn stale_parity_and_signatures_go_with_their_file() {
+    let sandbox = Sandbox::new();
+    let corpus = format!("{ROOT}/tests/corpus/release-0.1.1");
+    let fresh = format!(
+        "rm -f out*; for end in '' .parity .sig; do cp '{corpus}'/signed.tar.aegisx$end out$end; done"
+    );
+    sandbox.write("f", "new").ok("aegisx encrypt -k key f");
+    for (command, left) in [
+        ("aegisx encrypt -k key -f f -o out", &["out", "out.parity"][..]),
+        ("aegisx encrypt -k key -f --armor f -o out", &["out"]),
+        ("aegisx decrypt -k key -f f.aegisx -o out", &["out"]),
+        // As after a kill, they are those of an earlier file.
+        ("cp f.aegisx out; aegisx encrypt -k key -f f -o out", &["out"]),
+        ("cp f.aegisx out; aegisx encrypt -k key --update f -o out --pad", &["out"]),
+    ] {
+        sandbox.run(&format!("{fresh}; {command}")).exits(0).says("out.sig: removed");
+        let mut names = sandbox.names("out");
+        names.sort();
+        assert_eq!(names, left, "{command}");
+        if left.len() > 1 {
+            sandbox.ok("aegisx verify --no-key out");
+        }
+    }
+    sandbox.ok("echo by gpg >out.sig; aegisx encrypt -k key -f f -o out; grep -q gpg out.sig");
 }
 
 #[test]

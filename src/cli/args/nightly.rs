@@ -7,10 +7,10 @@ use super::groups::OUTPUT;
 #[derive(Args, Clone, Copy, Default)]
 #[command(next_help_heading = OUTPUT)]
 pub(in crate::cli) struct Copying {
-    /// Give each output its input's time and mode
+    /// Give each output its input's time, mode and group
     ///
-    /// So do the folders that are made. The mode is the bits 0777. Neither is encrypted or
-    /// authenticated.
+    /// So do the folders that are made. The mode is the bits 0777. None of this is encrypted or
+    /// authenticated, so the top folder that a restore makes stays private.
     #[arg(long, hide_short_help = true)]
     pub preserve: bool,
 
@@ -28,7 +28,7 @@ pub(in crate::cli) struct Nightly {
     /// padded or compressed, size. It
     /// implies --preserve, and without -f replaces only what aegisx wrote. It never changes who
     /// opens a file that it skips: rekey does.
-    #[arg(long, conflicts_with = "from_command", hide_short_help = true)]
+    #[arg(long, conflicts_with_all = ["from_command", "rm"], hide_short_help = true)]
     pub update: bool,
 
     /// With --update --recursive --output-dir: remove the aegisx files whose inputs are gone

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 
-use aegisx::{Backend, Cipher, Digest, Family, NewFile, Source};
-use anyhow::{Context, Result};
+use aegisx::{Backend, Cipher, Digest, Error, Family, NewFile, Sink, Source};
+use anyhow::{Context, Result, anyhow};
 
 use super::pack::{Packing, own_files};
 use super::parity::make::{DEFAULT_PERCENT, NewParity};
 use super::setup::Setup;
 use super::transfer::{Transfer, Written, blame, mention_terminal_input};
-use crate::cli::archive::pack::{Packer, Trees};
+use crate::cli::archive::pack::{Packed, Packer, Trees};
 use crate::cli::archive::zstd::{self, Compressor, Uncut};
 use crate::cli::args::{
     CipherName, DEFAULT_SEGMENT_SIZE, Destination, Encrypt, Inputs, Nightly, Sealing, Shape,
@@ -18,8 +18,10 @@ use crate::cli::args::{
 use crate::cli::credentials::signing::Notary;
 use crate::cli::credentials::{Credentials, Lock};
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::files::changes::{Change, ReadLog};
 use crate::cli::files::companion::Kind;
 use crate::cli::files::direct::Bypass;
+use crate::cli::files::incomplete;
 use crate::cli::files::input::{Input, Producer};
 use crate::cli::files::output::{Content, Output};
 use crate::cli::files::plan::{Direction, Job, Plan};
@@ -175,34 +177,80 @@ struct Encryption<'a> {
     bypass: Bypass,
 }
 
+/// An output and its companions, which are opened before the long work.
+struct Draft {
+    output: Output,
+    signature: Option<Output>,
+    parity: Option<NewParity>,
+    /// What to sign, once the output is written.
+    digest: Option<Digest>,
+}
+
 impl Encryption<'_> {
+    /// A file that changes while it is read gets a second try, if its output can start over.
     fn file(&self, job: &Job, threads: usize) -> Result<Written> {
-        let mut input = job.open_input()?;
+        let mut input = self.transfer.open_input(job)?;
         // The compressor's reads are not aligned for direct I/O.
         let bypass = if self.compresses { Bypass::Never } else { self.bypass };
         let threads = input.choose_reads(bypass, job.size, threads);
-        let mut output = self.transfer.open_output(job, Some(&input), self.bypass)?;
-        let signature = self.open_signature(job, &output)?;
-        let parity = self.open_parity(job, &output)?;
-        let file = self.new_file(threads)?;
-        self.refuse_to_remove_key(&input).with_context(|| job.name.clone())?;
-        mention_terminal_input(&input, self.console);
-        let digest =
-            (input.source().and_then(|source| self.encrypt(file, source, &mut output, threads)))
-                .map_err(|error| blame(job, error))?;
-        self.written(Written::new(Some(input), output), signature.zip(digest), parity, threads)
+        let mut is_first_try = true;
+        loop {
+            let mut draft = self.draft(job, Some(&input))?;
+            let may_retry =
+                is_first_try && input.storage().is_some() && draft.output.can_be_discarded();
+            match self.read_file(job, &input, &mut draft, may_retry, threads) {
+                Ok(Change::Rewritten) if may_retry => {}
+                Ok(Change::Rewritten) => return Err(kept_changing()).context(job.name.clone()),
+                Ok(change) => {
+                    if change == Change::Grew {
+                        let what = "it grew while it was being read, and may have more by now";
+                        self.console.warn(format_args!("{}: {what}", job.name));
+                    }
+                    return self.written(Some(input), draft, threads);
+                }
+                Err(error) => return Err(error),
+            }
+            self.console.detail(format_args!("{}: it changed, so it is read again", job.name));
+            self.console.add_work(job.size.unwrap_or(0));
+            input.start_over().with_context(|| job.name.clone())?;
+            is_first_try = false;
+        }
     }
 
-    /// The plan spares a key file that a flag names. This finds one by what it holds.
-    fn refuse_to_remove_key(&self, input: &Input) -> Result<()> {
-        match input.storage().filter(|_| self.transfer.removes_inputs()) {
-            Some(file) if self.credentials.may_depend_on(file)? => {
-                Err(Failure::new("--rm would remove the very key that opens the output")
-                    .hint("if you have another copy, encrypt this one without --rm")
-                    .into())
+    /// The output is finished unless the file was rewritten meanwhile.
+    fn read_file(
+        &self,
+        job: &Job,
+        input: &Input,
+        draft: &mut Draft,
+        may_retry: bool,
+        threads: usize,
+    ) -> Result<Change> {
+        let file = self.new_file(threads)?;
+        mention_terminal_input(input, self.console);
+        // Most files hold still, and a try that can be repeated saves them the cost of checksums.
+        let had_writer = input.has_writer();
+        let is_logged = input.is_file() && input.storage().is_some() && (had_writer || !may_retry);
+        let log = is_logged.then(|| ReadLog::new(input.fastest_storage()));
+        let source = log.as_ref().map_or_else(|| input.source(), |log| Source::storage(log));
+        let replaces_data = draft.output.replaces_data();
+        let mut sink = draft.output.holding_end(!input.is_file());
+        let len = match source.and_then(|source| self.encrypt(file, source, &mut sink, threads)) {
+            Ok((len, digest)) => {
+                draft.digest = digest;
+                len
             }
-            _ => Ok(()),
+            Err(Error::InputShrank) if may_retry => return Ok(Change::Rewritten),
+            Err(error) => return Err(blame(job, error)),
+        };
+        if len == 0 && replaces_data && !input.is_file() {
+            return Err(empty_pipe()).context(job.target.name());
         }
+        let change = input.change(log.as_ref(), had_writer).with_context(|| job.name.clone())?;
+        if change != Change::Rewritten {
+            sink.release().map_err(|error| blame(job, error))?;
+        }
+        Ok(change)
     }
 
     fn command(
@@ -212,71 +260,120 @@ impl Encryption<'_> {
         ok_codes: &[u8],
         threads: usize,
     ) -> Result<Written> {
-        let mut output = self.transfer.open_output(job, None, self.bypass)?;
-        let signature = self.open_signature(job, &output)?;
-        let parity = self.open_parity(job, &output)?;
+        let mut draft = self.draft(job, None)?;
         let file = self.new_file(threads)?;
         let mut producer = Producer::spawn(words, self.credentials.secret_variables())
             .context(job.name.clone())?;
         producer.ok_codes = ok_codes.to_vec();
-        let digest = (self.encrypt(file, Source::stream(&mut producer), &mut output, threads))
+        let replaces_data = draft.output.replaces_data();
+        let mut sink = draft.output.holding_end(true);
+        let (len, digest) = (self.encrypt(file, Source::stream(&mut producer), &mut sink, threads))
             .map_err(|error| blame(job, producer.explain(error)))?;
-        self.written(Written::new(None, output), signature.zip(digest), parity, threads)
+        if len == 0 && replaces_data {
+            return Err(empty_pipe()).context(job.target.name());
+        }
+        sink.release().map_err(|error| blame(job, error))?;
+        self.written(None, Draft { digest, ..draft }, threads)
     }
 
     fn trees(&self, job: &Job, trees: &Trees, threads: usize) -> Result<Written> {
-        let mut output = self.transfer.open_output(job, None, self.bypass)?;
-        let signature = self.open_signature(job, &output)?;
-        let parity = self.open_parity(job, &output)?;
+        let mut draft = self.draft(job, None)?;
         let file = self.new_file(threads)?;
-        let outputs = signature.iter().chain(parity.iter().map(|it| &it.output)).chain([&output]);
-        let mut tar = Packer::new(trees, own_files(job, outputs), threads, self.console)?;
+        let companions = draft.signature.iter().chain(draft.parity.iter().map(|it| &it.output));
+        let own_files = own_files(job, companions.chain([&draft.output]));
+        let mut tar = Packer::new(trees, own_files, threads, self.console)?;
+        let replaces_data = draft.output.replaces_data();
+        let mut sink = draft.output.holding_end(false);
         let digest = match self.compresses {
-            true => self.seal(
-                file,
-                Source::reader(Compressor::new(&mut tar, threads)),
-                &mut output,
-                drop,
-            ),
-            false => self.seal(file, Source::reader(&mut tar), &mut output, drop),
+            true => {
+                self.seal(file, Source::reader(Compressor::new(&mut tar, threads)), &mut sink, drop)
+            }
+            false => self.seal(file, Source::reader(&mut tar), &mut sink, drop),
         };
-        let signature = signature.zip(digest.map_err(|error| blame(job, error))?);
-        let verdict = tar.verdict().with_context(|| job.target.name());
-        self.written(Written { verdict, ..Written::new(None, output) }, signature, parity, threads)
+        draft.digest = digest.map_err(|error| blame(job, error))?;
+        let Packed { files, missing, changed } = tar.finish();
+        if files == 0 {
+            let outcome =
+                if replaces_data { "the old archive stays" } else { "no archive was made" };
+            return Err(Failure::new(format!("found no file to pack, so {outcome}"))
+                .hint("is its disk mounted, and does --exclude leave anything?")
+                .into());
+        }
+        if missing > 0 {
+            sink.withhold().map_err(|error| blame(job, error))?;
+            return self.incomplete(draft, missing, threads).with_context(|| job.target.name());
+        }
+        sink.release().map_err(|error| blame(job, error))?;
+        let mut written = self.written(None, draft, threads)?;
+        if changed > 0 {
+            let (name, files) = (job.target.name(), names::count(changed, "file"));
+            written.verdict = Err(anyhow!("{name}: written, but {files} kept changing"));
+        }
+        Ok(written)
     }
 
-    /// Returns the digest, if the file is to be signed.
+    /// An archive that lacks files gets a name that says so, and no signature.
+    fn incomplete(&self, draft: Draft, missing: u64, threads: usize) -> Result<Written> {
+        let Draft { mut output, parity, .. } = draft;
+        let lack = format!("{} could not be read", names::count(missing, "file"));
+        let Output::Staged(staged, _) = &mut output else {
+            return Err(Failure::new(format!("{lack}, so the archive is left unfinished"))
+                .hint("`aegisx decrypt --salvage` gets all that it holds")
+                .into());
+        };
+        staged.path = incomplete::free_name(&staged.path);
+        let name = show(&staged.path);
+        let verdict =
+            Failure::new(format!("{lack}, so the archive is incomplete, and is kept as {name}"))
+                .hint("to do without a path, leave it out with --exclude");
+        // This job names no place for the parity, where that of the whole archive may lie.
+        let job = Job::unnamed(name, &Destination::default());
+        let percent = parity.map(|_| self.percent.unwrap_or(DEFAULT_PERCENT));
+        let parity = NewParity::open(&self.transfer, &job, &output, percent)?;
+        let draft = Draft { output, parity, signature: None, digest: None };
+        Ok(Written { verdict: Err(verdict.into()), ..self.written(None, draft, threads)? })
+    }
+
+    /// Returns the length of the input, and the digest if the file is to be signed.
     fn encrypt(
         &self,
         file: NewFile,
         source: Source,
-        output: &mut Output,
+        sink: &mut (dyn Sink + Send),
         threads: usize,
-    ) -> aegisx::Result<Option<Digest>> {
-        if !self.compresses {
-            return self.seal(file, source, output, self.console.progress());
-        }
-        let mut content = Uncut::new(source, self.console.progress());
-        self.seal(file, Source::reader(Compressor::new(&mut content, threads)), output, drop)
+    ) -> aegisx::Result<(u64, Option<Digest>)> {
+        let (mut len, mut show_progress) = (0, self.console.progress());
+        let progress = |total| {
+            len = total;
+            show_progress(total);
+        };
+        let digest = if self.compresses {
+            let mut content = Uncut::new(source, progress);
+            self.seal(file, Source::reader(Compressor::new(&mut content, threads)), sink, drop)
+        } else {
+            self.seal(file, source, sink, progress)
+        };
+        digest.map(|digest| (len, digest))
     }
 
     fn seal(
         &self,
         file: NewFile,
         source: Source,
-        output: &mut Output,
+        sink: &mut (dyn Sink + Send),
         progress: impl FnMut(u64) + Send,
     ) -> aegisx::Result<Option<Digest>> {
-        let sink = output.sink();
         match self.notary {
             Some(_) => file.encrypt_and_digest(source, sink, progress).map(Some),
             None => file.encrypt(source, sink, progress).map(|_| None),
         }
     }
 
-    fn open_signature(&self, job: &Job, output: &Output) -> Result<Option<Output>> {
-        let open = |_| self.transfer.open_companion(job, Kind::Signature, output);
-        self.notary.as_ref().map(open).transpose()
+    fn draft(&self, job: &Job, input: Option<&Input>) -> Result<Draft> {
+        let output = self.transfer.open_output(job, input, self.bypass)?;
+        let open_signature = |_| self.transfer.open_companion(job, Kind::Signature, &output);
+        let signature = self.notary.as_ref().map(open_signature).transpose()?;
+        Ok(Draft { parity: self.open_parity(job, &output)?, output, signature, digest: None })
     }
 
     fn open_parity(&self, job: &Job, output: &Output) -> Result<Option<NewParity>> {
@@ -289,17 +386,15 @@ impl Encryption<'_> {
     }
 
     /// Adds the companions.
-    fn written(
-        &self,
-        mut written: Written,
-        signature: Option<(Output, Digest)>,
-        parity: Option<NewParity>,
-        threads: usize,
-    ) -> Result<Written> {
+    fn written(&self, input: Option<Input>, draft: Draft, threads: usize) -> Result<Written> {
+        let Draft { output, signature, parity, digest } = draft;
+        let mut written = Written::new(input, output);
         if let Some(parity) = parity {
             written.companions.extend(parity.write(&written.output, threads, self.console)?);
         }
-        if let Some((notary, (mut signature, digest))) = self.notary.as_ref().zip(signature) {
+        if let Some((notary, (mut signature, digest))) =
+            self.notary.as_ref().zip(signature.zip(digest))
+        {
             notary.sign(digest, &mut signature)?;
             written.companions.push(signature);
         }
@@ -315,4 +410,15 @@ impl Encryption<'_> {
         self.console.detail(&self.settings);
         Ok(file)
     }
+}
+
+fn kept_changing() -> Failure {
+    Failure::new("not encrypted, because it changed while it was being read")
+        .hint("try again when nothing is writing to it, or read from a snapshot")
+}
+
+/// That is all that a pipe shows of a producer that failed at its start.
+fn empty_pipe() -> Failure {
+    Failure::new("not replaced, because the input is empty")
+        .hint("did the command that feeds it fail? To store nothing on purpose, remove the old file first")
 }

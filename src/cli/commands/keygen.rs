@@ -1,5 +1,6 @@
 //! `aegisx keygen`
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -43,6 +44,9 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
     }
     let content = if args.public_of.is_some() { Content::Text } else { Content::Secret };
     let mut output = outputs.open(&target, content).context(target.name())?;
+    if content == Content::Secret && output.staged().is_none() {
+        keep_private(output.file(), console).context(target.name())?;
+    }
 
     let (text, new_key) = match (&args.public_of, &mut credentials) {
         (Some(path), Some(credentials)) => (public_keys(path, credentials)?, None),
@@ -59,18 +63,27 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
     sink.put(&[&text]).and_then(|()| sink.finish()).context(target.name())?;
     outputs.commit(output).context(target.name())?;
 
-    match (&target, new_key) {
-        (Target::Stdout { .. }, Some(_))
-            if sys::stdout().is_ok_and(|file| sys::others_can_read(&file)) =>
-        {
-            console.warn("others can read the file that this key went to; -o makes a private one");
-        }
-        (Target::Named(path), Some(key)) if io::stderr().is_terminal() => {
-            key.recipient().inspect(|recipient| introduce(recipient, path, console));
-        }
-        _ => {}
+    if let Target::Named(path) = &target
+        && let Some(recipient) = new_key.as_ref().and_then(SecretKey::recipient)
+        && io::stderr().is_terminal()
+    {
+        introduce(&recipient, path, console);
     }
     Ok(Exit::Success)
+}
+
+/// For a file that the shell has made, as in `keygen > key`.
+fn keep_private(file: &File, console: &Console) -> Result<()> {
+    if !sys::metadata_of(file).is_ok_and(|it| it.is_file()) || sys::make_private(file) {
+        return Ok(());
+    }
+    if sys::others_can_read(file) && !sys::is_own(file) {
+        return Err(Failure::new("others can read it, and its mode cannot be changed")
+            .hint("name a new file with -o")
+            .into());
+    }
+    console.warn("this file system ignores mode 0600, so others may be able to read the key");
+    Ok(())
 }
 
 fn generate(kind: KeyKind) -> aegisx::Result<SecretKey> {

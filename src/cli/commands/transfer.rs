@@ -3,22 +3,25 @@
 mod rest;
 
 use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
 use aegisx::Error;
 use anyhow::{Context, Result};
 
 use crate::cli::args::Destination;
-use crate::cli::credentials::Credentials;
+use crate::cli::credentials::{Credentials, KeyGuard};
 use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::companion::{Companion, Kind};
 use crate::cli::files::direct::Bypass;
+use crate::cli::files::group;
 use crate::cli::files::identity::Identity;
 use crate::cli::files::input::Input;
 use crate::cli::files::mirror::Mirror;
 use crate::cli::files::output::{Content, Output, Outputs, Target};
-use crate::cli::files::paths::{are_one_name, descriptor_behind, followed};
+use crate::cli::files::paths::{are_one_name, descriptor_behind, folder_of};
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::files::prune::Pruning;
+use crate::cli::files::staged::Staged;
 use crate::cli::files::update::Current;
 use crate::cli::jobs::{self, Outcome};
 use crate::cli::sys;
@@ -32,6 +35,8 @@ pub(super) struct Transfer<'a> {
     /// Whether regular outputs get holes.
     pub is_sparse: bool,
     is_dry: bool,
+    /// Under `--rm`, if nothing is sure to open the outputs afterwards.
+    key_guard: Option<KeyGuard>,
     mirror: Mirror,
     current: Vec<Current>,
     pruning: Option<Pruning>,
@@ -48,7 +53,7 @@ impl<'a> Transfer<'a> {
         let mut outputs = plan.outputs(destination, &credentials.files, console);
         outputs.suggests_update = content != Content::Secret && plan.jobs.len() > 1;
         if !plan.is_dry {
-            plan.make_folders(destination, &outputs);
+            plan.make_folders(destination, &mut outputs, content == Content::Secret);
         }
         if !plan.is_dry && content != Content::Secret {
             plan.outwait_coarse_times();
@@ -62,6 +67,9 @@ impl<'a> Transfer<'a> {
             content,
             is_sparse: false,
             is_dry: plan.is_dry,
+            key_guard: credentials
+                .key_guard()
+                .filter(|_| destination.rm && content != Content::Secret),
             mirror: std::mem::take(&mut plan.mirror),
             current: std::mem::take(&mut plan.current),
             pruning: plan.pruning.take(),
@@ -82,6 +90,15 @@ impl<'a> Transfer<'a> {
 
     pub fn removes_inputs(&self) -> bool {
         self.outputs.removes_inputs
+    }
+
+    pub fn open_input(&self, job: &Job) -> Result<Input> {
+        let input = job.open_input()?;
+        if let (Some(guard), Some(path), Some(file)) = (&self.key_guard, &job.path, input.storage())
+        {
+            guard.check(path, file).with_context(|| job.name.clone())?;
+        }
+        Ok(input)
     }
 
     /// Opens the output of a job, whose input, if it has one, has chosen how it is read.
@@ -179,47 +196,78 @@ impl<'a> Transfer<'a> {
             rests.push((job, rest));
         }
         let mut commits = self.outputs.commit_all(sets).into_iter();
+        let mut changed_folders = Vec::new();
         let complete = |(job, rest): (&Job, Result<_>)| {
             let (input, stale, verdict): (Option<Input>, Vec<_>, Result<()>) = rest?;
             let committed = commits.next().context("was never committed");
             committed.flatten().with_context(|| job.target.name())?;
-            stale.iter().for_each(|companion| warn_of_stale(companion, self.console));
-            self.console.detail(format_args!("{} -> {}", job.name, job.target.name()));
-            input
-                .map_or(Ok(()), |input| self.leave(job, input).with_context(|| job.name.clone()))?;
+            for companion in &stale {
+                remove_stale(companion, self.console)?;
+                changed_folders.push(folder_of(&companion.path).to_owned());
+            }
+            if verdict.is_ok() {
+                self.console.detail(format_args!("{} -> {}", job.name, job.target.name()));
+            }
+            if let Some(input) = input.filter(|_| self.removes_inputs()) {
+                let removed = self.remove_input(job, input, &mut changed_folders);
+                removed.with_context(|| job.name.clone())?;
+            }
             verdict
         };
-        rests.into_iter().map(complete).map(Outcome::from).collect()
+        let results: Vec<_> = rests.into_iter().map(complete).collect();
+        // Or a power cut could bring back the plaintext, or the parity of an earlier payload.
+        let synced = group::sync_folders(changed_folders.iter().map(PathBuf::as_path));
+        let synced = synced.map_err(Failure::of);
+        results.into_iter().map(|result| result.and_then(|()| Ok(synced.clone()?)).into()).collect()
     }
 
-    /// Those of [`Self::replaced_companions`] whose places none of `companions` takes.
-    fn left_stale(&self, job: &Job, output: &Output, companions: &[Output]) -> Vec<Companion> {
-        let new = || companions.iter().filter_map(Output::staged);
-        let mut stale = self.replaced_companions(job, output);
-        stale.retain(|old| {
-            !new().any(|new| new.path == old.path || new.path == followed(&old.path))
-        });
+    /// The companions that `output` will leave with no file, unless one of `new` takes their place.
+    fn left_stale(&self, job: &Job, output: &Output, new: &[Output]) -> Vec<Companion> {
+        let is_replacement = |it: &&Staged| self.outputs.force && sys::metadata(&it.path).is_ok();
+        let Some(Staged { path, .. }) = output.staged().filter(is_replacement) else {
+            return Vec::new();
+        };
+        let mut stale = job.companions_of(path);
+        if let Target::Named(link) = &job.target
+            && link != path
+        {
+            stale.extend(Companion::own(path, Kind::ALL.map(|kind| (kind, kind.beside(link)))));
+        }
+        // A run that was killed may have left those of the payload before.
+        for kind in Kind::ALL.into_iter().filter(|_| self.content != Content::Secret) {
+            let place = kind.beside(path);
+            if !stale.iter().any(|known| known.path == place) {
+                stale.extend(Companion::at(kind, &place).ok().flatten());
+            }
+        }
+        let is_renewed = |old: &Path| {
+            new.iter().filter_map(Output::staged).any(|new| are_one_name(&new.path, old))
+        };
+        let is_input = |old: &Path| {
+            let found = sys::metadata(old).map(|it| Identity::at(old, &it));
+            found.is_ok_and(|found| self.outputs.refuse_protected(&found).is_err())
+        };
+        stale.retain(|old| !is_renewed(&old.path) && !is_input(&old.path));
         stale
     }
 
-    fn leave(&self, job: &Job, input: Input) -> Result<()> {
-        let warn = |what| self.console.warn(format_args!("{}: {what}", job.name));
-        if self.removes_inputs() {
-            let companions = self.companions_to_remove(job)?;
-            let lives_on = input.remove()?;
-            if lives_on {
-                warn("removed, but it was a link, so its data is still there");
+    /// `--rm`. It adds the folders in which it has removed something to `changed`.
+    fn remove_input(&self, job: &Job, input: Input, changed: &mut Vec<PathBuf>) -> Result<()> {
+        let companions = self.companions_to_remove(job)?;
+        let lives_on = input.remove()?;
+        changed.extend(job.path.as_deref().map(|path| folder_of(path).to_owned()));
+        if lives_on {
+            let what = "removed, but it was a link, so its data is still there";
+            self.console.warn(format_args!("{}: {what}", job.name));
+        }
+        for (Companion { kind, path, .. }, opened) in companions {
+            // One that a flag names may serve another copy of the file, or another name of it.
+            let is_needed = Companion::lies_with_its_file(&path)
+                || lives_on && job.named_companion(kind) == Some(&path);
+            if !is_needed {
+                opened.remove().context(show(&path))?;
+                changed.push(folder_of(&path).to_owned());
             }
-            for (Companion { kind, path, .. }, opened) in companions {
-                // One that a flag names may serve another copy of the file, or another name of it.
-                let is_needed = Companion::lies_with_its_file(&path)
-                    || lives_on && job.named_companion(kind) == Some(&path);
-                if !is_needed {
-                    opened.remove().context(show(&path))?;
-                }
-            }
-        } else if input.has_changed()? {
-            warn("it changed while it was being read");
         }
         Ok(())
     }
@@ -239,6 +287,21 @@ impl<'a> Transfer<'a> {
         }
         Ok(opened)
     }
+}
+
+/// Removes a companion whose file has been replaced. Old parity would let a key that no longer opens
+/// the file rebuild a small payload.
+pub(super) fn remove_stale(old: &Companion, console: &Console) -> Result<()> {
+    let (name, noun) = (show(&old.path), old.kind.noun());
+    // Another run may have put its own there since.
+    if Companion::at(old.kind, &old.path)?.is_some_and(|now| now.fixed == old.fixed) {
+        let failed = || format!("{name}: this {noun} is stale, but could not be removed");
+        std::fs::remove_file(&old.path).with_context(failed)?;
+        console.warn(format_args!(
+            "{name}: removed, since it was the {noun} of the file that was replaced"
+        ));
+    }
+    Ok(())
 }
 
 /// For a companion whose file has been replaced.

@@ -1,17 +1,10 @@
 //! Knows the run's keys when it meets them as data, so that none gets locked inside itself.
 
-use std::fs::File;
-
-use aegisx::{Error, Keyring, Recipient, SecretKey};
-use anyhow::Result;
+use aegisx::{Recipient, SecretKey};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::Credentials;
-use crate::cli::sys;
-
-/// Enough for a few post-quantum keys with their comments.
-const MAX_LEN: u64 = 16 << 10;
 
 impl Credentials {
     /// Whether `key` is one of these, or the secret half of one.
@@ -29,23 +22,6 @@ impl Credentials {
 
     fn open_keys(&self) -> impl Iterator<Item = &SecretKey> {
         self.keys.iter().chain(self.protected.iter().filter_map(|it| it.if_opened()).flatten())
-    }
-
-    /// Whether `file` holds one of these keys, and no passphrase or key file is known to outlast it.
-    pub fn may_depend_on(&self, file: &File) -> Result<bool> {
-        if self.passphrase.is_some() || self.has_key_file || sys::metadata_of(file)?.len() > MAX_LEN
-        {
-            return Ok(false);
-        }
-        let found = match Keyring::read(file) {
-            Err(error @ Error::Read(_)) => return Err(error.into()),
-            read => read.unwrap_or_default(),
-        };
-        Ok(found.keys.iter().any(|key| self.include(key))
-            || found.protected.iter().any(|key| match key.recipient() {
-                Some(recipient) => self.include_recipient(&recipient),
-                None => self.protected.iter().any(|own| own.key == *key),
-            }))
     }
 }
 

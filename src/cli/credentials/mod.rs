@@ -1,6 +1,7 @@
 //! Turns the credential flags into keys that lock and unlock files.
 
 mod copies;
+mod key_guard;
 mod keys;
 mod lock;
 pub(crate) mod passphrase;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use aegisx::{Decryptor, EncryptedFile, Encryptor, Error, KeyType, Recipient, SecretKey, SlotType};
 use anyhow::{Context, Result};
 
+pub(crate) use self::key_guard::KeyGuard;
 use self::keys::Keys;
 pub(crate) use self::lock::Lock;
 use self::passphrase::{Origin, PassphraseInput};
@@ -37,6 +39,7 @@ pub(crate) struct Credentials {
     pub protected: Vec<Arc<Protected>>,
     /// Whether a key came from a regular file, which `--rm` spares.
     has_key_file: bool,
+    key_commands: Vec<OsString>,
     plugins: Arc<Host>,
     /// Those of the protected keys that show one without being opened.
     pub public_halves: Vec<Recipient>,
@@ -102,6 +105,7 @@ impl Credentials {
             plugins,
             keys,
             has_key_file: has_file,
+            key_commands: flags.key_commands.clone(),
             public_halves: protected.iter().filter_map(|key| key.recipient()).collect(),
             protected,
             key_passphrase,

@@ -10,6 +10,7 @@ use std::time::Duration;
 use aegisx::{Error, Parity, ProtectedFile, Source, Storage, Stream};
 use anyhow::{Context, Result};
 
+use super::changes::{Change, ReadLog};
 use super::direct::{Bypass, DirectInput};
 use super::identity::look_alike;
 use super::removal::Removal;
@@ -105,7 +106,7 @@ impl Input {
 
     /// As it was when opened.
     pub fn stamp(&self) -> Option<Stamp> {
-        Stamp::of(self.metadata.as_ref()?)
+        Some(Stamp::of(self.metadata.as_ref()?)?.limited_to(|| sys::allowed_by_acl(&self.file)))
     }
 
     /// Whether something wrote to the file after it was opened.
@@ -125,6 +126,48 @@ impl Input {
         };
         let now = sys::fresh_metadata(&self.file)?;
         Ok(!look_alike(before, &now) || sys::change_time(before) != sys::change_time(&now))
+    }
+
+    /// Whether it is a regular file, as opposed to a pipe, a terminal or a device.
+    pub fn is_file(&self) -> bool {
+        self.metadata.as_ref().is_some_and(Metadata::is_file)
+    }
+
+    /// Whether a write could come that moves none of its times, as one through a mapping can. A file
+    /// that takes only one read is not worth the question.
+    pub fn has_writer(&self) -> bool {
+        const ONE_READ: u64 = 64 << 10;
+        self.metadata.as_ref().is_some_and(|it| it.is_file() && it.len() > ONE_READ)
+            && sys::has_writer(&self.file)
+    }
+
+    /// What has happened to the file since it was opened. `log` has the reads, if they were logged,
+    /// and `had_writer` is what [`Self::has_writer`] said before them.
+    pub fn change(&self, log: Option<&ReadLog>, had_writer: bool) -> Result<Change> {
+        let Some(before) = self.metadata.as_ref().filter(|it| it.is_file()) else {
+            return Ok(Change::None);
+        };
+        if !had_writer && !self.was_touched()? {
+            return Ok(Change::None);
+        }
+        let has_grown = sys::metadata_of(&self.file)?.len() > before.len();
+        let is_intact = match log {
+            Some(log) => log.matches(&self.file)?,
+            // A file that was empty, or is stdin with a position, is read like a pipe.
+            None => !self.seekable && (has_grown || !self.has_changed()?),
+        };
+        Ok(match (is_intact, has_grown) {
+            (false, _) => Change::Rewritten,
+            (true, true) => Change::Grew,
+            (true, false) => Change::None,
+        })
+    }
+
+    /// Takes the file as it is now for the one that was opened, in order to read it again. `--rm`
+    /// still goes by what it was at first.
+    pub fn start_over(&mut self) -> io::Result<()> {
+        self.metadata = Some(sys::fresh_metadata(&self.file)?);
+        Ok(())
     }
 
     /// Removes the file, unless it is no longer what was read. Says whether its data lives on

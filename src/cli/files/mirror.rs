@@ -1,9 +1,12 @@
 //! The folders of a mirrored tree, which are made even if they hold no file.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::output::Outputs;
+use super::paths::folder_of;
+use super::rights::Rights;
 use super::stamp::Stamp;
 use crate::cli::sys::{self, Metadata};
 use crate::cli::terminal::console::Console;
@@ -17,6 +20,8 @@ pub(crate) struct Mirror {
     folders: Vec<Folder>,
     /// Those that keep the mode that they have.
     unlocked: Unlocked,
+    /// Whether the folders will hold plaintext.
+    is_restore: bool,
 }
 
 /// Read-only folders, as `--preserve` leaves them, that their owner may change until this is dropped.
@@ -70,19 +75,36 @@ impl Mirror {
         self.folders.iter().map(|folder| folder.path.as_path())
     }
 
+    /// Lets only the owner into the highest folders that a restore into `output_dir` will make.
+    pub(super) fn keep_tops_private(&mut self, output_dir: &Path) {
+        self.is_restore = true;
+        let all: HashSet<_> = self.paths().map(Path::to_owned).collect();
+        let is_new = !output_dir.exists();
+        for Folder { path, stamp } in &mut self.folders {
+            if path == output_dir || !is_new && !all.contains(folder_of(path)) {
+                *stamp = stamp.map(|stamp| stamp.limited_to(|| 0o700));
+            }
+        }
+    }
+
     /// Makes the folders, before parallel jobs could race to. Returns those that it could not.
     pub(super) fn make(&mut self, outputs: &Outputs, which: Stamped) -> Vec<(PathBuf, io::Error)> {
         self.folders.sort_by(|a, b| a.path.cmp(&b.path));
-        let mut failures = Vec::new();
+        let (mut failures, mut made) = (Vec::new(), Vec::new());
         for Folder { path, stamp } in &mut self.folders {
             let found = sys::symlink_metadata(&path).ok();
-            let mode = stamp.and_then(|stamp| stamp.mode);
-            let open = |mode: Option<u32>| mode.map(|mode| mode | OPEN_TO_OWNER);
+            let mode = stamp.and_then(|stamp| stamp.rights).map(|rights| rights.mode);
+            let lets_in_the_same = |found: &Metadata| {
+                let wanted = stamp.and_then(|stamp| stamp.rights).map(|it| it.mode_for(found));
+                let open = |mode: Option<u32>| mode.map(|mode| mode | OPEN_TO_OWNER);
+                open(sys::mode_of(found)) == open(wanted)
+            };
+            let is_alike = found.as_ref().is_some_and(lets_in_the_same);
             stamp.take_if(|_| match (which, &found) {
                 (Stamped::None, _) | (Stamped::New, Some(_)) => true,
                 (_, None) => false,
                 (Stamped::AllBelow(top), Some(found)) => {
-                    !found.is_dir() || top == path && open(sys::mode_of(found)) != open(mode)
+                    !found.is_dir() || top == path && !is_alike
                 }
             });
             let may_unlock = match which {
@@ -93,16 +115,25 @@ impl Mirror {
             if may_unlock && stamp.is_none() {
                 self.unlocked.add(path);
             }
-            if !found.is_some_and(|found| found.is_dir())
-                && let Err(error) = outputs.make_folder(path)
-            {
-                *stamp = None;
-                failures.push((path.clone(), error));
+            if !found.is_some_and(|found| found.is_dir()) {
+                match outputs.create_folders(path) {
+                    Ok(new) => made.extend(new),
+                    Err(error) => {
+                        *stamp = None;
+                        failures.push((path.clone(), error));
+                    }
+                }
             }
             // It is private before anything is put in it, and read-only only afterwards.
-            if let Some(mode) = stamp.and(open(mode)) {
-                let _ = sys::set_mode_at(path, mode);
+            if let Some(rights) = stamp.and_then(|stamp| stamp.rights) {
+                if self.is_restore {
+                    sys::remove_acl_at(path);
+                }
+                let _ = rights.with_owner(OPEN_TO_OWNER).give_at(path);
             }
+        }
+        if let Err(error) = outputs.sync_new_folders(&made) {
+            failures.push((made.swap_remove(0), io::Error::other(error)));
         }
         failures
     }
@@ -112,12 +143,14 @@ impl Mirror {
         let mut refused = None;
         for Folder { path, stamp } in self.folders.iter().rev() {
             let Some(stamp) = stamp else { continue };
-            let has_all =
-                |now: Metadata| stamp.is_time_of(&now) && sys::mode_of(&now) == stamp.mode;
+            let has_all = |now: Metadata| {
+                let has_mode = |it: Rights| sys::mode_of(&now) == Some(it.mode_for(&now));
+                stamp.is_time_of(&now) && stamp.rights.is_none_or(has_mode)
+            };
             let is_stamped = || sys::metadata(path).is_ok_and(has_all);
             if !is_stamped() {
                 let _ = sys::open_to_sync(path).map(|folder| stamp.put_time_on(&folder));
-                let _ = stamp.mode.map(|mode| sys::set_mode_at(path, mode));
+                let _ = stamp.rights.map(|rights| rights.give_at(path));
                 refused = (!is_stamped()).then_some(path).or(refused);
             }
         }

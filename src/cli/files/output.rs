@@ -1,6 +1,7 @@
 //! Decides whether and how an output may be written.
 
 mod commit;
+mod held_end;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal};
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 
 use super::companion::{Companion, Kind, open_regular};
 use super::direct::Bypass;
+use super::group;
 use super::identity::{FileMap, Identity, is_at};
 use super::paths::{are_one_name, descriptor_behind, folder_of, followed, is_stdin};
 use super::staged::{Durability, Staged};
@@ -73,6 +75,8 @@ pub(crate) struct Outputs {
     pub removes_inputs: bool,
     /// Whether `--output-dir` lets missing folders be made.
     pub make_folders: bool,
+    /// Only its owner gets into this folder, if this run makes it.
+    pub private_folder: Option<PathBuf>,
     /// The files that must survive, and what each is.
     protected: FileMap<&'static str>,
     /// Names can differ and still be one, as on a file system that ignores case.
@@ -92,6 +96,7 @@ impl Outputs {
             durability,
             removes_inputs: false,
             make_folders: false,
+            private_folder: None,
             protected: FileMap::default(),
             committed: Mutex::default(),
             console: console.clone(),
@@ -132,7 +137,7 @@ impl Outputs {
             });
         }
         if replaced.is_none() && self.make_folders && !folder_of(&path).is_dir() {
-            self.make_folder(folder_of(&path))?;
+            self.sync_new_folders(&self.create_folders(folder_of(&path))?)?;
         }
         if let Some(what) = self.protected.get_in_cloud(&path) {
             return Err(Failure::new(format!(
@@ -273,15 +278,24 @@ impl Outputs {
         }
     }
 
-    /// Makes `folder` and its parents. With `--sync`, each new entry is made durable too.
-    pub fn make_folder(&self, folder: &Path) -> io::Result<()> {
-        let missing = folder
-            .ancestors()
-            .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
-            .count();
+    /// Makes `folder` and its parents, and returns those that are new, for [`Self::sync_new_folders`].
+    pub(super) fn create_folders(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !path.exists();
+        let missing: Vec<_> =
+            folder.ancestors().take_while(is_missing).map(Path::to_owned).collect();
         fs::create_dir_all(folder)?;
-        let to_sync = if self.durability > Durability::Cached { missing } else { 0 };
-        folder.ancestors().take(to_sync).try_for_each(|path| sys::sync_folder(folder_of(path)))
+        if let Some(private) = self.private_folder.as_ref().filter(|it| missing.contains(it)) {
+            // A file system that has no modes is warned of with the first file.
+            let _ = sys::set_mode_at(private, 0o700);
+        }
+        Ok(missing)
+    }
+
+    pub(super) fn sync_new_folders(&self, folders: &[PathBuf]) -> Result<()> {
+        match self.durability {
+            Durability::Cached => Ok(()),
+            _ => group::sync_folders(folders.iter().map(|folder| folder_of(folder))),
+        }
     }
 
     /// `content` is given unless a terminal may get anything.
@@ -309,7 +323,7 @@ impl Outputs {
         }))
     }
 
-    pub(super) fn refuse_protected(&self, file: &Identity) -> Result<(), Failure> {
+    pub fn refuse_protected(&self, file: &Identity) -> Result<(), Failure> {
         match self.protected.get(file) {
             Some(what) => Err(Failure::new(format!("the output is the same file as {what}"))
                 .hint("choose another output")),
@@ -362,6 +376,26 @@ impl Output {
         match self {
             Self::Staged(staged, _) => Some(staged),
             _ => None,
+        }
+    }
+
+    /// Whether nothing that was written to it has any effect once it is dropped.
+    pub fn can_be_discarded(&self) -> bool {
+        match self {
+            Self::Staged(..) => true,
+            Self::Disk(_) => false,
+            Self::Direct(direct) => sys::is_null_device(&direct.file),
+        }
+    }
+
+    /// Whether it would take the place of any data.
+    pub fn replaces_data(&self) -> bool {
+        match self {
+            Self::Staged(staged, _) => {
+                sys::symlink_metadata(&staged.path).is_ok_and(|it| it.len() > 0)
+            }
+            Self::Disk(_) => true,
+            Self::Direct(_) => false,
         }
     }
 

@@ -318,12 +318,24 @@ impl Plan {
         outputs
     }
 
-    pub fn make_folders(&mut self, destination: &Destination, outputs: &Outputs) {
+    /// Under `--preserve`, the top folders of a restore stay private, since nothing authenticates the
+    /// modes of what is in them.
+    pub fn make_folders(
+        &mut self,
+        destination: &Destination,
+        outputs: &mut Outputs,
+        is_restore: bool,
+    ) {
         let which = match &destination.output_dir {
             Some(top) if self.updates => Stamped::AllBelow(top),
             _ if self.preserves => Stamped::New,
             _ => Stamped::None,
         };
+        if let Some(top) = destination.output_dir.as_ref().filter(|_| is_restore && self.preserves)
+        {
+            self.mirror.keep_tops_private(top);
+            outputs.private_folder = Some(top.clone());
+        }
         for (folder, error) in self.mirror.make(outputs, which) {
             self.jobs.push(Job::new(Some(folder), Err(error), &Destination::default()));
         }

@@ -1,7 +1,7 @@
 //! `--delete`: removes the encrypted files whose inputs are gone. In any doubt, a file stays.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::companion::{Companion, Kind};
 use super::exclude::{Excludes, Glob};
+use super::group;
 use super::identity::{FileMap, Identity, are_one, folded_hash};
 use super::mirror::{Mirror, Unlocked};
 use super::output::Outputs;
@@ -137,11 +138,13 @@ impl Pruning {
                 is_dry,
                 console,
                 removed: 0,
+                changed_folders: BTreeSet::new(),
                 has_failed: false,
             };
             let swept =
                 tree.check_layout().and_then(|()| sweep.folder(&tree.mirror, &tree.source, true));
-            if let Err(error) = swept {
+            let synced = group::sync_folders(sweep.changed_folders.iter().map(PathBuf::as_path));
+            for error in [swept.err(), synced.err()].into_iter().flatten() {
                 sweep.fail(error)?;
             }
             removed += sweep.removed;
@@ -173,6 +176,8 @@ struct Sweep<'a> {
     removed: u64,
     /// The files that stay only because a glob matches their own names, or another input's.
     excluded: u64,
+    /// Those from which something was removed.
+    changed_folders: BTreeSet<PathBuf>,
     has_failed: bool,
 }
 
@@ -305,11 +310,12 @@ impl Sweep<'_> {
         Ok(self.outputs.refuse_protected(&Identity::at(path, &metadata)).is_err())
     }
 
-    fn remove(&self, path: &Path, remove: fn(&Path) -> io::Result<()>) -> Result<()> {
+    fn remove(&mut self, path: &Path, remove: fn(&Path) -> io::Result<()>) -> Result<()> {
         if self.is_dry {
             return self.console.print(format_args!("remove {}\n", show(path)));
         }
         remove(path).with_context(|| format!("{}: not removed", show(path)))?;
+        self.changed_folders.insert(folder_of(path).to_owned());
         self.console.detail(format_args!("{}: removed", show(path)));
         Ok(())
     }

@@ -1,10 +1,11 @@
-//! The time and the mode that `--preserve` copies, on file systems that round the one and ignore
-//! the other.
+//! The time and the rights that `--preserve` copies, on file systems that round the one and ignore
+//! the others.
 
 use std::fs::{File, FileTimes};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use super::rights::Rights;
 use crate::cli::sys::{self, Metadata};
 
 pub(crate) const MODE_NOT_KEPT: &str = "this file system does not keep modes";
@@ -23,7 +24,7 @@ const COARSE_WAIT: Duration = Duration::from_secs(4);
 pub(crate) struct Stamp {
     pub time: SystemTime,
     /// Windows has none.
-    pub mode: Option<u32>,
+    pub rights: Option<Rights>,
     is_coarse: bool,
 }
 
@@ -38,7 +39,14 @@ impl Stamp {
     /// Of a regular file or a folder.
     pub fn of(metadata: &Metadata) -> Option<Self> {
         let time = metadata.modified().ok().filter(|_| metadata.is_file() || metadata.is_dir())?;
-        Some(Self { time, mode: sys::mode_for_copy(metadata), is_coarse: is_coarse(metadata) })
+        Some(Self { time, rights: Rights::of(metadata), is_coarse: is_coarse(metadata) })
+    }
+
+    /// With no more rights than the original's ACL gives. `allowed` is asked only if that matters.
+    pub fn limited_to(self, allowed: impl FnOnce() -> u32) -> Self {
+        let is_shared = |rights: &Rights| rights.mode & 0o077 != 0;
+        let limited = self.rights.filter(is_shared).map(|rights| rights.limited_to(allowed()));
+        Self { rights: limited.or(self.rights), ..self }
     }
 
     /// Whether a file has this time, as nearly as its file system can keep it.
@@ -48,9 +56,8 @@ impl Stamp {
 
     /// Call it after the last write.
     pub fn put_on(&self, file: &File) -> Refused {
-        let _ = self.mode.map(|mode| sys::set_mode(file, mode));
-        let mode = sys::metadata_of(file).ok().as_ref().and_then(sys::mode_of);
-        Refused { time: !self.put_time_on(file), mode: mode != self.mode }
+        let has_mode = self.rights.is_none_or(|rights| rights.give_to(file).unwrap_or(false));
+        Refused { time: !self.put_time_on(file), mode: !has_mode }
     }
 
     /// Says whether that worked. Some file systems refuse, and others only seem to agree.
@@ -64,14 +71,14 @@ impl Stamp {
     /// For an input that has been opened since, and has the stamp `now`. A time that is too new to
     /// be told from the next write's is passed over, so that the next run looks again.
     pub fn renewed(self, now: Self) -> Self {
-        if now.is_recent() { Self { mode: now.mode, ..self } } else { now }
+        if now.is_recent() { Self { rights: now.rights, ..self } } else { now }
     }
 
     /// For a companion of the file that gets this stamp.
     pub fn limit(&self, companion: &File) -> Refused {
         let own = sys::metadata_of(companion).ok().as_ref().and_then(sys::mode_of);
-        let set = |(own, mode)| sys::set_mode(companion, for_companion(own, mode));
-        Refused { time: false, mode: own.zip(self.mode).is_some_and(|modes| set(modes).is_err()) }
+        let rights = own.zip(self.rights).map(|(own, rights)| rights.for_companion(own));
+        Refused { time: false, mode: rights.is_some_and(|it| it.give_to(companion).is_err()) }
     }
 
     /// How much longer a write to the input could leave it with a time that passes for this one,
@@ -111,9 +118,4 @@ fn tick(metadata: &Metadata) -> u128 {
     let changed = u128::from(sys::change_nanos(metadata));
     let fits = |&tick: &u128| written.is_multiple_of(tick) && changed.is_multiple_of(tick);
     TICKS.into_iter().find(fits).unwrap_or(1)
-}
-
-/// A companion lets in no one whom its file keeps out, but stays its owner's to change.
-pub(super) fn for_companion(own: u32, of_file: u32) -> u32 {
-    own & of_file | 0o600
 }

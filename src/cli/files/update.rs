@@ -13,6 +13,7 @@ use aegisx::{
 
 use super::companion::{Companion, Kind, fixed_of, open_regular};
 use super::identity::Identity;
+use super::rights::Rights;
 use super::stamp::Stamp;
 use crate::cli::sys::{self, Metadata};
 
@@ -43,7 +44,7 @@ pub(crate) struct Current {
     pub output: PathBuf,
     pub input: Identity,
     /// The input's, if that is all that has changed.
-    pub new_mode: Option<u32>,
+    pub new_rights: Option<Rights>,
 }
 
 impl Update {
@@ -52,10 +53,11 @@ impl Update {
         let stored = sys::symlink_metadata(&output).ok().filter(Metadata::is_file)?;
         let source = sys::metadata(input).ok().filter(Metadata::is_file)?;
         let stamp = Stamp::of(&source).filter(|stamp| stamp.is_time_of(&stored))?;
+        let stamp = stamp.limited_to(|| sys::allowed_by_acl_at(input));
         self.is_whole_and_alike(&output, stored.len(), source.len())?.then(|| Current {
             output,
             input: Identity::of_bystander(input, &source),
-            new_mode: stamp.mode.filter(|&mode| Some(mode) != sys::mode_of(&stored)),
+            new_rights: stamp.rights.filter(|rights| !rights.are_those_of(&stored)),
         })
     }
 

@@ -16,6 +16,7 @@ use super::{Access, Lasting, ffi};
 const PIPE_LEN: usize = 1 << 20;
 pub(super) const EXT4: u32 = 0xef53;
 pub(super) const XFS: u32 = 0x5846_5342;
+pub(super) const OVERLAY: u32 = 0x794c_7630;
 const FUSE: u32 = 0x6573_5546;
 
 /// A file in `folder` that has no name, and so vanishes however the process ends.
@@ -51,7 +52,6 @@ pub(crate) fn fresh_metadata(file: &File) -> io::Result<Metadata> {
 }
 
 pub(crate) fn lasting(file: &File) -> Lasting {
-    const OVERLAY: u32 = 0x794c_7630;
     let has_disk = || file.metadata().is_ok_and(|metadata| rustix::fs::major(metadata.dev()) != 0);
     let system = file_system(file);
     // rclone numbers names instead of files, and an overlay renames a lower file by copying it.
@@ -75,17 +75,6 @@ pub(crate) fn is_cloud_mount(folder: &Path) -> bool {
 pub(crate) fn is_mount_point(path: &Path) -> bool {
     rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
         .is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
-}
-
-/// Whether some process is known to have `file` open or mapped for writing. Only its owner and root
-/// are told.
-pub(crate) fn has_writer(file: &File) -> bool {
-    // These refuse a lease in the same way whenever their server has granted none.
-    const NFS: u32 = 0x6969;
-    const CIFS: u32 = 0xff53_4d42;
-    const SMB2: u32 = 0xfe53_4d42;
-    ffi::try_read_lease(file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-        && !matches!(file_system(file), Some(NFS | CIFS | SMB2))
 }
 
 /// Syncs all that shares a file system with `folder`, which need not be readable.

@@ -1,6 +1,8 @@
 //! The command's system calls that the standard library lacks, with a portable fallback for each.
 
 #[cfg(target_os = "linux")]
+mod acl;
+#[cfg(target_os = "linux")]
 mod attributes;
 pub(crate) mod cleanup;
 #[cfg(target_os = "linux")]
@@ -22,7 +24,11 @@ mod status;
 mod unix;
 #[cfg(windows)]
 mod windows;
+#[cfg(target_os = "linux")]
+mod writers;
 
+#[cfg(target_os = "linux")]
+pub(crate) use acl::*;
 #[cfg(target_os = "linux")]
 pub(crate) use attributes::*;
 #[cfg(target_os = "linux")]
@@ -40,6 +46,8 @@ pub(crate) use status::*;
 pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
+#[cfg(target_os = "linux")]
+pub(crate) use writers::has_writer;
 
 /// Who may read a new file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,4 +62,10 @@ pub(crate) enum Access {
 pub(crate) struct Lasting {
     pub id: bool,
     pub birth: bool,
+}
+
+/// What is safe of `mode` for a file that has another group than the mode was meant for. The members
+/// of the two groups change places with everyone else, so both get only what both had.
+pub(crate) fn mode_in_other_group(mode: u32) -> u32 {
+    mode & !0o077 | ((mode & mode >> 3 & 0o7) * 0o11)
 }

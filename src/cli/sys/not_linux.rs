@@ -132,3 +132,13 @@ impl super::Folder {
         Err(io::Error::new(io::ErrorKind::Unsupported, "a FIFO is restored only on Linux"))
     }
 }
+
+pub(crate) fn allowed_by_acl(_file: &File) -> u32 {
+    0o777
+}
+
+pub(crate) fn allowed_by_acl_at(_path: &Path) -> u32 {
+    0o777
+}
+
+pub(crate) fn remove_acl_at(_path: &Path) {}

@@ -19,7 +19,7 @@ impl Transfer<'_> {
     pub(super) fn foresee(&self, job: &Job) -> Outcome {
         // To open a FIFO would wait for its writer.
         let is_opened = job.obstacle.is_some() || job.size.is_some();
-        let checked = (is_opened.then(|| job.open_input()).transpose())
+        let checked = (is_opened.then(|| self.open_input(job)).transpose())
             .and_then(|_| self.outputs.check(&job.target).with_context(|| job.target.name()));
         if checked.is_err() {
             return checked.into();
@@ -40,10 +40,9 @@ impl Transfer<'_> {
     pub(super) fn tend_the_rest(&self, jobs: &[Job], exit: Exit) -> Result<Exit> {
         let exit = exit.and(self.pass_on_modes()?);
         if !self.current.is_empty() {
-            let (files, stay) = (count(self.current.len() as u64, "file"), self.removes_inputs());
+            let files = count(self.current.len() as u64, "file");
             self.console.note(format_args!(
-                "{files} up to date; a skipped file keeps the credentials that it had{}",
-                if stay { "; --rm removes only what it has just encrypted" } else { "" }
+                "{files} up to date; a skipped file keeps the credentials that it had"
             ));
         }
         let Some(pruning) = &self.pruning else { return Ok(exit) };
@@ -58,13 +57,14 @@ impl Transfer<'_> {
 
     fn pass_on_modes(&self) -> Result<Exit> {
         let (mut exit, refusal) = (Exit::Success, Once::new());
-        for current @ Current { output, new_mode, .. } in &self.current {
-            let Some(mode) = *new_mode else { continue };
+        for current @ Current { output, new_rights, .. } in &self.current {
+            let Some(rights) = *new_rights else { continue };
+            let mode = rights.mode;
             if self.is_dry {
                 self.console.print(format_args!("chmod {mode:03o} {}\n", show(output)))?;
                 continue;
             }
-            match current.pass_on_mode(mode) {
+            match current.pass_on(rights) {
                 Ok(true) => self.console.detail(format_args!("{}: mode {mode:03o}", show(output))),
                 // Each of the others would differ too, and cost a request.
                 Ok(false) => break,

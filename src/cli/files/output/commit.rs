@@ -174,13 +174,9 @@ impl Outputs {
 
     /// Gives the output its name.
     fn publish(&self, ready: Ready) -> Result<()> {
-        let Ready { staged, is_companion, replaces, changes_owner, refused, .. } = ready;
+        let Ready { staged, replaces, changes_owner, refused, .. } = ready;
         let (path, is_exposed) = (staged.path.clone(), staged.is_exposed);
         self.take_name(staged, replaces)?;
-        if replaces && !is_companion && self.removes_inputs && self.spares_strangers {
-            let what = "replaced an earlier file, whose input --rm may have removed too";
-            self.console.warn(format_args!("{}: {what}", show(&path)));
-        }
         if changes_owner {
             self.console.warn(format_args!("{}: {NEW_OWNER}", show(&path)));
         }

@@ -1,7 +1,6 @@
 //! What `--update` adds to a plan.
 
-use std::collections::{HashMap, HashSet};
-use std::fs;
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -14,7 +13,7 @@ use crate::cli::files::companion::{Companion, Kind};
 use crate::cli::files::identity::folded_hash;
 use crate::cli::files::output::{Target, shared_output};
 use crate::cli::files::paths::folder_of;
-use crate::cli::files::stamp::for_companion;
+use crate::cli::files::rights::Rights;
 use crate::cli::files::update::{Current, Update, may_be_one};
 use crate::cli::sys;
 use crate::cli::terminal::console::Console;
@@ -38,9 +37,6 @@ impl Plan {
         plan.warn_if_empty(inputs, direction, console);
         plan.refuse_shared_outputs();
         plan.refuse_outputs_that_are_one(console);
-        if destination.rm && !destination.force {
-            plan.refuse_other_spellings();
-        }
         Ok(plan)
     }
 
@@ -72,25 +68,6 @@ impl Plan {
         shared.sort_unstable();
         shared.dedup();
         self.refuse_outputs(shared, &shared_output());
-    }
-
-    /// After `--rm`, `a.aegisx` may be all that is left of `a`, and `A` must not take its place.
-    fn refuse_other_spellings(&mut self) {
-        let names_in = |folder| -> HashSet<_> {
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.file_name()).collect()
-        };
-        let mut listings = HashMap::new();
-        let taken = self.output_paths().enumerate().filter_map(|(index, path)| {
-            let path = path.filter(|path| sys::symlink_metadata(path).is_ok())?;
-            let folder = folder_of(path);
-            let names = listings.entry(folder).or_insert_with(|| names_in(folder));
-            (!names.contains(path.file_name()?)).then_some(index)
-        });
-        let taken = taken.collect();
-        let failure =
-            Failure::new("its folder has it under another spelling, perhaps for another input")
-                .hint("rename the input, or use -f to replace that file");
-        self.refuse_outputs(taken, &failure);
     }
 
     /// `indices` rise, and count as in [`Self::output_paths`].
@@ -132,17 +109,16 @@ impl Plan {
 }
 
 impl Current {
-    /// Gives the output its input's new mode, and keeps its companions as private. Says whether the
+    /// Gives the output its input's new rights, and keeps its companions as private. Says whether the
     /// file system has modes.
-    pub fn pass_on_mode(&self, mode: u32) -> std::io::Result<bool> {
-        sys::set_mode_at(&self.output, mode)?;
-        if sys::mode_of(&sys::metadata(&self.output)?) != Some(mode) {
+    pub fn pass_on(&self, rights: Rights) -> std::io::Result<bool> {
+        if !rights.give_at(&self.output)? {
             return Ok(false);
         }
         let places = Kind::ALL.map(|kind| (kind, kind.beside(&self.output)));
         for Companion { path, .. } in Companion::own(&self.output, places) {
             let own = sys::mode_of(&sys::metadata(&path)?).unwrap_or_default();
-            sys::set_mode_at(&path, for_companion(own, mode))?;
+            rights.for_companion(own).give_at(&path)?;
         }
         Ok(true)
     }

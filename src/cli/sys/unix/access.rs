@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, chown, fchown};
 use std::path::Path;
 
 use crate::cli::sys::{self, Access};
@@ -30,6 +30,10 @@ pub(crate) fn others_can_read(file: &File) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o044 != 0)
 }
 
+pub(crate) fn is_own(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.uid() == rustix::process::geteuid().as_raw())
+}
+
 pub(crate) fn have_same_owner(a: &Metadata, b: &Metadata) -> bool {
     a.uid() == b.uid()
 }
@@ -47,12 +51,30 @@ pub(crate) fn copy_access(original: &Metadata, path: &Path, file: &File) -> io::
     let mode = original.mode();
     let shared = match (has_acl, has_group) {
         (true, true) => mode & 0o077,
-        // The members of two groups change places with everyone else.
-        (true, false) if acl.is_none() => (mode & mode >> 3 & 0o7) * 0o11,
+        (true, false) if acl.is_none() => sys::mode_in_other_group(mode) & 0o077,
         // Beside an ACL the group's bits are its mask, and say nothing about the group.
         _ => 0,
     };
     set_mode(file, mode & 0o700 | shared)
+}
+
+pub(crate) fn group_of(metadata: &Metadata) -> Option<u32> {
+    Some(metadata.gid())
+}
+
+/// Whether this user can give files to `group`.
+pub(crate) fn may_use_group(group: u32) -> bool {
+    use rustix::process::{Gid, getegid, geteuid, getgroups};
+    let group = Gid::from_raw(group);
+    geteuid().is_root() || getegid() == group || getgroups().is_ok_and(|all| all.contains(&group))
+}
+
+pub(crate) fn set_group(file: &File, group: u32) -> io::Result<()> {
+    if file.metadata()?.gid() == group { Ok(()) } else { fchown(file, None, Some(group)) }
+}
+
+pub(crate) fn set_group_at(path: &Path, group: u32) -> io::Result<()> {
+    if fs::metadata(path)?.gid() == group { Ok(()) } else { chown(path, None, Some(group)) }
 }
 
 /// Takes from `file`'s mode whatever that of `limit` lacks.

@@ -108,3 +108,11 @@ pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
 pub(crate) fn check_close(file: &File) -> io::Result<()> {
     ffi::close(file.try_clone()?.into())
 }
+
+/// Whether what is written to `file` goes nowhere.
+pub(crate) fn is_null_device(file: &File) -> bool {
+    let device =
+        |metadata: Metadata| metadata.file_type().is_char_device().then(|| metadata.rdev());
+    let null = || metadata("/dev/null").ok().and_then(device);
+    file.metadata().ok().and_then(device).is_some_and(|device| Some(device) == null())
+}

@@ -34,6 +34,10 @@ pub(crate) fn others_can_read(_file: &File) -> bool {
     false
 }
 
+pub(crate) fn is_own(_file: &File) -> bool {
+    true
+}
+
 pub(crate) fn have_same_owner(_a: &Metadata, _b: &Metadata) -> bool {
     true
 }
@@ -64,4 +68,20 @@ pub(crate) fn mode_of(_metadata: &Metadata) -> Option<u32> {
 
 pub(crate) fn mode_for_copy(_metadata: &Metadata) -> Option<u32> {
     None
+}
+
+pub(crate) fn group_of(_metadata: &Metadata) -> Option<u32> {
+    None
+}
+
+pub(crate) fn may_use_group(_group: u32) -> bool {
+    false
+}
+
+pub(crate) fn set_group(_file: &File, _group: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn set_group_at(_path: &Path, _group: u32) -> io::Result<()> {
+    Ok(())
 }

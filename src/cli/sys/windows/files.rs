@@ -59,6 +59,11 @@ pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     }
 }
 
+/// `NUL` is taken for a pipe, which is always safe.
+pub(crate) fn is_null_device(_file: &File) -> bool {
+    false
+}
+
 pub(crate) fn check_close(_file: &File) -> io::Result<()> {
     Ok(())
 }
