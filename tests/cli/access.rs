@@ -33,7 +33,7 @@ fn replacing_never_widens_a_mode() {
 #[test]
 fn a_mode_that_narrows_during_the_run_counts() {
     let sandbox = Sandbox::with_file(100);
-    let meanwhile = "--from-command -- sh -c 'umask 077; echo >out'";
+    let meanwhile = "--from-command -- sh -c 'umask 077; echo | tee out'";
     let script = format!("umask 022; aegisx encrypt -k key -fo out {meanwhile}; stat -c %a out");
     assert_eq!(sandbox.ok(&script).text(), "600\n");
 }

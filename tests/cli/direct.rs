@@ -118,11 +118,8 @@ fn damage_bad_sectors_and_shrinking_are_still_found() {
     );
     assert_eq!(sandbox.run(&unreadable).exits(1).json()["damaged"][0]["offset"], 2 * SEGMENT);
     let shrink = format!("{} FAULT_COMMAND='truncate -s 1000001 f'", sandbox.faulty("read 3 run"));
-    sandbox
-        .run(&format!("{shrink} aegisx encrypt -k key --io direct f -o out"))
-        .exits(1)
-        .says("shrank");
-    assert!(!sandbox.path("out").exists());
+    sandbox.ok(&format!("{shrink} aegisx encrypt -k key --io direct f -o out"));
+    assert!(sandbox.decrypt("-k key", "out") == data(1_000_001));
 }
 
 #[test]
@@ -135,14 +132,18 @@ fn auto_goes_around_the_cache_only_for_what_is_large_and_uncached_or_synced() {
     let can_ask = gains && std::env::var_os("TEST_RUNNER").is_none();
     for (before, flags, call, expected) in [
         ("cat f >/dev/null", "f --sync", "read", false),
-        ("cat f >/dev/null", "f", "write", false),
-        ("cat f >/dev/null", "f --sync", "write", gains),
+        ("cat f >/dev/null", "f --no-sync", "write", false),
+        ("cat f >/dev/null", "f", "write", gains),
         (evict, "small --sync", "write", false),
         (evict, "f --sync -j2", "write", false),
     ]
     .into_iter()
-    .chain(["read", "write"].map(|call| (evict, "f", call, true)).into_iter().filter(|_| can_ask))
-    {
+    .chain(
+        ["read", "write"]
+            .map(|call| (evict, "f --no-sync", call, true))
+            .into_iter()
+            .filter(|_| can_ask),
+    ) {
         let script = format!("{before}; rm -f x; aegisx encrypt -k key {flags} -o x");
         assert_eq!(sandbox.goes_direct(call, &script), expected, "{script}: {call}");
     }
@@ -187,8 +188,12 @@ fn nothing_is_replaced_or_removed_before_the_sync_that_covers_it() {
     sandbox.ok("diff -r old vault; diff -r originals tree");
 
     let moved = "rmdir tree; aegisx decrypt -k key --recursive vault --output-dir back; diff -r originals back";
-    sandbox.ok(&format!("{RESET}; ({} {MOVE}); {moved}", sandbox.faulty("sync 3 none")));
-    assert_eq!(sandbox.struck(), !sandbox.is_roomy_ext4(), "two syncs serve them all");
+    sandbox.ok(&format!("{RESET}; ({} {MOVE}); {moved}", sandbox.faulty("sync 4 none")));
+    assert_eq!(
+        sandbox.struck(),
+        !sandbox.is_roomy_ext4(),
+        "two syncs serve them all, and one the removals"
+    );
     for (limit, mode) in [(40, "auto"), (140, "direct")] {
         sandbox.ok(&format!("{RESET}; (ulimit -n {limit}; {MOVE} --io {mode}); {moved}"));
     }

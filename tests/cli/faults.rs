@@ -108,8 +108,13 @@ fn a_failed_sync_keeps_the_input_and_never_exits_0() {
             "fail",
             &format!("rm -f out; cp {input} in; aegisx {command} -k key --rm in -o out"),
             |ran| {
-                ran.exits(1);
-                assert!(sandbox.read("in") == sandbox.read(input));
+                if sandbox.has("in") {
+                    ran.exits(1);
+                    assert!(sandbox.read("in") == sandbox.read(input));
+                } else {
+                    ran.exits(1).says("could bring back what was removed");
+                    assert_output_is_right(&sandbox, command);
+                }
             },
         );
         assert!(!sandbox.path("in").exists());
@@ -199,7 +204,7 @@ fn an_output_that_appears_meanwhile_is_not_replaced() {
 }
 
 #[test]
-fn an_input_that_changes_is_reported_and_never_removed() {
+fn an_input_that_changes_is_read_again_and_never_removed() {
     let sandbox = Sandbox::new();
     let meanwhile = |len, change: &str, flags: &str| {
         sandbox.write("f", data(len)).ok("touch -d yesterday f; rm -f f.aegisx");
@@ -217,10 +222,9 @@ fn an_input_that_changes_is_reported_and_never_removed() {
         .exits(1)
         .says("shrank");
     for len in [1000, PARALLEL] {
-        meanwhile(len, "truncate -s 10 f", "").exits(1).says("shrank");
-        assert!(!sandbox.path("f.aegisx").exists());
-        for change in ["echo more >>f", "printf x 1<>f"] {
-            meanwhile(len, change, "").exits(0).says("warning: f: it changed");
+        for change in ["truncate -s 10 f", "echo more >>f", "printf x 1<>f"] {
+            sandbox.assert_silent_success(meanwhile(len, change, ""));
+            sandbox.ok("aegisx decrypt --passphrase-env PWD <f.aegisx | cmp - f");
         }
         for change in ["echo more >>f", "cp f g; mv g f"] {
             meanwhile(len, change, "--rm").exits(1).says("not removed");

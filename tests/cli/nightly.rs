@@ -11,7 +11,7 @@ fn a_restore_has_the_times_and_modes_of_the_last_night() {
     Sandbox::new().ok(&format!(
         "{LISTING}; trap 'chmod -R u+w .' EXIT; umask 027
         mkdir -p top/{{private,closed,empty}}; echo 1 | tee top/{{run,private/a,closed/b}} >/dev/null
-        chmod 700 top/private; chmod 1777 top/empty; chmod 775 top/run; chmod 444 top/closed/b; chmod 555 top/closed
+        chmod 700 top top/private; chmod 1777 top/empty; chmod 775 top/run; chmod 444 top/closed/b; chmod 555 top/closed
         {NIGHT}; {restore} first; diff <(listing top) <(listing first)
         chmod u+w top/closed; echo 2 >top/closed/c; rm -f top/closed/b; chmod 500 top/closed
         chmod 600 top/run; cp v/run.aegisx before
@@ -49,7 +49,7 @@ fn symlinks_are_counted_and_never_lead_to_a_removal() {
         "aegisx: warning: skipped 2 symlinks, which only `aegisx pack` keeps\n"
     );
     sandbox.ok("ls v/b.aegisx v/disk/c.aegisx v/e.aegisx elsewhere/d.aegisx");
-    sandbox.refuses(&format!("echo >top/e; {NIGHT}"), 1, "does not look like an aegisx file");
+    sandbox.write("top/e", "").refuses(NIGHT, 1, "does not look like an aegisx file");
 }
 
 #[test]

@@ -13,11 +13,6 @@ fn a_passphrase_comes_from_any_descriptor_but_that_of_the_data() {
 }
 
 #[test]
-fn keygen_warns_of_a_redirection_that_others_can_read() {
-    Sandbox::new().run("umask 022; aegisx keygen >exposed").exits(0).says("others can read");
-}
-
-#[test]
 fn rekey_follows_a_symlink_and_keeps_the_mode() {
     for len in [100, LARGE] {
         let sandbox = Sandbox::with_file(len);

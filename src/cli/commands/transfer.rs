@@ -217,7 +217,8 @@ impl<'a> Transfer<'a> {
         let results: Vec<_> = rests.into_iter().map(complete).collect();
         // Or a power cut could bring back the plaintext, or the parity of an earlier payload.
         let synced = group::sync_folders(changed_folders.iter().map(PathBuf::as_path));
-        let synced = synced.map_err(Failure::of);
+        let synced =
+            synced.context("a power cut could bring back what was removed").map_err(Failure::of);
         results.into_iter().map(|result| result.and_then(|()| Ok(synced.clone()?)).into()).collect()
     }
 

@@ -216,9 +216,9 @@ impl Unlocker {
             true if self.passphrase.is_none() => refusal.hint("add -p to type its passphrase"),
             true => self.with_oddity(refusal),
             false if !self.has_keys => refusal.hint("name the key file with -k"),
-            false if self.has_plugin && (has(SlotType::X25519) || has(SlotType::PostQuantum)) => {
+            false if self.has_plugin && slots().any(|slot| matches!(slot.type_number(), 3 | 4)) => {
                 refusal.hint(
-                    "a plugin's identity opens only slots that were made through a plugin, and none for a plain age1… or age1pq1… key",
+                    "a plugin cannot open a slot that release 0.1 made for an age1… or age1pq1… key; someone who can open the file can renew that slot with `aegisx rekey --add`",
                 )
             }
             false => refusal,

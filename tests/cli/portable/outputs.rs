@@ -104,9 +104,11 @@ fn rm_keeps_a_file_that_took_the_name_of_the_input() {
     let newer = std::fs::File::options().write(true).open(sandbox.write("g", "newer").path("g"));
     newer.unwrap().set_modified(modified).unwrap();
     let (rename, print) = if cfg!(windows) { ("ren", "type") } else { ("mv", "cat") };
-    let meanwhile = format!("{rename} f aside && {rename} g f && {print} pass");
+    // A command that spells out the name of an input keeps --rm off it altogether.
+    let f = if cfg!(windows) { "%INPUT%" } else { "$INPUT" };
+    let meanwhile = format!("{rename} {f} aside && {rename} g {f} && {print} pass");
     let run = sandbox.aegisx(format!("encrypt {CHEAP} --rm f --passphrase-command"));
-    run.args([meanwhile]).run().exits(1).says("not removed");
+    run.args([meanwhile]).env("INPUT", "f").run().exits(1).says("not removed");
     assert_eq!([sandbox.read("f"), sandbox.read("aside")], [b"newer", b"older"]);
 }
 
