@@ -7,10 +7,10 @@ use ssh_key::{HashAlg, PublicKey};
 
 use crate::error::{Error, Result};
 use crate::io::read_secret;
-use crate::keys::{PublicLine, SshKey, decode_text};
+use crate::keys::{PublicLine, SshKey, check_signers, decode_text};
 
 const MAX_FILE_LEN: usize = 1 << 20;
-const KEY_TYPES: [&str; 6] = [
+pub(super) const KEY_TYPES: [&str; 6] = [
     "ssh-ed25519",
     "ecdsa-sha2-nistp256",
     "ecdsa-sha2-nistp384",
@@ -32,13 +32,9 @@ const BARE_OPTIONS: [&str; 9] = [
     "x11-forwarding",
 ];
 
-pub(super) fn is_supported(key_type: &str) -> bool {
-    KEY_TYPES.contains(&key_type)
-}
-
 fn check_type(name: &str) -> Result<(), String> {
     let why = || format!("the key has the type {name:?}, and only Ed25519 and ECDSA keys sign");
-    is_supported(name).then_some(()).ok_or_else(why)
+    KEY_TYPES.contains(&name).then_some(()).ok_or_else(why)
 }
 
 /// An SSH public key that signs: Ed25519 or ECDSA, perhaps on a token.
@@ -66,6 +62,7 @@ impl Signer {
         }
         let invalid = |why: &str| Error::InvalidKey(why.into());
         let text = decode_text(&bytes).ok_or_else(|| invalid("it is not UTF-8 or UTF-16 text"))?;
+        check_signers(&text)?;
         // Joined files may each have a byte order mark.
         let lines = text.lines().flat_map(|line| line.split('\r'));
         let lines = lines.map(|line| line.trim_start_matches('\u{feff}').trim());

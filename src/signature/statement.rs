@@ -88,6 +88,14 @@ pub(super) fn has_magic(text: &[u8]) -> bool {
     text.starts_with(MAGIC.as_bytes())
 }
 
+/// Whether `text` has a piece of a statement anywhere, or is the start of one that was cut short.
+pub(super) fn has_trace(text: &[u8]) -> bool {
+    // Every `fixed` starts with the magic of an encrypted file.
+    let traces = [MAGIC, "file: 894145474953580d0a1a0a"];
+    traces.iter().any(|trace| memchr::memmem::find(text, trace.as_bytes()).is_some())
+        || MAGIC.as_bytes().starts_with(text)
+}
+
 /// The file that `text` names, if it starts as a statement does.
 pub(super) fn fixed_in(text: &[u8]) -> Option<[u8; FIXED_LEN]> {
     let line = text.split(|&byte| byte == b'\n').nth(1).filter(|_| has_magic(text))?;

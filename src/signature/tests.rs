@@ -87,6 +87,30 @@ fn every_flip_and_cut_is_rejected() {
 }
 
 #[test]
+fn a_changed_byte_is_damage_and_never_another_signer_or_key_type() {
+    let others = [
+        include_str!("../../tests/corpus/signature-v1/ecdsa-256.sig"),
+        include_str!("../../tests/corpus/signature-v1/sk-ed25519.sig"),
+    ];
+    for (text, bits) in [(TEXT, 0..8), (others[0], 0..1), (others[1], 4..5)] {
+        Signature::read(text.as_bytes()).unwrap().check_intact().unwrap();
+        for (offset, bit) in (0..text.len()).flat_map(|at| bits.clone().map(move |bit| (at, bit))) {
+            let mut changed = text.as_bytes().to_vec();
+            changed[offset] ^= 1 << bit;
+            let outcome = accept(&changed);
+            let is_damage = matches!(
+                outcome,
+                Err(Error::Signature(Rejection::Altered | Rejection::Malformed(_)))
+            );
+            assert!(is_damage && Signature::resembles(&changed), "{offset}, {bit}: {outcome:?}");
+        }
+    }
+    let older_version = TEXT.replace("U1NIU0lHAAAAAQ", "U1NIU0lHAAAAAA");
+    assert!(Signature::read(older_version.as_bytes()).is_err());
+    assert!(!Signature::resembles(&TEXT.as_bytes()[message().len()..]));
+}
+
+#[test]
 fn any_other_line_is_unsupported_only_once_the_signature_holds() {
     let [magic, file, digest, time, label] = message().lines().collect::<Vec<_>>()[..] else {
         panic!()

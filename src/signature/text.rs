@@ -8,7 +8,7 @@ use memchr::memmem;
 use ssh_key::encoding::{Decode, Decoder};
 use ssh_key::{LineEnding, PublicKey, SshSig};
 
-use super::signer::is_supported;
+use super::signer::KEY_TYPES;
 use super::{Signer, Statement, statement};
 use crate::error::{Error, Rejection, Result};
 use crate::io::read_secret;
@@ -66,6 +66,26 @@ impl Signature {
         Ok(statement::fixed_in(&tidied(&with_lf(&read_secret(input, MAX_LEN)?))))
     }
 
+    /// Checks it against the key that it names itself. Anyone can make one that passes, so this
+    /// finds damage, and never forgery.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Signature`].
+    pub fn check_intact(&self) -> Result<()> {
+        self.signed_message().map(drop)
+    }
+
+    /// Whether `bytes` have some trace of a signature file. If they are then no intact one, they are
+    /// a damaged one, and not some other program's file.
+    pub fn resembles(bytes: &[u8]) -> bool {
+        let text = with_lf(bytes);
+        let has = |trace: &[u8]| memmem::find(&text, trace).is_some();
+        // OpenSSH's own signature files start with the armor, and have no statement.
+        let has_statement = memmem::find(text.trim_ascii_start(), BEGIN).is_some_and(|at| at > 0);
+        statement::has_trace(&text) || has_statement || has(END) && !has(BEGIN)
+    }
+
     /// The digest that it states. Anyone may have written that, so it shows a file to be unchanged,
     /// and never to be authentic.
     pub fn unchecked_digest(&self) -> Option<Digest> {
@@ -101,23 +121,42 @@ impl Signature {
         let mut symbols = body[..end].to_vec();
         symbols.retain(|byte| !byte.is_ascii_whitespace());
         let blob = STANDARD.decode(symbols).map_err(|_| malformed("its armor is not base64"))?;
-        if let Some(name) = key_type_in(&blob).filter(|name| !is_supported(name)) {
+        if let Some(name) = key_type_in(&blob).filter(|name| is_other_type(name, &blob)) {
             return Err(Rejection::KeyType(name.into()).into());
+        }
+        let after = &body[end + END.len()..];
+        if after.first().is_some_and(|byte| !byte.is_ascii_whitespace()) {
+            return Err(malformed("its END line has something added"));
         }
         let decode = || {
             let mut decoder = Decoder::from_bytes(&blob)?;
             let signature = SshSig::decode(&mut decoder)?;
             Ok::<_, ssh_key::Error>(decoder.finish(signature)?)
         };
+        // The version is not signed, and the parser would also take 0.
+        let signature = decode().ok().filter(|signature| signature.version() == SshSig::VERSION);
         Ok(Self {
             message,
-            signature: decode().map_err(|_| malformed("its armor holds no sound SSH signature"))?,
-            has_text_after: !body[end + END.len()..].trim_ascii().is_empty(),
+            signature: signature.ok_or(malformed("its armor holds no sound SSH signature"))?,
+            has_text_after: !after.trim_ascii().is_empty(),
         })
+    }
+
+    /// The spelling of its statement that holds under its own key.
+    fn signed_message(&self) -> Result<Vec<u8>> {
+        let (key, namespace) = (self.signature.public_key(), self.signature.namespace());
+        let holds = |message: &Vec<u8>| {
+            PublicKey::from(key.clone()).verify(namespace, message, &self.signature).is_ok()
+                && self.signature.algorithm() == key.algorithm()
+        };
+        let message = [self.message.clone(), tidied(&self.message)].into_iter().find(holds);
+        Ok(message.ok_or(Rejection::Altered)?)
     }
 
     /// Which of `signers` made it, and only then what it says.
     pub(super) fn open<'a>(&self, signers: &'a [Signer]) -> Result<(&'a Signer, Statement)> {
+        // This comes first, so that a changed byte of the key does not read as another signer.
+        let message = self.signed_message()?;
         let (key, namespace) = (self.signature.public_key(), self.signature.namespace());
         if namespace != Self::NAMESPACE {
             return Err(Rejection::OtherNamespace(namespace.into()).into());
@@ -125,13 +164,6 @@ impl Signature {
         let Some(signer) = signers.iter().find(|signer| signer.key == *key) else {
             return Err(Rejection::OtherSigner(Signer::unnamed(key.clone()).fingerprint()).into());
         };
-        // Either way, what is parsed is what was signed.
-        let holds = |message: &Vec<u8>| {
-            PublicKey::from(key.clone()).verify(namespace, message, &self.signature).is_ok()
-                && self.signature.algorithm() == key.algorithm()
-        };
-        let message = [self.message.clone(), tidied(&self.message)].into_iter().find(holds);
-        let message = message.ok_or(Rejection::Altered)?;
         if self.has_text_after {
             return Err(Error::Unsupported(
                 "the signature holds, but other lines follow it".into(),
@@ -162,6 +194,12 @@ fn key_type_in(blob: &[u8]) -> Option<&str> {
     let (start, rest) = blob.split_first_chunk::<BEFORE_KEY_TYPE>()?;
     let len = u32::from_be_bytes(*start.last_chunk()?);
     str::from_utf8(rest.get(..len as usize)?).ok().filter(|name| name.len() <= 64)
+}
+
+/// A signature repeats the type of its key. If the two disagree, one of them is damaged.
+fn is_other_type(name: &str, blob: &[u8]) -> bool {
+    let has_supported = KEY_TYPES.iter().any(|it| memmem::find(blob, it.as_bytes()).is_some());
+    !has_supported || name.ends_with("-cert-v01@openssh.com")
 }
 
 fn malformed(why: &'static str) -> Error {
