@@ -51,6 +51,61 @@ fn a_repair_that_is_killed_or_fails_anywhere_makes_nothing_worse_and_can_be_fini
 }
 
 #[test]
+fn one_undo_file_takes_back_a_repair_that_was_interrupted_anywhere() {
+    let sandbox = damaged();
+    let before = sandbox.wipe(FILE, 15_000, 10).read(FILE);
+    sandbox.write("damaged", &before).aegisx("protect --parity 30 sound").ok();
+    let start = "rm -f f.aegisx.undo*; cp damaged f.aegisx; cp sound.parity f.aegisx.parity";
+    let undo = "aegisx repair -q --undo f.aegisx.undo f.aegisx";
+    for (call, action) in [("store", "kill"), ("store", "kill-after"), ("store", "fail")] {
+        sandbox.at_every(call, action, &format!("{start}; aegisx repair -j1 f.aegisx"), |ran| {
+            assert!(sandbox.read(FILE) == before || ran.stderr.contains("f.aegisx.undo"));
+            sandbox.ok("aegisx repair -q f.aegisx; cmp f.aegisx sound; test ! -e f.aegisx.undo2");
+            sandbox.ok(&format!("{undo}; cmp f.aegisx damaged"));
+        });
+        let script = format!("rm -f f.aegisx.undo?; cp sound f.aegisx; {undo}");
+        sandbox.at_every(call, action, &script, |_| {
+            sandbox.ok(&format!("{undo}; cmp f.aegisx damaged"));
+        });
+    }
+}
+
+#[test]
+fn an_undo_file_is_as_private_as_its_file_and_lies_beside_the_target_of_a_link() {
+    let sandbox = damaged();
+    sandbox.ok("chmod 640 f.aegisx; ln -s f.aegisx latest; umask 0; aegisx repair -q latest
+        test $(stat -c %a f.aegisx.undo) = 640");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn what_is_read_only_is_repaired_only_if_that_can_be_undone() {
+    let sandbox = damaged();
+    let repair = format!("{UNPRIVILEGED} aegisx repair");
+    sandbox.ok("cp f.aegisx damaged; chmod 555 .");
+    sandbox.refuses(&format!("{repair} f.aegisx"), 1, "what would be overwritten cannot be kept");
+    sandbox.ok(&format!(
+        "chmod 755 .; chmod 444 f.aegisx; {repair} -q --preserve f.aegisx; cmp f.aegisx sound
+        {repair} -q --preserve --undo f.aegisx.undo f.aegisx; cmp f.aegisx damaged"
+    ));
+}
+
+#[test]
+fn sign_and_protect_sync_unless_told_not_to_and_share_the_syncs_of_small_files() {
+    let sandbox = Sandbox::with_signed_file(10);
+    sandbox.ok("mkdir d; for n in $(seq 40); do cp f.aegisx d/$n.aegisx; done");
+    for command in ["sign --signing-key web1", "protect"] {
+        let fault = sandbox.faulty("sync 1 fail");
+        sandbox.refuses(&format!("{fault} aegisx {command} d/1.aegisx"), 1, "could not be synced");
+        sandbox.ok(&format!("{fault} aegisx {command} --no-sync d/1.aegisx; rm d/1.aegisx.*"));
+        let fault = sandbox.faulty("sync 30 kill");
+        sandbox.ok(&format!("{fault} aegisx {command} -j1 --sync --recursive d"));
+        assert_eq!(sandbox.tree("d").len(), 80);
+        sandbox.ok("rm d/*.aegisx.*");
+    }
+}
+
+#[test]
 fn a_repair_that_rewrites_a_file_leaves_the_old_one_or_the_new() {
     let sandbox = protected(20_000, "");
     sandbox.edit("sound", "gap", |file| drop(file.drain(19_000..19_100)));

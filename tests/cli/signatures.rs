@@ -151,11 +151,14 @@ fn a_link_is_signed_beside_its_target_and_never_skipped_in_silence() {
     sandbox.ok("mkdir d; cp f.aegisx d/mon.aegisx; ln -s mon.aegisx d/latest.aegisx
         aegisx sign --signing-key web1 --label etc d/latest.aegisx; cp f.aegisx.sig d/gone.aegisx.sig");
     sandbox.accepts("d/mon.aegisx");
-    (sandbox.run("aegisx verify -q --no-key --signer web1.pub --recursive d").exits(0))
-        .says("warning: d/latest.aegisx: not checked: a symlink")
-        .says("warning: d/gone.aegisx.sig: not checked: the file that it is named after is gone");
-    let unsigned = sandbox.run("aegisx verify -q -k key --recursive d").exits(0);
-    unsigned.says("warning: skipped 1 symlink").never_says("not checked");
+    (sandbox.run("aegisx verify -q --no-key --signer web1.pub --recursive d").exits(4))
+        .says("warning: d/latest.aegisx: skipped: a symlink")
+        .says("d/gone.aegisx: is gone");
+    sandbox.ok("rm d/gone.aegisx.sig; ln -s unmounted/x d/far.aegisx");
+    for inputs in ["--recursive d", "d/*"] {
+        let verify = format!("aegisx verify -q -k key {inputs}");
+        sandbox.refuses(&verify, 4, "d/far.aegisx: is gone: this symlink leads to nothing");
+    }
     sandbox
         .run(
             "aegisx decrypt -k key --signer web1.pub --rm d/latest.aegisx --signature f.aegisx.sig",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Inputs, Secrets, Speed};
+use super::{Inputs, Secrets, Speed, Syncing};
 
 const PARITY: &str = "Parity";
 
@@ -48,7 +48,7 @@ pub(in crate::cli) struct Protect {
     pub force: bool,
 
     #[command(flatten)]
-    pub sync: super::Syncing,
+    pub sync: Syncing,
 
     #[command(flatten)]
     pub place: ParityFile,
@@ -79,6 +79,13 @@ pub(in crate::cli) struct Repair {
     #[arg(long, requires = "output")]
     pub saved_header: bool,
 
+    /// Take an earlier repair back, with the undo file that it named
+    ///
+    /// A repair that no key or signature confirms keeps what it overwrites in FILE.aegisx.undo.
+    /// Parity that was made of a damaged copy would otherwise ruin a sound one.
+    #[arg(long, value_name = "UNDO", conflicts_with_all = ["saved_header", "parity_file"])]
+    pub undo: Option<PathBuf>,
+
     /// Keep each file's time, by which encrypt --update knows it; and rewrite a read-only one
     ///
     /// With -o, give the output the time and the mode of FILE.
@@ -86,7 +93,7 @@ pub(in crate::cli) struct Repair {
     pub preserve: bool,
 
     #[command(flatten)]
-    pub sync: super::Syncing,
+    pub sync: Syncing,
 
     #[command(flatten)]
     pub place: ParityFile,

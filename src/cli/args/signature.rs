@@ -6,7 +6,7 @@ use std::time::Duration;
 use aegisx::Label;
 use clap::Args;
 
-use super::{Inputs, ParityFile, Speed};
+use super::{Inputs, ParityFile, Speed, Syncing};
 
 const SIGNATURE: &str = "Signature";
 
@@ -21,7 +21,7 @@ pub(in crate::cli) struct Sign {
     pub force: bool,
 
     #[command(flatten)]
-    pub sync: super::Syncing,
+    pub sync: Syncing,
 
     #[command(flatten)]
     pub signing: Signing,
@@ -63,8 +63,8 @@ pub(in crate::cli) struct Trust {
     /// Require a signature by an SSH key in FILE
     ///
     /// FILE has .pub or allowed-signers lines, with no options. Nothing is released until the whole
-    /// file has proved to be the one that was signed, and the exit code is 7 if it is not. The flag
-    /// repeats.
+    /// file has proved to be the one that was signed, and the exit code is 7 if it is not, or 4
+    /// if the signature is damaged. The flag repeats.
     #[arg(long, value_name = "FILE")]
     pub signer: Vec<PathBuf>,
 

@@ -1,12 +1,12 @@
 //! `aegisx sign`
 
-use std::path::PathBuf;
-
 use aegisx::EncryptedFile;
 use anyhow::{Context, Result};
 
 use super::damage::with_recovery_hint;
+use super::parity::batch::{Batch, Made};
 use super::parity::check::Check;
+use super::parity::signed::refuse_if_not_as_signed;
 use super::setup::Setup;
 use crate::cli::args::{CredentialFlags, Destination, Sign};
 use crate::cli::credentials::Credentials;
@@ -14,10 +14,8 @@ use crate::cli::credentials::signing::Notary;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::files::companion::Kind;
 use crate::cli::files::direct::Bypass;
-use crate::cli::files::identity::is_at;
 use crate::cli::files::output::Outputs;
 use crate::cli::files::plan::{Job, Plan};
-use crate::cli::jobs;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 use crate::cli::terminal::paste::encrypted_source;
@@ -40,7 +38,8 @@ pub(super) fn run(args: Sign, console: &Console) -> Result<Exit> {
     console.begin_progress("signing", plan.total_size(), false);
 
     let run = Signing { console, notary, outputs, bypass: setup.bypass };
-    jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| run.file(job, threads).into())
+    let batch = Batch { outputs: &run.outputs, console, refusal: "not signed" };
+    batch.run(&plan.jobs, setup.threads, |job, threads| run.file(job, threads).map(Some))
 }
 
 struct Signing<'a> {
@@ -51,7 +50,7 @@ struct Signing<'a> {
 }
 
 impl Signing<'_> {
-    fn file(&self, job: &Job, threads: usize) -> Result<()> {
+    fn file(&self, job: &Job, threads: usize) -> Result<Made> {
         let mut input = job.open_input()?;
         // Beside the file itself, since a link such as `latest` moves on.
         let Some(path) = job.places_of_companion(Kind::Signature).pop() else {
@@ -73,22 +72,13 @@ impl Signing<'_> {
         let digest = || {
             let mut file = EncryptedFile::open(encrypted_source(&input, self.console)?)?;
             file.set_threads(threads);
-            file.digest(self.console.progress())
+            Ok((file.header().fixed(), file.digest(self.console.progress())?))
         };
-        let digest = digest().map_err(with_recovery_hint).with_context(|| job.name.clone())?;
+        let (fixed, digest) = digest().map_err(with_recovery_hint).context(job.name.clone())?;
+        refuse_if_not_as_signed(job, fixed, || Ok(digest))
+            .with_context(|| format!("{}: not signed", job.name))?;
         self.notary.sign(digest, &mut output)?;
-        // A newer backup may have taken the name, and its signature the place.
-        let is_there = |path: &PathBuf| is_at(&input.file, path).unwrap_or(false);
-        self.outputs.commit_if(output, || {
-            let is_replaced = job.size.is_some() && !job.path.as_ref().is_none_or(is_there);
-            anyhow::ensure!(
-                !is_replaced && !input.has_changed()?,
-                "{}: not signed, because it changed while it was being read",
-                job.name
-            );
-            Ok(())
-        })?;
-        self.console.detail(format_args!("{} -> {}", job.name, show(&path)));
-        Ok(())
+        input.end_reads();
+        Ok(Made { input, output })
     }
 }

@@ -1,11 +1,11 @@
-//! `--signer`: finds the signature of each input, and says whose it is.
+//! Finds the signature of each input: to say whose it is for `--signer`, or whether it is damaged.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::time::SystemTime;
 
-use aegisx::{Claim, Header, Signature, Verifier};
+use aegisx::{Claim, Header, Verifier};
 use anyhow::{Context, Result};
 use humantime::format_rfc3339_seconds;
 use serde::Serialize;
@@ -13,8 +13,10 @@ use serde::Serialize;
 use crate::cli::args;
 use crate::cli::credentials::Credentials;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::companion::{Companion, Kind, open_regular};
-use crate::cli::files::paths::is_stdin;
+use crate::cli::files::companion::signature::{Found, damaged};
+use crate::cli::files::companion::{Companion, Kind, fixed_of, open_regular};
+use crate::cli::files::input::Input;
+use crate::cli::files::paths::{descriptor_behind, is_stdin};
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::sys::{self, Patient};
 use crate::cli::terminal::console::Console;
@@ -56,8 +58,15 @@ impl Trust {
         let is_named = job.named_companion(Kind::Signature).is_some();
         for place in &places {
             let Some(file) = open(place, is_named).with_context(|| show(place))? else { continue };
-            let signature = Signature::read(Patient(&file)).with_context(|| show(place))?;
-            return Ok(self.0.accept(&signature, header, SystemTime::now())?);
+            return match Found::read(Patient(&file)).with_context(|| show(place))? {
+                Found::Intact(signature) => {
+                    Ok(self.0.accept(&signature, header, SystemTime::now())?)
+                }
+                Found::Damaged(why) => Err(damaged(place, why).into()),
+                Found::OfAnotherProgram(error) | Found::Unknown(error) => {
+                    Err(error).context(show(place))
+                }
+            };
         }
         let missing =
             |why: &str| Failure::with_exit(Exit::Signature, format!("no signature: {why}"));
@@ -67,6 +76,48 @@ impl Trust {
         }
         .into())
     }
+}
+
+/// What a scrub makes of the signatures of a file. It says nothing about who signed.
+#[derive(Default)]
+pub(super) struct Scrubbed {
+    pub damage: Option<Failure>,
+    /// Why a signature that is not known to be damaged would be of no use to `--signer`.
+    pub doubts: Vec<String>,
+}
+
+impl Scrubbed {
+    pub fn of(job: &Job, input: &Input) -> Self {
+        let mut scrubbed = Self::default();
+        // A descriptor can be read only once, and that is left to `Trust::claim`.
+        let places = job.places_of_companion(Kind::Signature).into_iter();
+        for place in places.filter(|place| !is_stdin(place) && descriptor_behind(place).is_none()) {
+            let doubt = match Found::at(&place) {
+                Ok(None | Some(Found::OfAnotherProgram(_))) => continue,
+                Ok(Some(Found::Damaged(why))) => {
+                    scrubbed.damage = Some(damaged(&place, why));
+                    continue;
+                }
+                Ok(Some(Found::Intact(_))) if !is_stale(&place, input) => continue,
+                Ok(Some(Found::Intact(_))) => {
+                    "belongs to another file, or to an earlier one of this name".into()
+                }
+                Ok(Some(Found::Unknown(error))) => {
+                    format!(
+                        "is damaged beyond recognition, or is not a signature for aegisx ({error})"
+                    )
+                }
+                Err(error) => format!("cannot be read: {error}"),
+            };
+            scrubbed.doubts.push(format!("{} {doubt}", show(&place)));
+        }
+        scrubbed
+    }
+}
+
+fn is_stale(place: &Path, input: &Input) -> bool {
+    let stated = Companion::at(Kind::Signature, place).ok().flatten().map(|it| it.fixed);
+    stated.zip(input.storage().and_then(fixed_of)).is_some_and(|(stated, own)| stated != own)
 }
 
 /// A signature that a flag names may be a pipe.

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::damage::{self, describe_ignored, describe_loss, with_recovery_hint};
 use super::parity::check::{Check, Findings};
+use super::parity::undo;
 use super::setup::Setup;
 use super::transfer::blame;
-use super::trust::{Signed, Trust};
+use super::trust::{Scrubbed, Signed, Trust};
 use crate::cli::args::Verify;
 use crate::cli::credentials::{Credentials, Unlocker};
 use crate::cli::failure::{self, Exit, Failure};
@@ -23,35 +24,32 @@ use crate::cli::terminal::console::{Console, json_line};
 use crate::cli::terminal::paste::encrypted_source;
 
 pub(super) fn run(args: Verify, console: &Console) -> Result<Exit> {
-    let Verify { mut inputs, quick, no_key, parity, json, secrets, trust, speed } = args;
+    let Verify { inputs, quick, no_key, parity, json, secrets, trust, speed } = args;
     let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
     let flags = secrets.flags(Default::default());
     if no_key && flags.gives_a_secret() {
         return Err(Failure::usage("--no-key cannot be used with a credential").into());
     }
-    inputs.warns_of_skips = no_key || !trust.signer.is_empty();
     let mut plan = Plan::to_read(&inputs, console)?;
     plan.name_companion(Kind::Parity, parity.parity_file)?;
     let mut credentials = Credentials::load(&flags, inputs.reads_stdin(), console)?;
     let trust = Trust::load(trust, &mut plan, &mut credentials, inputs.reads_stdin())?;
     console.begin_progress("verifying", plan.total_size().filter(|_| !quick), false);
 
-    let run =
-        Verification { console, unlocker: credentials.unlocker(setup.decryptor()), trust, quick };
+    let run = Verification {
+        console,
+        unlocker: credentials.unlocker(setup.decryptor()),
+        trust,
+        quick,
+        no_key,
+    };
     jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| {
         let (mut found, mut findings) = (Salvaged::default(), Findings::default());
         let result = job.open_input().and_then(|mut input| {
             let bypass = if quick { Bypass::Never } else { setup.bypass };
             let threads = input.choose_reads(bypass, job.size, threads);
             let check = Check { job, input: &input, threads, console };
-            match no_key {
-                true => run.through_companions(&check, &mut findings, &mut found),
-                false => {
-                    let verdict = run.verify(job, &input, threads, &mut found);
-                    check.after_tags(verdict, (!quick).then_some(&run.unlocker), &mut findings)
-                }
-            }
-            .map_err(|error| blame(job, error))
+            run.file(&check, &mut findings, &mut found).map_err(|error| blame(job, error))
         });
         let signed = result.as_ref().ok().and_then(|claim| claim.as_ref().map(Signed::new));
         let result = result.map(drop);
@@ -78,9 +76,42 @@ struct Verification<'a> {
     unlocker: Unlocker,
     trust: Option<Trust>,
     quick: bool,
+    no_key: bool,
 }
 
 impl Verification<'_> {
+    /// A damaged signature fails the file, which is still checked in every other way.
+    fn file(
+        &self,
+        check: &Check,
+        findings: &mut Findings,
+        found: &mut Salvaged,
+    ) -> Result<Option<Claim>> {
+        let Scrubbed { damage, doubts } = Scrubbed::of(check.job, check.input);
+        // With `--signer`, each of these is an error of its own.
+        doubts.iter().filter(|_| self.trust.is_none()).for_each(|doubt| check.warn(doubt));
+        let trust = self.trust.as_ref().filter(|_| damage.is_none());
+        let verdict = match self.no_key {
+            true if damage.is_some() => {
+                check.with_no_key(true, findings, &mut found.lost).map(|()| None)
+            }
+            true => self.through_companions(check, findings, found),
+            false => {
+                let verdict = self.verify(check, trust, found);
+                let unlocker = (!self.quick).then_some(&self.unlocker);
+                let verdict = check.after_tags(verdict, unlocker, findings);
+                verdict.map_err(|error| undo::suggest(check.job, error))
+            }
+        };
+        let Some(damage) = damage else { return verdict };
+        if verdict.is_err() {
+            check.warn(&damage.to_string());
+            return verdict;
+        }
+        findings.rule_out_repair();
+        Err(damage.into())
+    }
+
     /// `--no-key`. Each kind of companion that can check a file has its turn here.
     fn through_companions(
         &self,
@@ -121,9 +152,8 @@ impl Verification<'_> {
     /// After damage, `found` is what salvage would report.
     fn verify(
         &self,
-        job: &Job,
-        input: &Input,
-        threads: usize,
+        &Check { job, input, threads, .. }: &Check,
+        trust: Option<&Trust>,
         found: &mut Salvaged,
     ) -> Result<Option<Claim>> {
         let is_surveyed =
@@ -139,7 +169,7 @@ impl Verification<'_> {
                 return Err(with_recovery_hint(error));
             }
         };
-        let claim = self.trust.as_ref().map(|trust| trust.claim(job, file.header())).transpose()?;
+        let claim = trust.map(|trust| trust.claim(job, file.header())).transpose()?;
         if let Err(error) = damage::unlock(&mut file, input, &self.unlocker) {
             if !self.quick && Exit::of(&error) == Exit::Damaged {
                 *found = file.survey(self.console.progress()).unwrap_or_default();

@@ -3,6 +3,9 @@
 //! A companion has our magic and its file's `fixed`. Anything else at such a name is a stranger,
 //! which is never removed, and replaced only with `-f`.
 
+pub(crate) mod signature;
+pub(crate) mod undo;
+
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -118,6 +121,11 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<Option<File>> {
         Err(error) if matches!(error.kind(), NotFound | InvalidFilename) => Ok(None),
         Err(error) => Err(error),
     }
+}
+
+/// Whether `bytes` are what a crash or a failing disk leaves of a file: nothing, zeros or ones.
+pub(super) fn is_wiped(bytes: &[u8]) -> bool {
+    [0, 0xff].iter().any(|fill| bytes.iter().all(|byte| byte == fill))
 }
 
 /// By either header, so that a file whose start is damaged still has its companions.

@@ -17,22 +17,29 @@ pub(crate) enum Entry {
     File(PathBuf),
     Folder(PathBuf, Metadata),
     Unreadable(PathBuf, io::Error),
+    /// An encrypted file that should be there, and the companion or symlink that shows it.
+    Gone {
+        file: PathBuf,
+        witness: PathBuf,
+    },
 }
 
 pub(crate) enum Skip {
     Because(&'static str),
-    /// It counts as part of another file.
+    /// Data may be left out, which `-q` must not hide.
+    WithWarning(&'static str),
+    /// It counts as part of another file, or is another system's metadata.
     Silently,
+    /// It is all that is left of this encrypted file.
+    Gone(PathBuf),
 }
 
 /// What is an input.
 pub(crate) trait Rules {
     fn excludes(&self, path: &Path, is_folder: bool) -> bool;
     fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool;
-    /// Why a regular file of this name is no input, if it is none.
-    fn skip_reason(&self, path: &Path) -> Option<Skip>;
-    /// Whether it takes a warning to skip a file of this name.
-    fn is_missed(&self, path: &Path) -> bool;
+    /// Why it is no input, if it is none. Symlinks and special files never are, and need no reason.
+    fn skip_reason(&self, path: &Path, kind: FileType) -> Option<Skip>;
 }
 
 pub(crate) struct Walker<'a> {
@@ -81,6 +88,8 @@ impl<'a> Walker<'a> {
         let skip = if rules.excludes(&path, kind.is_dir()) {
             self.console.detail(format_args!("{}: excluded", show(&path)));
             Skip::Silently
+        } else if let Some(skip) = rules.skip_reason(&path, kind) {
+            skip
         } else if kind.is_symlink() {
             self.symlinks += 1;
             Skip::Because("a symlink")
@@ -91,17 +100,24 @@ impl<'a> Walker<'a> {
                 Err(error) => return Some(Entry::Unreadable(path, error)),
             }
         } else if kind.is_file() {
-            let Some(skip) = rules.skip_reason(&path) else { return Some(Entry::File(path)) };
-            skip
+            return Some(Entry::File(path));
         } else {
             Skip::Because("a special file")
         };
+        self.leave_out(path, skip, rules)
+    }
+
+    /// Says why `path` is no input, or returns the file that it shows to be gone.
+    pub fn leave_out(&mut self, path: PathBuf, skip: Skip, rules: &impl Rules) -> Option<Entry> {
         match skip {
-            Skip::Because(reason) if rules.is_missed(&path) => {
-                self.console.warn(format_args!("{}: not checked: {reason}", show(&path)));
+            Skip::Gone(file) if !rules.excludes(&file, false) => {
+                return Some(Entry::Gone { file, witness: path });
             }
             Skip::Because(reason) => self.skip(&path, reason),
-            Skip::Silently => {}
+            Skip::WithWarning(reason) => {
+                self.console.warn(format_args!("{}: skipped: {reason}", show(&path)));
+            }
+            Skip::Silently | Skip::Gone(_) => {}
         }
         None
     }

@@ -27,11 +27,11 @@ fn with_tree() -> Sandbox {
 fn a_recursive_read_takes_a_companion_as_part_of_its_file() {
     let sandbox = with_tree();
     sandbox.write("d/gone.aegisx.parity", sandbox.read("d/own.aegisx.parity"));
-    (sandbox.aegisx("inspect --recursive d").run().exits(0))
+    (sandbox.aegisx("inspect --recursive d").run().exits(4))
         .never_says("own.aegisx")
         .says("stale.aegisx.parity: skipped")
         .says("gpg.aegisx.parity: skipped")
-        .says("gone.aegisx.parity: skipped: the file that it is named after is gone");
+        .says("gone.aegisx: is gone");
 }
 
 #[test]

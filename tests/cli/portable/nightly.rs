@@ -215,13 +215,6 @@ fn or_a_file_of_its_own_name_or_is_called_by_another() {
 }
 
 #[test]
-fn a_restore_of_nothing_says_so() {
-    let sandbox = Sandbox::new();
-    let restore = sandbox.folders(&["v"]).aegisx("decrypt -q -k key --recursive v --output-dir r");
-    restore.run().exits(0).says("warning: found no file to decrypt");
-}
-
-#[test]
 #[cfg(feature = "zstd")]
 fn a_glob_meets_the_name_that_this_restore_would_give() {
     let sandbox = after_first_night("-z --exclude *.zst");

@@ -1,5 +1,7 @@
 //! Parity files: making them, scrubbing and repairing with them, and reading through them.
 
+mod undo;
+
 use serde_json::json;
 
 use super::run::*;
@@ -417,17 +419,6 @@ fn a_parity_file_that_is_verified_by_mistake_is_not_called_damaged() {
     sandbox.aegisx("protect f.aegisx").ok();
     let ran = sandbox.aegisx("verify -k key f.aegisx.parity").refuses(4, "the parity file of one");
     assert_eq!(ran.text(), "");
-}
-
-#[test]
-fn a_scrub_never_hides_that_a_file_is_gone() {
-    let sandbox = protected(1000, "");
-    sandbox.folders(&["d"]).write("d/gone.aegisx.parity", sandbox.read(PARITY));
-    sandbox.aegisx("encrypt -k key --parity 5 f -o d/f.aegisx").ok();
-    for command in ["verify --no-key", "repair"] {
-        let ran = sandbox.aegisx(format!("{command} -q --recursive d")).run().exits(0);
-        ran.says("gone.aegisx.parity: not checked").never_says("f.aegisx");
-    }
 }
 
 #[test]

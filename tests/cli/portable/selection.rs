@@ -1,5 +1,7 @@
 //! `--exclude` and `--files-from`.
 
+mod neighbours;
+
 use super::run::*;
 
 const FILES: [&str; 5] = ["a.jpg", "b.tmp", "cache/c", "deep/cache/d", "deep/e.jpg"];

@@ -1,5 +1,7 @@
 //! `--signing-key`, `sign`, `--signer` and `--verify-first`.
 
+mod rot;
+
 use std::fs;
 use std::time::{Duration, SystemTime};
 
@@ -168,7 +170,7 @@ fn each_wrong_signature_has_its_own_message() {
         ("g.sig", 7, "stale signature"),
         ("bare", 7, "wrong label: the signature has none"),
         ("foreign", 7, "is not among the signers"),
-        ("altered", 7, "was altered"),
+        ("altered", 4, "was altered"),
         ("rsa", 7, "\"ssh-rsa\""),
         ("certificate", 7, "\"ssh-ed25519-cert-v01@openssh.com\""),
         ("gpg", 7, "not one that aegisx wrote"),
@@ -215,7 +217,7 @@ fn only_a_checked_signature_is_reported() {
     };
     let with_signature = unchecked();
     sandbox.aegisx("verify --no-key f.aegisx").refuses(1, "nothing to check it with");
-    sandbox.write("f.aegisx.sig", "spoilt");
+    sandbox.write("f.aegisx.sig", "-----BEGIN PGP SIGNATURE-----");
     assert_eq!(with_signature, unchecked());
     fs::remove_file(sandbox.path("f.aegisx.sig")).unwrap();
     assert_eq!(with_signature, unchecked());

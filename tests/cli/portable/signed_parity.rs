@@ -73,6 +73,7 @@ fn a_key_decides_against_a_signature_of_a_damaged_file() {
     let sign = |flags| sandbox.aegisx(format!("sign -f --signing-key web1 f.aegisx {flags}"));
     sign("--parity-file far").refuses(4, "not signed");
     sign("--parity-file gone").refuses(1, "not signed");
+    std::fs::remove_file(sandbox.path("f.aegisx.sig")).unwrap();
     sign("").ok();
     sandbox.aegisx("repair f.aegisx --parity-file far").refuses(4, "keep both");
     sandbox.aegisx("repair -k key f.aegisx --parity-file far").run().exits(0);

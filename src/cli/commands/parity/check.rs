@@ -24,6 +24,13 @@ pub(in crate::cli::commands) struct Findings {
     parity: Option<Scrubbed>,
 }
 
+impl Findings {
+    /// For damage that lies outside what parity covers.
+    pub fn rule_out_repair(&mut self) {
+        self.repairable = self.repairable.and(Some(false));
+    }
+}
+
 #[derive(Serialize)]
 struct Scrubbed {
     worst_group_damaged: usize,
@@ -96,7 +103,11 @@ impl Check<'_> {
             Ok(Ok(Own { protected, .. })) => protected,
             Ok(Err(lack)) if is_named => return Err(lack.failure(Exit::Failure, "not signed")),
             Err(error) if is_named => return Err(error),
-            _ => return Ok(()),
+            Ok(Err(lack)) => return self.mention(&lack),
+            Err(error) => {
+                self.warn(&failure::message(&error));
+                return Ok(());
+            }
         };
         self.console.add_work(self.job.size.unwrap_or(0));
         let scrub = protected.scrub(self.threads, self.console.progress())?;
@@ -232,7 +243,7 @@ impl Check<'_> {
         Ok(())
     }
 
-    fn warn(&self, what: &str) {
+    pub fn warn(&self, what: &str) {
         self.console.warn(format_args!("{}: {what}", self.job.name));
     }
 }

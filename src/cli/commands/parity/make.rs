@@ -7,11 +7,11 @@ use std::path::Path;
 use aegisx::{Error, Parity};
 use anyhow::{Context, Result};
 
+use super::batch::ensure_unchanged;
 use crate::cli::commands::damage::with_recovery_hint;
 use crate::cli::commands::transfer::Transfer;
 use crate::cli::failure::Failure;
 use crate::cli::files::companion::Kind;
-use crate::cli::files::identity::is_at;
 use crate::cli::files::input::Input;
 use crate::cli::files::output::{Output, Outputs};
 use crate::cli::files::plan::Job;
@@ -19,6 +19,7 @@ use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
 pub(in crate::cli::commands) const DEFAULT_PERCENT: u8 = 5;
+pub(super) const NOT_PROTECTED: &str = "it got no parity";
 
 /// A parity file that is staged, and waits for its file to be written.
 pub(in crate::cli::commands) struct NewParity {
@@ -108,23 +109,21 @@ impl Stored<'_> {
             .with_context(|| show(place.0))
     }
 
-    /// Fills and commits `output`.
-    pub fn write_parity(&self, outputs: &Outputs, mut output: Output, percent: u8) -> Result<()> {
+    pub fn fill_parity(&self, output: &mut Output, percent: u8) -> Result<()> {
         let name = output.staged().map(|staged| show(&staged.path)).unwrap_or_default();
         let storage = self.input.fastest_storage();
         match Parity::write(storage, percent, self.threads, output.sink(), self.console.progress())
         {
-            Err(error @ Error::Write(_)) => return Err(error).context(name),
-            written => written.map_err(with_recovery_hint)?,
+            Err(error @ Error::Write(_)) => Err(error).context(name),
+            written => written.map_err(with_recovery_hint),
         }
-        let path = self.job.path.as_deref().filter(|_| self.job.size.is_some());
-        outputs.commit_if(output, || {
-            let is_in_place = path.map_or(Ok(true), |path| is_at(&self.input.file, path))?;
-            anyhow::ensure!(
-                is_in_place && !self.input.has_changed()?,
-                "it changed while it was being read, so it got no parity"
-            );
-            Ok(())
-        })
+    }
+
+    /// Replaces its own parity file at `path`.
+    pub fn renew_parity(&self, outputs: &Outputs, path: &Path, percent: u8) -> Result<()> {
+        self.console.add_work(self.job.size.unwrap_or(0));
+        let mut output = self.open_parity(outputs, (path, true))?;
+        self.fill_parity(&mut output, percent)?;
+        outputs.commit_if(output, || ensure_unchanged(self.job, self.input, NOT_PROTECTED))
     }
 }

@@ -5,8 +5,9 @@ use std::fs::TryLockError;
 use aegisx::EncryptedFile;
 use anyhow::Result;
 
+use super::batch::{Batch, Made};
 use super::find::{Lack, Own, find};
-use super::make::{DEFAULT_PERCENT, Stored};
+use super::make::{DEFAULT_PERCENT, NOT_PROTECTED, Stored};
 use super::tags::optional_unlocker;
 use super::words;
 use crate::cli::args::{Destination, Protect};
@@ -17,10 +18,9 @@ use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::companion::Kind;
 use crate::cli::files::direct::Bypass;
 use crate::cli::files::locked::busy;
-use crate::cli::files::output::Outputs;
+use crate::cli::files::output::{Output, Outputs};
 use crate::cli::files::paths::followed;
 use crate::cli::files::plan::{Job, Plan};
-use crate::cli::jobs;
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::show;
 
@@ -37,7 +37,8 @@ pub(in crate::cli::commands) fn run(args: Protect, console: &Console) -> Result<
 
     let run =
         Protection { console, unlocker, outputs, renewals, percent: parity, bypass: setup.bypass };
-    jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| run.file(job, threads).into())
+    let batch = Batch { outputs: &run.outputs, console, refusal: NOT_PROTECTED };
+    batch.run(&plan.jobs, setup.threads, |job, threads| run.file(job, threads))
 }
 
 struct Protection<'a> {
@@ -51,16 +52,19 @@ struct Protection<'a> {
 }
 
 impl Protection<'_> {
-    fn file(&self, job: &Job, threads: usize) -> Result<()> {
+    fn file(&self, job: &Job, threads: usize) -> Result<Option<Made>> {
         let mut input = job.open_input()?;
         let threads = input.choose_reads(self.bypass, job.size, threads);
         let file = Stored { job, input: &input, threads, console: self.console };
-        self.protect(&file).map_err(|error| {
+        let output = self.protect(&file).map_err(|error| {
             if failure::ends_run(&error) { error } else { error.context(job.name.clone()) }
-        })
+        })?;
+        input.end_reads();
+        Ok(output.map(|output| Made { input, output }))
     }
 
-    fn protect(&self, file: &Stored) -> Result<()> {
+    /// Returns the parity file to commit, unless the file has one of its own.
+    fn protect(&self, file: &Stored) -> Result<Option<Output>> {
         let Stored { job, input, .. } = *file;
         if job.size.is_none() && input.storage().is_none() {
             return Err(Failure::usage("a pipe gets no parity").hint("save it in a file").into());
@@ -70,7 +74,7 @@ impl Protection<'_> {
             return Err(busy().into());
         }
         let found = match find(job, input) {
-            Ok(Ok(own)) => return self.keep_or_renew(file, own),
+            Ok(Ok(own)) => return self.keep_or_renew(file, own).map(|()| None),
             Ok(Err(lack)) => Some(lack),
             // It may be this file's, and the only witness to damage that no key is here to rule out.
             Err(error) if !(self.outputs.force && self.unlocker.is_some()) => return Err(error),
@@ -89,11 +93,12 @@ impl Protection<'_> {
             _ => job
                 .place_of_companion(Kind::Parity, &followed(&job.path.clone().unwrap_or_default())),
         };
-        let output = file.open_parity(&self.outputs, (&path, is_named))?;
-        self.check_tags(file)?;
-        file.write_parity(&self.outputs, output, self.percent.unwrap_or(DEFAULT_PERCENT))?;
-        self.console.detail(format_args!("{} -> {}", job.name, show(&path)));
-        Ok(())
+        let mut output = file.open_parity(&self.outputs, (&path, is_named))?;
+        if !self.check_tags(file)? {
+            file.check_against_signature()?;
+        }
+        file.fill_parity(&mut output, self.percent.unwrap_or(DEFAULT_PERCENT))?;
+        Ok(Some(output))
     }
 
     fn keep_or_renew(&self, file: &Stored, Own { path, protected }: Own) -> Result<()> {
@@ -133,13 +138,12 @@ impl Protection<'_> {
             }
             return Ok(());
         }
-        self.console.add_work(file.job.size.unwrap_or(0));
+        // Parity that could not check all of the file has not shown it to be sound.
+        if !is_authentic && !scrub.is_sound() {
+            file.check_against_signature()?;
+        }
         let percent = self.percent.filter(|_| force).unwrap_or(had_percent);
-        file.write_parity(
-            &self.renewals,
-            file.open_parity(&self.renewals, (&path, true))?,
-            percent,
-        )?;
+        file.renew_parity(&self.renewals, &path, percent)?;
         match force {
             true => self.console.detail(format_args!("{name} -> {}", show(&path))),
             false => self.console.note(format_args!("{name}: {}", words::RENEWED)),

@@ -1,36 +1,38 @@
 //! `aegisx repair`
 
+mod copy;
+
 use std::io::{self, ErrorKind, IsTerminal};
-use std::path::Path;
 
 use aegisx::{Error, Loss, ProtectedFile, Scrub};
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::find::{Lack, Own, find};
 use super::make::Stored;
 use super::tags::{Tags, is_no_worse, optional_unlocker};
+use super::undo::{self, Undoing};
 use super::words::{self, SALVAGE};
 use crate::cli::args::{Destination, Repair};
 use crate::cli::commands::damage::{FINISH_REKEY, describe_loss};
 use crate::cli::commands::setup::Setup;
-use crate::cli::commands::transfer::warn_of_stale;
 use crate::cli::credentials::Unlocker;
 use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::companion::Kind;
+use crate::cli::files::companion::undo::own as own_undo_files;
 use crate::cli::files::identity::Identity;
 use crate::cli::files::input::Input;
 use crate::cli::files::locked::{Locked, Rewriting};
-use crate::cli::files::output::{Content, Outputs, Target};
+use crate::cli::files::output::{Outputs, Target};
 use crate::cli::files::plan::{Job, Plan};
 use crate::cli::terminal::console::Console;
 use crate::cli::terminal::names::count;
 use crate::cli::{jobs, sys};
 
-const REWRITING: Rewriting =
+pub(super) const REWRITING: Rewriting =
     Rewriting { links_keep: "the damage", if_unsynced: "run the same command again" };
 
 pub(in crate::cli::commands) fn run(args: Repair, console: &Console) -> Result<Exit> {
-    let Repair { mut inputs, output, force, saved_header, preserve, sync, place, secrets, speed } =
+    let Repair { inputs, output, force, saved_header, undo, preserve, sync, place, secrets, speed } =
         args;
     if output.is_some() && inputs.may_be_many() {
         return Err(Failure::usage("-o takes the output of one file").into());
@@ -40,25 +42,35 @@ pub(in crate::cli::commands) fn run(args: Repair, console: &Console) -> Result<E
             .hint("name an output with -o")
             .into());
     }
+    if undo.is_some() && inputs.may_be_many() {
+        return Err(Failure::usage("--undo names the undo file of one file").into());
+    }
     let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
-    inputs.warns_of_skips = true;
     let mut plan = Plan::to_read(&inputs, console)?;
     plan.preserve(preserve);
     plan.name_companion(Kind::Parity, place.parity_file)?;
     let (unlocker, key_files) = optional_unlocker(secrets, inputs.reads_stdin(), &setup, console)?;
+    if undo.is_some() && unlocker.is_some() {
+        return Err(Failure::usage("--undo cannot be used with a credential").into());
+    }
     // In place, the only output is a file's own parity.
     let destination = Destination { force: force || output.is_none(), sync, ..Default::default() };
     let mut outputs = plan.outputs(&destination, &key_files, console);
     let target = output.as_deref().map(Target::from_flag);
     for job in plan.jobs.iter().filter(|_| target.is_some()) {
-        for (kind, what) in [(Kind::Parity, "the parity file"), (Kind::Signature, "the signature")]
-        {
-            for path in job.places_of_companion(kind) {
+        let undo_files = job.path.iter().flat_map(|path| own_undo_files(path)).chain(undo.clone());
+        for (paths, what) in [
+            (job.places_of_companion(Kind::Parity), "the parity file"),
+            (job.places_of_companion(Kind::Signature), "the signature"),
+            (undo_files.collect(), "an undo file"),
+        ] {
+            for path in paths {
                 let identity = sys::metadata(&path).map(|metadata| Identity::at(&path, &metadata));
                 outputs.protect(&identity, what);
             }
         }
     }
+    let undoing = undo.map(|path| Undoing::open(&path, console)).transpose()?;
     let to_terminal = matches!(target, Some(Target::Stdout { .. })) && io::stdout().is_terminal();
     console.begin_progress("repairing", plan.total_size(), to_terminal);
 
@@ -70,9 +82,14 @@ pub(in crate::cli::commands) fn run(args: Repair, console: &Console) -> Result<E
             Ok(input) => input,
             Err(error) => return Err(error).into(),
         };
-        let repaired = match &target {
-            Some(target) => run.to_output(job, input, target),
-            None => run.in_place(job, input),
+        let repaired = match (&undoing, &target) {
+            (None, Some(target)) => run.to_output(job, input, target),
+            (Some(undoing), Some(target)) => undoing.to_output(job, &input, &run.outputs, target),
+            (undoing, None) => {
+                // Windows cannot replace a file that is open.
+                drop(input);
+                undoing.as_ref().map_or_else(|| run.in_place(job), |undoing| undoing.in_place(job))
+            }
         };
         let named = |error: anyhow::Error| {
             if failure::ends_run(&error) { error } else { error.context(job.name.clone()) }
@@ -90,62 +107,7 @@ struct Repairing<'a> {
 }
 
 impl Repairing<'_> {
-    fn to_output(&self, job: &Job, mut input: Input, target: &Target) -> Result<()> {
-        let mut output =
-            self.outputs.open(target, Content::Ciphertext).with_context(|| target.name())?;
-        output.preserve(job.stamp_for(Some(&input)));
-        let threads = input.choose_reads(self.setup.bypass, job.size, self.setup.threads);
-        self.outputs.choose_writes(&mut output, self.setup.bypass, input.is_direct());
-        let mut protected = own_parity(job, &input)?.protected;
-        let borrows_header = self.saved_header && protected.header().is_none();
-        if borrows_header {
-            protected.use_saved_header()?;
-        }
-        let scrub = self.scrub(&protected, threads)?;
-        let lost = self.check_tags(&protected, &input)?;
-        if lost.is_none() {
-            Stored { job, input: &input, threads, console: self.console }
-                .refuse_doubtful_repair(&protected, &scrub)?;
-        }
-        self.console.add_work(job.size.unwrap_or(0));
-        let is_whole = match protected.copy_to(&scrub, output.sink(), self.console.progress()) {
-            Err(error @ Error::Write(_)) => return Err(error).context(target.name()),
-            copied => copied?,
-        };
-        let replaced =
-            output.staged().map(|staged| job.companions_of(&staged.path)).unwrap_or_default();
-        self.outputs.commit(output).with_context(|| target.name())?;
-
-        let fixed = protected.header().map(|header| header.fixed());
-        (replaced.iter().filter(|old| Some(old.fixed) != fixed))
-            .for_each(|old| warn_of_stale(old, self.console));
-        if borrows_header {
-            self.warn(
-                job,
-                "its header is now the saved one, which may hold slots that were removed since",
-            );
-        }
-        if borrows_header && scrub.sound_len == 0 {
-            self.warn(
-                job,
-                "none of it matched, so the copy is of whichever file the parity was made of",
-            );
-        }
-        if scrub.extra_len > 0 {
-            self.warn(
-                job,
-                &format!("its {} left out of the copy", count(scrub.extra_len, "extra byte")),
-            );
-        }
-        if !is_whole || lost.as_ref().is_some_and(|lost| !lost.is_empty()) {
-            return Err(self.shortfall(job, &scrub, lost));
-        }
-        self.announce(job, &scrub);
-        Ok(())
-    }
-
-    fn in_place(&self, job: &Job, input: Input) -> Result<()> {
-        drop(input);
+    fn in_place(&self, job: &Job) -> Result<()> {
         let locked = match Locked::open(job) {
             Err(refusal) if is_read_only(&refusal) => return self.pass_if_sound(job, refusal),
             locked => locked?,
@@ -162,12 +124,17 @@ impl Repairing<'_> {
             return self.conclude(job, &locked, Some(scrub), lost);
         }
 
-        if lost.is_none() {
-            Stored { job, input: &input, threads, console: self.console }
-                .refuse_doubtful_repair(&protected, &scrub)?;
-        }
+        let stored = Stored { job, input: &input, threads, console: self.console };
+        let is_confirmed = lost.is_some() || stored.confirm_repair(&protected, &scrub)?;
+        let keep_undo = || match is_confirmed {
+            true => Ok(()),
+            false => undo::keep(job, locked.file(), self.console, |sink| {
+                protected.write_undo(&scrub, sink)
+            }),
+        };
         self.console.add_work(2 * job.size.unwrap_or(0));
         let locked = if locked.is_writable() && !scrub.is_displaced {
+            keep_undo()?;
             locked.change_in_place(|| {
                 Ok(protected.repair_in_place(
                     &scrub,
@@ -186,6 +153,7 @@ impl Repairing<'_> {
             if !is_whole {
                 return Err(self.left_alone(job, &scrub));
             }
+            keep_undo()?;
             drop((protected, input));
             locked
                 .replace(staged, &REWRITING, |_| ())?
@@ -219,11 +187,15 @@ impl Repairing<'_> {
         if !is_sound {
             return Err(self.shortfall(job, &scrub, lost));
         }
+        if lost.is_some() {
+            undo::discard(job, self.console);
+        }
         if scrub.headers_differ {
             self.warn(job, &format!("{}\nhint: {FINISH_REKEY}", Error::HeadersDiffer));
         } else if scrub.parity_needs_renewal || !scrub.is_sound() {
             let file = Stored { job, input: &input, threads, console: self.console };
-            match self.renew(&file, &path, percent) {
+            match file.renew_parity(&self.outputs, &path, percent) {
+                Ok(()) => self.console.note(format_args!("{}: {}", job.name, words::RENEWED)),
                 // Its parity may well lie on a disc, or on a disk that is full.
                 Err(error) if !failure::is_damage(&error) && !input.has_changed()? => {
                     let why = failure::message(&error);
@@ -232,17 +204,10 @@ impl Repairing<'_> {
                         &format!("it is sound, but its parity file could not be made anew: {why}"),
                     );
                 }
-                renewed => renewed?,
+                Err(error) => return Err(error),
             }
         }
         self.console.detail(format_args!("{}: matches its parity", job.name));
-        Ok(())
-    }
-
-    fn renew(&self, file: &Stored, path: &Path, percent: u8) -> Result<()> {
-        self.console.add_work(file.job.size.unwrap_or(0));
-        file.write_parity(&self.outputs, file.open_parity(&self.outputs, (path, true))?, percent)?;
-        self.console.note(format_args!("{}: {}", file.job.name, words::RENEWED));
         Ok(())
     }
 

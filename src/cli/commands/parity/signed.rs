@@ -3,51 +3,87 @@
 use std::io;
 use std::path::PathBuf;
 
-use aegisx::{Digest, EncryptedFile, ProtectedFile, Scrub, Signature, Source, Storage};
+use aegisx::{Digest, EncryptedFile, ProtectedFile, Scrub, Source, Storage};
 use anyhow::Result;
 
 use super::make::Stored;
+use crate::cli::commands::damage::with_recovery_hint;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::companion::{Companion, Kind, open_regular};
+use crate::cli::files::companion::signature::Found;
+use crate::cli::files::companion::{Companion, Kind, fixed_of};
+use crate::cli::files::plan::Job;
+
+/// The digests that the intact signatures of a file state. Who signed is not checked, since
+/// they guard against accidents here, and not against forgery.
+fn signed_digests(job: &Job, fixed: Option<[u8; 32]>) -> Vec<Digest> {
+    let beside = job.path.iter().flat_map(|path| Kind::Signature.places(path));
+    let named = job.named_companion(Kind::Signature).map(Into::into);
+    let read = |place: PathBuf| {
+        Companion::at(Kind::Signature, &place).ok()?.filter(|it| Some(it.fixed) == fixed)?;
+        match Found::at(&place).ok()?? {
+            Found::Intact(signature) => signature.unchecked_digest(),
+            _ => None,
+        }
+    };
+    beside.chain(named).filter_map(read).collect()
+}
+
+/// A new signature or new parity would vouch for whatever has changed since the file was signed.
+pub(in crate::cli::commands) fn refuse_if_not_as_signed(
+    job: &Job,
+    fixed: [u8; 32],
+    digest: impl FnOnce() -> Result<Digest>,
+) -> Result<()> {
+    let signed = signed_digests(job, Some(fixed));
+    if signed.is_empty() || signed.contains(&digest()?) {
+        return Ok(());
+    }
+    let message = "it is no longer what its signature states, so it is damaged or was changed";
+    let hint = "restore it from another copy. If `aegisx verify` passes with a key, and you know that the file is yours, remove the signature";
+    Err(Failure::with_exit(Exit::Damaged, message).hint(hint).into())
+}
 
 impl Stored<'_> {
-    /// Parity that was made of a damaged copy would put that damage into a sound one.
-    pub fn refuse_doubtful_repair(&self, protected: &ProtectedFile, scrub: &Scrub) -> Result<()> {
-        let signed = self.signed_digests(protected);
-        if scrub.damaged.is_empty() || signed.is_empty() {
+    /// For `protect` with no key.
+    pub fn check_against_signature(&self) -> Result<()> {
+        let has_signature =
+            self.job.places_of_companion(Kind::Signature).iter().any(|it| it.exists());
+        let Some(fixed) = has_signature.then(|| fixed_of(&self.input.file)).flatten() else {
             return Ok(());
+        };
+        let digest = || self.digest_of(self.input.source()).map_err(with_recovery_hint);
+        refuse_if_not_as_signed(self.job, fixed, digest)
+    }
+
+    /// Whether a signature shows the repair to be right. It refuses one that a signature
+    /// contradicts: parity that was made of a damaged copy would put that damage into a sound one.
+    pub fn confirm_repair(&self, protected: &ProtectedFile, scrub: &Scrub) -> Result<bool> {
+        let signed = signed_digests(self.job, protected.header().map(|header| header.fixed()));
+        if signed.is_empty() {
+            return Ok(false);
         }
         // A partial repair can match no signature, so it is held back only from a file that does.
-        let is_doubtful = if scrub.is_repairable() {
+        let (is_confirmed, is_doubtful) = if scrub.is_repairable() {
             let len = match scrub.extra_len {
                 0 => protected.size()?,
                 extra => self.input.file.size()?.saturating_sub(extra),
             };
             let digest = self.digest_of(Source::storage(&Start { of: protected, len }));
             protected.forget_rebuilt();
-            match digest {
+            let matches = match digest {
                 Err(error) if !error.is_damage() => return Err(error.into()),
-                digest => !digest.is_ok_and(|digest| signed.contains(&digest)),
-            }
+                digest => digest.is_ok_and(|digest| signed.contains(&digest)),
+            };
+            (matches, !matches)
         } else {
-            self.digest_of(self.input.source()).is_ok_and(|digest| signed.contains(&digest))
+            (false, self.digest_of(self.input.source()).is_ok_and(|it| signed.contains(&it)))
         };
-        if is_doubtful {
+        if is_doubtful && !scrub.damaged.is_empty() {
             let message = "not repaired, because its parity and its signature disagree";
             let hint = "either may have been made of a damaged copy, so keep both, and give `aegisx repair` a credential to decide with";
             return Err(Failure::with_exit(Exit::Damaged, message).hint(hint).into());
         }
-        Ok(())
-    }
-
-    /// Whoever signed: a false signature can only prevent a repair.
-    fn signed_digests(&self, protected: &ProtectedFile) -> Vec<Digest> {
-        let fixed = protected.header().map(|header| header.fixed());
-        let read = |place: PathBuf| {
-            Companion::at(Kind::Signature, &place).ok()?.filter(|it| Some(it.fixed) == fixed)?;
-            Signature::read(open_regular(&place).ok()??).ok()?.unchecked_digest()
-        };
-        self.job.places_of_companion(Kind::Signature).into_iter().filter_map(read).collect()
+        Ok(is_confirmed)
     }
 
     fn digest_of(&self, source: aegisx::Result<Source>) -> aegisx::Result<Digest> {

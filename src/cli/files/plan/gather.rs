@@ -1,21 +1,24 @@
 //! Finds the inputs: those that are named, those in folders, and those in a list.
 
+mod neighbours;
+mod scope;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Result;
 
-use super::{Direction, Job, Plan, has_extension, output_name};
+use self::scope::Scope;
+use super::{Direction, Job, Plan, output_name};
 use crate::cli::args::{Destination, Inputs};
-use crate::cli::failure::Failure;
-use crate::cli::files::companion::{Companion, Kind};
+use crate::cli::failure::{Exit, Failure};
 use crate::cli::files::identity::{FileMap, Identity};
 use crate::cli::files::output::Target;
 use crate::cli::files::paths::{are_one_folder, descriptor_behind, followed, without_dots};
 use crate::cli::files::prune::{Pruning, Tree};
 use crate::cli::files::update::{Current, Update, is_encrypted};
-use crate::cli::files::walk::{Entry, Rules, Skip, Walker};
+use crate::cli::files::walk::{Entry, Rules, Walker};
 use crate::cli::jobs;
 use crate::cli::sys::{self, Metadata};
 use crate::cli::terminal::console::Console;
@@ -82,7 +85,9 @@ impl<'a> Request<'a> {
                 in_place: true,
             },
             walker: Walker::new(self.console),
+            arguments: inputs.files.iter().map(PathBuf::as_path).collect(),
             found: Vec::new(),
+            gone: HashSet::new(),
             trees: Vec::new(),
             plan: Plan::default(),
         };
@@ -96,6 +101,11 @@ impl<'a> Request<'a> {
         gathering.list(&listed);
         let Gathering { walker, found, trees, mut plan, .. } = gathering;
         walker.finish(self.direction == Direction::Encrypt);
+        // A folder may be a mount point that lacks its disk, while a list is often empty for a reason.
+        let was_given_names = !inputs.files.is_empty() || !listed.is_empty();
+        if self.direction == Direction::Decrypt && found.is_empty() && was_given_names {
+            anyhow::bail!("found no .aegisx file");
+        }
         let Some(update) = self.update else {
             plan.jobs = found.into_iter().map(|found| self.job(found)).collect();
             return Ok(plan);
@@ -163,14 +173,17 @@ impl<'a> Request<'a> {
 struct Gathering<'a> {
     scope: Scope<'a>,
     walker: Walker<'a>,
+    arguments: HashSet<&'a Path>,
     found: Vec<Found>,
+    /// Each is reported once, however many companions it has left.
+    gone: HashSet<PathBuf>,
     trees: Vec<Tree>,
     plan: Plan,
 }
 
 impl Gathering<'_> {
     fn argument(&mut self, position: usize, argument: &Path) {
-        let Request { inputs, destination, derives_names, update, console, .. } =
+        let Request { inputs, direction, destination, derives_names, update, console } =
             self.scope.request;
         let alias = Some(argument.to_owned());
         if inputs.stdin_positions() == [position] {
@@ -196,6 +209,14 @@ impl Gathering<'_> {
             let message = format!("{}: excluded", show(argument));
             return if is_folder { console.warn(message) } else { console.note(message) };
         }
+        let is_argument =
+            (inputs.files.len() > 1).then_some(|it: &Path| self.arguments.contains(it));
+        if direction == Direction::Decrypt
+            && let Some(skip) = neighbours::skip_of_argument(argument, is_argument)
+        {
+            let gone = self.walker.leave_out(argument.to_owned(), skip, &scope);
+            return gone.into_iter().for_each(|entry| self.entry(entry, |_| None));
+        }
         let folder = destination.output_dir.as_deref();
         let own_name = folder.map(|folder| folder.join(argument.file_name().unwrap_or_default()));
         match metadata {
@@ -219,6 +240,13 @@ impl Gathering<'_> {
         }
         let has_files = self.found.len() > before;
         let is_alone = scope.request.inputs.files.len() == 1;
+        if !has_files
+            && !is_alone
+            && scope.request.direction == Direction::Decrypt
+            && scope.root.is_some()
+        {
+            scope.request.console.warn(format_args!("{}: holds no .aegisx file", show(root)));
+        }
         let tree = |to: &Path| Tree { source: root.into(), mirror: to.into(), has_files, is_alone };
         self.trees.extend(mirror.map(tree));
     }
@@ -234,6 +262,11 @@ impl Gathering<'_> {
             }
             Entry::Unreadable(path, error) => {
                 self.add(Job::new(Some(path), Err(error), self.scope.request.destination));
+            }
+            Entry::Gone { file, witness } => {
+                if self.gone.insert(file.clone()) {
+                    self.add(job_of_gone(file, &witness, self.scope.request.destination));
+                }
             }
         }
     }
@@ -323,6 +356,22 @@ impl Gathering<'_> {
     }
 }
 
+/// It fails in its turn as damaged, so that every command reports it in its own way.
+fn job_of_gone(file: PathBuf, witness: &Path, destination: &Destination) -> Job {
+    let failure = match file == witness {
+        true => Failure::with_exit(Exit::Damaged, "is gone: this symlink leads to nothing")
+            .hint("mount or restore what it leads to, or remove the link"),
+        false => Failure::with_exit(
+            Exit::Damaged,
+            format!("is gone, but {} is still there", show(witness)),
+        )
+        .hint("restore it from another copy; if it was meant to go, remove its companions too"),
+    };
+    let mut job = Job { path: Some(file.clone()), ..Job::unnamed(show(file), destination) };
+    job.refuse(failure);
+    job
+}
+
 /// Whether a walk of one of `folders` comes to `path`. It follows neither a symlink nor `..`.
 fn is_met_by_walk(path: &Path, folders: &HashSet<&Path>) -> bool {
     let above = || without_dots(path).ancestors();
@@ -335,70 +384,4 @@ fn is_met_by_walk(path: &Path, folders: &HashSet<&Path>) -> bool {
             && fs::symlink_metadata(step).is_ok_and(|it| !is_link || up == 0 && it.is_symlink())
     };
     above().take(depth + 1).enumerate().all(is_plain)
-}
-
-/// The rules for one argument, or for the list.
-#[derive(Clone, Copy)]
-struct Scope<'a> {
-    request: Request<'a>,
-    output_folder: &'a FileMap<()>,
-    /// What a glob with a leading slash starts from. The list has none.
-    root: Option<&'a Path>,
-    /// Into another folder everything is mirrored. In place, `.aegisx` files are earlier outputs.
-    in_place: bool,
-}
-
-impl Rules for Scope<'_> {
-    fn excludes(&self, path: &Path, is_folder: bool) -> bool {
-        let excludes = self.request.inputs.selection.excludes();
-        let cover = |path: &Path| match self.root {
-            Some(root) => excludes.cover(root, path, is_folder),
-            None => excludes.cover_listed(path, is_folder),
-        };
-        // An encrypted file also goes by the name of its plaintext. Only `decrypt` is told of `-z`.
-        let Request { direction, destination, derives_names, .. } = self.request;
-        let as_plaintext = || match direction {
-            Direction::Decrypt if !is_folder => {
-                [destination.zstd, destination.zstd || !derives_names]
-                    .into_iter()
-                    .any(|zstd| output_name(path, direction, zstd).is_ok_and(|name| cover(&name)))
-            }
-            _ => false,
-        };
-        !excludes.0.is_empty() && (cover(path) || as_plaintext())
-    }
-
-    fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool {
-        self.request.destination.output_dir.is_some()
-            && self.output_folder.get(&Identity::at(path, metadata)).is_some()
-    }
-
-    fn skip_reason(&self, path: &Path) -> Option<Skip> {
-        match self.request.direction {
-            Direction::Encrypt if !self.in_place || !has_extension(path) => None,
-            Direction::Encrypt if self.request.update.is_some() => Some(Skip::Silently),
-            Direction::Encrypt => Some(Skip::Because("it is an .aegisx file already")),
-            Direction::Decrypt => (!has_extension(path)).then(|| skip_of_other_name(path)),
-        }
-    }
-
-    fn is_missed(&self, path: &Path) -> bool {
-        let gone = || Kind::by_name(path).map(|(_, file)| file).filter(|file| !file.exists());
-        self.request.inputs.warns_of_skips && has_extension(gone().as_deref().unwrap_or(path))
-    }
-}
-
-/// For a command that reads aegisx files.
-fn skip_of_other_name(path: &Path) -> Skip {
-    match Kind::by_name(path).filter(|(_, file)| has_extension(file)) {
-        Some(_) if Companion::lies_with_its_file(path) => Skip::Silently,
-        Some((_, file)) if !file.exists() => {
-            Skip::Because("the file that it is named after is gone")
-        }
-        Some(_) => Skip::Because("it does not belong to the file that it is named after"),
-        None if super::is_named_for_another_tool(path) => {
-            Skip::Because("named like a file of age or gpg, which docs/migrating.md moves over")
-        }
-        None => Skip::Because("its name does not end in .aegisx"),
-    }
 }

@@ -1,0 +1,76 @@
+//! `repair -o`, which leaves the damaged file as it is.
+
+use aegisx::Error;
+use anyhow::{Context, Result};
+
+use super::{Repairing, own_parity};
+use crate::cli::commands::parity::make::Stored;
+use crate::cli::commands::transfer::warn_of_stale;
+use crate::cli::failure::{Exit, Failure};
+use crate::cli::files::input::Input;
+use crate::cli::files::output::{Content, Target};
+use crate::cli::files::plan::Job;
+use crate::cli::terminal::names::count;
+
+impl Repairing<'_> {
+    pub(super) fn to_output(&self, job: &Job, mut input: Input, target: &Target) -> Result<()> {
+        let mut output =
+            self.outputs.open(target, Content::Ciphertext).with_context(|| target.name())?;
+        output.preserve(job.stamp_for(Some(&input)));
+        let threads = input.choose_reads(self.setup.bypass, job.size, self.setup.threads);
+        self.outputs.choose_writes(&mut output, self.setup.bypass, input.is_direct());
+        let mut protected = own_parity(job, &input)?.protected;
+        let borrows_header = self.saved_header && protected.header().is_none();
+        if borrows_header {
+            protected.use_saved_header()?;
+        }
+        let scrub = self.scrub(&protected, threads)?;
+        let lost = self.check_tags(&protected, &input)?;
+        if lost.is_none() {
+            Stored { job, input: &input, threads, console: self.console }
+                .confirm_repair(&protected, &scrub)?;
+        }
+        self.console.add_work(job.size.unwrap_or(0));
+        let is_whole = match protected.copy_to(&scrub, output.sink(), self.console.progress()) {
+            Err(error @ Error::Write(_)) => return Err(error).context(target.name()),
+            copied => copied?,
+        };
+        let is_whole = is_whole && lost.as_ref().is_none_or(Vec::is_empty);
+        if !is_whole && output.staged().is_some_and(|staged| staged.path.exists()) {
+            let message =
+                format!("it cannot be repaired in full, so {} was not replaced", target.name());
+            let hint = "give -o a new name, to get as much as can be repaired";
+            return Err(Failure::with_exit(Exit::Damaged, message).hint(hint).into());
+        }
+        let replaced =
+            output.staged().map(|staged| job.companions_of(&staged.path)).unwrap_or_default();
+        self.outputs.commit(output).with_context(|| target.name())?;
+
+        let fixed = protected.header().map(|header| header.fixed());
+        (replaced.iter().filter(|old| Some(old.fixed) != fixed))
+            .for_each(|old| warn_of_stale(old, self.console));
+        if borrows_header {
+            self.warn(
+                job,
+                "its header is now the saved one, which may hold slots that were removed since",
+            );
+        }
+        if borrows_header && scrub.sound_len == 0 {
+            self.warn(
+                job,
+                "none of it matched, so the copy is of whichever file the parity was made of",
+            );
+        }
+        if scrub.extra_len > 0 {
+            self.warn(
+                job,
+                &format!("its {} left out of the copy", count(scrub.extra_len, "extra byte")),
+            );
+        }
+        if !is_whole {
+            return Err(self.shortfall(job, &scrub, lost));
+        }
+        self.announce(job, &scrub);
+        Ok(())
+    }
+}
