@@ -1,6 +1,6 @@
 //! `aegisx repair`
 
-mod copy;
+pub(super) mod copy;
 
 use std::io::{self, ErrorKind, IsTerminal};
 

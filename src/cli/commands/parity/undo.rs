@@ -7,6 +7,7 @@ use aegisx::{EncryptedFile, Error, Header, Sink, Source, Undo};
 use anyhow::{Context, Result};
 
 use super::repair::REWRITING;
+use super::repair::copy::commit_copy;
 use crate::cli::failure::{self, Exit, Failure};
 use crate::cli::files::companion::{open_regular, undo};
 use crate::cli::files::direct::Bypass;
@@ -161,7 +162,7 @@ impl<'a> Undoing<'a> {
             Err(error @ Error::Write(_)) => return Err(error).context(target.name()),
             copied => copied?,
         }
-        outputs.commit(output).context(target.name())
+        commit_copy(job, outputs, output, Some(header.fixed())).context(target.name())
     }
 
     /// By either copy, since an interrupted undo may have put the damage back into the first.

@@ -139,6 +139,18 @@ fn a_partial_repair_replaces_no_file() {
 }
 
 #[test]
+fn a_copy_that_replaces_another_file_takes_its_companions_away() {
+    let sandbox = Sandbox::with_signed_file(9000);
+    sandbox.aegisx("protect f.aegisx").ok();
+    sandbox.aegisx("encrypt -k key --parity 5 f -o g").ok();
+    sandbox.aegisx("repair g -fo f.aegisx").ok();
+    assert_eq!(sandbox.names(FILE), [FILE]);
+    sandbox.aegisx("protect f.aegisx").ok();
+    sandbox.aegisx("repair g -fo f.aegisx").ok();
+    assert!(sandbox.has(PARITY));
+}
+
+#[test]
 fn the_frozen_undo_file_is_as_specified_and_still_works() {
     let frozen = |name: &str| std::fs::read(format!("{ROOT}/tests/corpus/{name}")).unwrap();
     let (sound, undo) = (frozen("parity-v1/small.aegisx"), frozen("undo-v1/small.aegisx.undo"));

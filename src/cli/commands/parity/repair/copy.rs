@@ -1,16 +1,19 @@
 //! `repair -o`, which leaves the damaged file as it is.
 
+use std::fs;
+
 use aegisx::Error;
 use anyhow::{Context, Result};
 
 use super::{Repairing, own_parity};
 use crate::cli::commands::parity::make::Stored;
-use crate::cli::commands::transfer::warn_of_stale;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::files::input::Input;
-use crate::cli::files::output::{Content, Target};
+use crate::cli::files::output::{Content, Output, Outputs, Target};
+use crate::cli::files::paths::folder_of;
 use crate::cli::files::plan::Job;
-use crate::cli::terminal::names::count;
+use crate::cli::sys;
+use crate::cli::terminal::names::{count, show};
 
 impl Repairing<'_> {
     pub(super) fn to_output(&self, job: &Job, mut input: Input, target: &Target) -> Result<()> {
@@ -42,13 +45,8 @@ impl Repairing<'_> {
             let hint = "give -o a new name, to get as much as can be repaired";
             return Err(Failure::with_exit(Exit::Damaged, message).hint(hint).into());
         }
-        let replaced =
-            output.staged().map(|staged| job.companions_of(&staged.path)).unwrap_or_default();
-        self.outputs.commit(output).with_context(|| target.name())?;
-
         let fixed = protected.header().map(|header| header.fixed());
-        (replaced.iter().filter(|old| Some(old.fixed) != fixed))
-            .for_each(|old| warn_of_stale(old, self.console));
+        commit_copy(job, &self.outputs, output, fixed).with_context(|| target.name())?;
         if borrows_header {
             self.warn(
                 job,
@@ -73,4 +71,24 @@ impl Repairing<'_> {
         self.announce(job, &scrub);
         Ok(())
     }
+}
+
+/// Commits a copy of the file that has `fixed`. If that replaces another file, the companions of
+/// that one go with it: its parity could give its data to a key that was removed since.
+pub(in crate::cli::commands::parity) fn commit_copy(
+    job: &Job,
+    outputs: &Outputs,
+    output: Output,
+    fixed: Option<[u8; 32]>,
+) -> Result<()> {
+    let replaced = output.staged().map(|staged| job.companions_of(&staged.path));
+    outputs.commit(output)?;
+    for stale in replaced.into_iter().flatten().filter(|old| Some(old.fixed) != fixed) {
+        fs::remove_file(&stale.path)
+            .and_then(|()| sys::sync_folder(folder_of(&stale.path)))
+            .with_context(|| {
+                format!("it is in place, but the stale {} is too", show(&stale.path))
+            })?;
+    }
+    Ok(())
 }
