@@ -75,7 +75,7 @@ fn many_small_files_and_their_folders_share_a_few_syncs() {
     let sandbox = Sandbox::new();
     sandbox.ok("for n in {1..40}; do mkdir -p src/$n; echo >src/$n/f; done");
     let steps = steps(&sandbox, "aegisx encrypt -j1 -k key --recursive src --output-dir v");
-    assert_eq!(steps, format!("syncfs syncfs {}syncfs", "name ".repeat(40)));
+    assert_eq!(steps, format!("sync:work sync:v syncfs {}syncfs", "name ".repeat(40)));
 }
 
 #[test]

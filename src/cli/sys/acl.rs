@@ -27,12 +27,16 @@ pub(crate) fn remove_acl_at(path: &Path) {
 }
 
 fn allowed_by(read: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> u32 {
-    let mut acl = match read(&mut []) {
-        Ok(len) => vec![0; len],
-        Err(Errno::NODATA | Errno::NOTSUP | Errno::NOSYS) => return 0o777,
-        Err(_) => return 0o700,
-    };
-    read(&mut acl).map_or(0o700, |len| allowed_by_entries(&acl[..len]))
+    // The kernel clears as much room as it is offered, and nearly every ACL is short.
+    for room in [256, 64 << 10] {
+        let mut acl = vec![0; room];
+        match read(&mut acl) {
+            Ok(len) => return allowed_by_entries(&acl[..len]),
+            Err(Errno::NODATA | Errno::NOTSUP | Errno::NOSYS) => return 0o777,
+            Err(_) => {}
+        }
+    }
+    0o700
 }
 
 /// `acl` is in the kernel's form: a version, then a tag, rights and an id for each entry.
