@@ -116,7 +116,7 @@ pub(super) enum Command {
     /// slots it kept, removed and added. It refuses a change that you are unlikely to mean, such as
     /// one that locks you out, and leaves that file as it is.
     #[command(after_long_help = examples::REKEY)]
-    Rekey(Rekey),
+    Rekey(Box<Rekey>),
 
     /// Sign stored files with an SSH key, into FILE.aegisx.sig
     ///

@@ -35,7 +35,7 @@ pub(super) fn run(command: Command, console: &Console) -> Result<Exit> {
         Command::List(args) => list::run(args, console),
         Command::Verify(args) => verify::run(args, console),
         Command::Inspect(args) => inspect::run(args, console),
-        Command::Rekey(args) => rekey::run(args, console),
+        Command::Rekey(args) => rekey::run(*args, console),
         Command::Sign(args) => sign::run(args, console),
         Command::Protect(args) => parity::protect::run(args, console),
         Command::Repair(args) => parity::repair::run(args, console),
