@@ -1,11 +1,15 @@
 //! `--exclude`: globs by rsync's rules, which may also start with the folder's name, as in tar.
 
+mod location;
+
 use std::borrow::Cow;
 use std::path::{Component, Path};
 use std::str::FromStr;
 
 use glob::{MatchOptions, Pattern};
 use unicode_normalization::UnicodeNormalization;
+
+use self::location::Locations;
 
 const OPTIONS: MatchOptions = MatchOptions {
     case_sensitive: !cfg!(windows),
@@ -20,6 +24,7 @@ pub(crate) struct Glob {
     only_folders: bool,
     /// Whether it may spell a whole path as that was typed, and if so, an absolute one.
     spells_absolute: Option<bool>,
+    locations: Locations,
 }
 
 /// Where in a path a match may start.
@@ -52,7 +57,9 @@ impl FromStr for Glob {
         // A leading wildcard would match the folders above, and so perhaps everything.
         let spells_absolute =
             (!names[0].contains(['*', '?', '['])).then(|| Path::new(&text).has_root());
-        Ok(Self { pattern, start, only_folders: text.ends_with('/'), spells_absolute })
+        let locations =
+            if start == Start::LastName { Locations::default() } else { Locations::of(&text) };
+        Ok(Self { pattern, start, only_folders: text.ends_with('/'), spells_absolute, locations })
     }
 }
 
@@ -88,7 +95,12 @@ fn composed(text: &str) -> Cow<'_, str> {
 }
 
 impl Glob {
-    fn covers(&self, root: &Path, path: &Path) -> bool {
+    fn covers(&self, root: &Path, path: &Path, is_folder: bool) -> bool {
+        (is_folder || !self.only_folders)
+            && (self.covers_by_spelling(root, path) || self.locations.cover(root, path, is_folder))
+    }
+
+    fn covers_by_spelling(&self, root: &Path, path: &Path) -> bool {
         let matches = |text: &str| self.pattern.matches_with(&composed(text), OPTIONS);
         let is_typed = || {
             self.spells_absolute == Some(path.has_root()) && path != root && matches(&slashed(path))
@@ -123,7 +135,7 @@ impl Excludes<'_> {
     /// Whether `path`, which is the folder `root` or lies in it, is left out. So is all that is in
     /// such a folder, which the caller sees to.
     pub fn cover(self, root: &Path, path: &Path, is_folder: bool) -> bool {
-        self.0.iter().any(|glob| (is_folder || !glob.only_folders) && glob.covers(root, path))
+        self.0.iter().any(|glob| glob.covers(root, path, is_folder))
     }
 
     /// The same for a name in a list, whose folders no walk has passed through.
