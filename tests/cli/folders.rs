@@ -1,5 +1,11 @@
 //! Archives of real trees: what a restore keeps, and what other programs make of them.
 
+mod changing;
+mod excludes;
+mod incomplete;
+mod privacy;
+mod syncing;
+
 use crate::portable::Tar;
 use crate::sandbox::*;
 
@@ -88,7 +94,8 @@ fn what_cannot_be_read_is_named_and_the_rest_is_packed() {
     let ran = sandbox.run(&format!("{UNPRIVILEGED} aegisx pack -k key d")).exits(1);
     ran.says("d/secret: not packed: Permission denied")
         .says("d/shut: not packed: Permission denied")
-        .says("d.tar.aegisx: written, but 2 files could not be read");
+        .says("2 files could not be read");
+    sandbox.ok("mv d.incomplete.tar.aegisx d.tar.aegisx");
     assert_eq!(sandbox.ok("aegisx list -k key d.tar.aegisx").text(), "d/\nd/a\nd/shut/\nd/z\n");
     sandbox.refuses(
         &format!("{UNPRIVILEGED} aegisx pack -k key d/shut -fo d.tar.aegisx"),
@@ -101,23 +108,6 @@ fn what_cannot_be_read_is_named_and_the_rest_is_packed() {
     sandbox.ok("chmod 700 d/shut; ln -s d link");
     let only_a_link = "echo link | aegisx pack -k key --files-from - -fo d.tar.aegisx";
     sandbox.refuses(only_a_link, 1, "the old archive stays");
-}
-
-#[test]
-fn a_file_that_changes_is_a_warning_and_leaves_a_valid_archive() {
-    for (change, message, check) in [
-        ("echo >>d/a", "d/a: it changed", "cmp out/d/a was"),
-        ("truncate -s 11M d/a", "d/a: it shrank", "truncate -s 12M d/a; cmp out/d/a d/a"),
-        ("rm d/b", "d/b: it vanished", "cmp out/d/a was"),
-    ] {
-        // The pipe holds the run up in the middle of the file.
-        let script = format!(
-            "mkdir d; head -c 12M <(yes) >d/a; cp d/a was; head -c 1M was >d/b; echo last >d/c
-            aegisx pack -k key -j1 d -o - | {{ dd bs=1 count=1 status=none; {change}; cat; }} >t
-            aegisx unpack -k key t -C out; cmp d/c out/d/c; {check}"
-        );
-        Sandbox::new().run(&script).exits(0).says(&format!("warning: {message}"));
-    }
 }
 
 #[test]
@@ -209,7 +199,7 @@ fn owners_acls_and_extended_attributes_are_kept() {
         tar -c --xattrs -S d | aegisx encrypt -k key | aegisx unpack -k key -C back
         aegisx unpack -k key d.tar.aegisx -C out -f; mkdir shared; setfacl -dm u:8:rwx shared
         aegisx unpack -k key d.tar.aegisx -C shared; for dir in out gnu back shared; do same $dir; diff <(attributes .) <(attributes $dir) >&2; done
-        aegisx pack -k key null -o - | aegisx decrypt -k key | tar tv; attributes out | grep -c ^user"
+        aegisx pack -k key null pass -o - | aegisx decrypt -k key | tar tv; attributes out | grep -c ^user"
     ));
     let ran = ran.exits(0);
     assert!(ran.text().contains(" 1,3 ") && ran.text().ends_with("\n4\n"), "{}", ran.text());

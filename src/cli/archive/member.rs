@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::acl::Acl;
 use crate::cli::sys::{Owner, Time};
 use crate::cli::terminal::names::show_bytes;
 
@@ -28,6 +29,8 @@ pub(crate) enum Kind {
 pub(crate) struct Attributes {
     pub mode: u32,
     pub owner: Owner,
+    /// What the host that made the archive calls the owner's group.
+    pub group_name: Option<Vec<u8>>,
     pub modified: Time,
     /// Names and values.
     pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
@@ -40,7 +43,38 @@ impl Attributes {
     pub fn weight(&self) -> usize {
         self.xattrs.iter().map(|(name, value)| name.len() + value.len() + 96).sum()
     }
+
+    /// Its access ACL, as an extended attribute.
+    pub fn acl(&self) -> Option<&[u8]> {
+        self.xattrs.iter().rfind(|(name, _)| name == ACL.as_bytes()).map(|(_, value)| &value[..])
+    }
+
+    /// The mode that lets nobody new in if the file does not get its ACL.
+    pub fn mode_without_acl(&self) -> u32 {
+        match self.acl().map(Acl::from_xattr) {
+            None => self.mode,
+            Some(Some(acl)) => acl.mode_without(self.mode),
+            Some(None) => self.mode & 0o7700,
+        }
+    }
 }
+
+/// What went wrong with a file after its header had been written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It changed, and the next member is a second reading of it.
+    Replaced,
+    /// It kept changing.
+    Changed,
+    /// It kept changing, and ended at this offset. The rest of the member is filler.
+    Cut(u64),
+    /// It could not be read to its end.
+    Lost,
+}
+
+pub(crate) const KEPT_CHANGING: &str =
+    "it kept changing while it was packed, so it may be a mixture of versions";
+pub(crate) const WAS_UNREADABLE: &str = "it could not be read when the archive was made";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Member {
@@ -52,17 +86,35 @@ pub(crate) struct Member {
     pub len: u64,
     /// What is stored of a file that has holes, in order.
     pub extents: Option<Vec<Range<u64>>>,
+    /// Whether its data may be a mixture of versions.
+    pub kept_changing: bool,
+    /// What this entry says of the file just before it.
+    pub previous: Option<Fate>,
 }
 
 impl Member {
+    /// One that has no data.
+    pub fn new(name: Vec<u8>, kind: Kind, attributes: Attributes) -> Self {
+        Self { name, kind, attributes, len: 0, extents: None, kept_changing: false, previous: None }
+    }
+
+    /// For a file that shrank to `len` bytes while it was read.
+    pub fn cut(&mut self, len: u64) {
+        (self.len, self.kept_changing) = (self.len.min(len), true);
+        if let Some(extents) = &mut self.extents {
+            extents.retain(|extent| extent.start < len);
+            extents.iter_mut().for_each(|extent| extent.end = extent.end.min(len));
+        }
+    }
+
     pub fn stored_len(&self) -> u64 {
         let sum = |extents: &Vec<Range<u64>>| extents.iter().map(|it| it.end - it.start).sum();
         self.extents.as_ref().map_or(self.len, sum)
     }
 
     /// What is stored, whether or not it has holes.
-    pub fn take_extents(&mut self) -> Vec<Range<u64>> {
-        self.extents.take().unwrap_or_else(|| std::iter::once(0..self.len).collect())
+    pub fn stored_extents(&self) -> Vec<Range<u64>> {
+        self.extents.clone().unwrap_or_else(|| std::iter::once(0..self.len).collect())
     }
 }
 

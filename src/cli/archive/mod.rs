@@ -5,7 +5,9 @@
 //! the library -> plaintext -> zstd::Decompressed -> tar::Members -> unpack
 //! ```
 
+mod acl;
 mod buffer;
+mod groups;
 pub(super) mod member;
 pub(super) mod pack;
 pub(super) mod plaintext;

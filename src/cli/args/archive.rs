@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::groups::CREDENTIALS;
-use super::{ParityFile, Sealing, Secrets, Selection, Speed, Trust};
+use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
 
 #[derive(Args)]
 #[command(mut_arg("exclude", |flag| flag.hide_short_help(false).help_heading("Output").help("Leave out what matches GLOB; repeats")))]
@@ -58,7 +58,7 @@ pub(in crate::cli) struct PackOutput {
     pub zstd: bool,
 
     #[command(flatten)]
-    pub sync: super::Syncing,
+    pub sync: Syncing,
 }
 
 #[derive(Args)]
@@ -104,6 +104,7 @@ pub(in crate::cli) struct List {
 
 #[derive(Args)]
 #[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
+#[command(mut_arg("sync", |flag| flag.help("Has no effect, since files and folders are synced by default")))]
 pub(in crate::cli) struct Unpack {
     /// Restore under DIR, and make it if need be
     #[arg(short = 'C', long, alias = "output-dir", value_name = "DIR", default_value = ".", value_hint = ValueHint::DirPath)]
@@ -117,7 +118,7 @@ pub(in crate::cli) struct Unpack {
     pub force: bool,
 
     #[command(flatten)]
-    pub sync: super::Syncing,
+    pub sync: Syncing,
 
     #[command(flatten)]
     pub archive: Archive,

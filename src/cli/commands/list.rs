@@ -2,12 +2,12 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::archive::{self, Opened};
-use crate::cli::archive::member::{Kind, Member, normalized};
+use crate::cli::archive::member::{Fate, KEPT_CHANGING, Kind, Member, WAS_UNREADABLE, normalized};
 use crate::cli::archive::problems::Problems;
 use crate::cli::args::List;
 use crate::cli::failure::Exit;
@@ -27,8 +27,16 @@ pub(super) fn run(List { json, archive }: List, console: &Console) -> Result<Exi
         let (mut problems, mut text) = (Problems::new(console), String::new());
         let ended = loop {
             match members.next(|gap| problems.loss(&gap.context(name.to_owned()))) {
-                Ok(Some(member)) if wanted.takes(&normalized(&member.name)) => {
-                    text += &line(&member)
+                Ok(Some(mut member)) if wanted.takes(&normalized(&member.name)) => {
+                    match members.conclude(&mut member) {
+                        Some(Fate::Replaced) => {}
+                        Some(Fate::Lost) => problems
+                            .loss(&anyhow!(WAS_UNREADABLE).context(show_bytes(&member.name))),
+                        _ => text += &line(&member),
+                    }
+                    if member.kept_changing {
+                        console.warn(format_args!("{}: {KEPT_CHANGING}", show_bytes(&member.name)));
+                    }
                 }
                 Ok(Some(_)) => {}
                 end => break end,

@@ -11,8 +11,9 @@ use crate::cli::archive::problems::Problems;
 use crate::cli::args::{Destination, Pack, PackOutput, Selection};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::files::identity::{FileMap, Identity};
+use crate::cli::files::incomplete;
 use crate::cli::files::output::{Output, Target};
-use crate::cli::files::paths::is_stdin;
+use crate::cli::files::paths::{folder_of, is_stdin};
 use crate::cli::files::plan::Job;
 use crate::cli::files::stamp::Stamp;
 use crate::cli::files::update::is_replaceable;
@@ -58,8 +59,11 @@ pub(super) fn run(args: Pack, console: &Console) -> Result<Exit> {
         target => target?,
     };
     let roots = roots(&paths, sole.is_some(), &selection, &target, console)?;
-    let is_taken = matches!(&target, Target::Named(path) | Target::Derived(path) if path.is_file());
-    check_content(&roots, output.force && is_taken, console)?;
+    let first = roots.first().context("there is nothing to pack")?;
+    if roots.iter().all(|root| root.metadata().is_err()) {
+        // This also keeps a passphrase that was typed after -p out of the message.
+        Job::check_named(&first.path)?;
+    }
     let trees = Trees {
         roots: roots.into(),
         excludes: selection.excludes().0.to_vec(),
@@ -131,28 +135,6 @@ fn roots(
     Ok(roots)
 }
 
-/// An empty archive must not pass for a backup, least of all in the place of a full one.
-fn check_content(roots: &[Root], replaces: bool, console: &Console) -> Result<()> {
-    let first = roots.first().context("there is nothing to pack")?;
-    if roots.iter().any(|root| root.has_content().unwrap_or(false)) {
-        return Ok(());
-    }
-    if roots.iter().all(|root| root.has_content().is_err()) {
-        // This also keeps a passphrase that was typed after -p out of the message.
-        Job::check_named(&first.path)?;
-        first.has_content().with_context(|| show(&first.path))?;
-    }
-    let (what, hint) = ("found no file to pack", "is its disk mounted?");
-    if replaces {
-        let failure = Failure::new(format!("{what}, so the old archive stays"));
-        return Err(failure
-            .hint(format!("{hint} To replace the archive anyway, remove it first"))
-            .into());
-    }
-    console.warn(format_args!("{what}\nhint: {hint}"));
-    Ok(())
-}
-
 /// The output must not be among the roots, of which the first few were `named` as arguments. But a
 /// list may well have last night's archive, which is left out.
 fn spare_output(path: &Path, roots: &mut Vec<Root>, named: usize) -> Result<()> {
@@ -183,12 +165,17 @@ fn rehearse(packing: &Packing, console: &Console) -> Result<Exit> {
     if let Target::Named(path) | Target::Derived(path) = &packing.target {
         add_forerunners(&mut own_files, &packing.job(), path);
     }
+    let mut has_content = false;
     for name in packing.trees.names(own_files) {
         match name {
-            Ok(name) => console.print(name + "\n")?,
+            Ok((name, is_content)) => {
+                has_content |= is_content;
+                console.print(name + "\n")?;
+            }
             Err(error) => problems.loss(&error),
         }
     }
+    anyhow::ensure!(has_content, "found no file to pack");
     Ok(problems.finish())
 }
 
@@ -205,11 +192,15 @@ pub(super) fn own_files<'a>(job: &Job, outputs: impl Iterator<Item = &'a Output>
     files
 }
 
-/// What aegisx has written at `path`, and its companions. Any other file there is packed before it
-/// is replaced.
+/// What aegisx has written at `path`, the incomplete archives beside it, and their companions. Any
+/// other file there is packed before it is replaced.
 fn add_forerunners(files: &mut OwnFiles, job: &Job, path: &Path) {
     let companions = job.companions_of(path).into_iter().map(|companion| companion.path);
-    for path in companions.chain([path.to_owned()]) {
+    let beside = std::fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
+    let incomplete = (beside.map(|entry| path.with_file_name(entry.file_name())))
+        .filter(|other| incomplete::is_name_for(path, other))
+        .flat_map(|other| [other.with_added_extension("parity"), other]);
+    for path in companions.chain([path.to_owned()]).chain(incomplete) {
         if let Ok(metadata) = sys::metadata(&path)
             && is_replaceable(&path, &metadata).unwrap_or(false)
         {

@@ -93,8 +93,8 @@ fn names_come_from_the_paths_and_no_member_comes_twice() {
         sandbox.aegisx(format!("pack -k key {arguments}")).refuses(code, message);
     }
     sandbox.aegisx("pack -k key gone c -o x").run().exits(1).says("gone: not packed");
-    assert_eq!(sandbox.aegisx("list -k key x").ok().text(), "c\n");
-    sandbox.aegisx("pack -k key d/empty").run().exits(0).says("warning: found no file to pack");
+    assert_eq!(sandbox.aegisx("list -k key x.incomplete").ok().text(), "c\n");
+    sandbox.aegisx("pack -k key d/empty").refuses(1, "found no file to pack");
     sandbox.aegisx("pack -k key d c --exclude d -o y").run().exits(0).says("warning: d: excluded");
     sandbox.aegisx("encrypt -k key d").refuses(1, "hint: `aegisx pack`");
 }

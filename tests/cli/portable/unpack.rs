@@ -37,6 +37,7 @@ fn names_that_lead_out_and_devices_are_refused_and_the_rest_is_restored() {
         .says("continued: refused: it is of an unknown type")
         .says(".: refused: only a folder");
     assert_eq!(sandbox.files_in("out"), ["in/good"]);
+    std::fs::remove_dir_all(sandbox.path("out/in")).unwrap();
     assert!(sandbox.snapshot() == before);
 }
 
@@ -49,7 +50,8 @@ fn names_that_windows_reads_otherwise_are_refused() {
     let before = sandbox.seal(tar.file("good", "x").end()).folders(&["out"]).snapshot();
     let ran = sandbox.unpack("").run().exits(1);
     assert_eq!(ran.stderr.matches("Windows cannot").count(), names.len(), "{}", ran.stderr);
-    assert!(sandbox.files_in("out") == ["good"] && sandbox.snapshot() == before);
+    std::fs::remove_file(sandbox.path("out/good")).unwrap();
+    assert!(sandbox.snapshot() == before);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use super::data::{Data, Reading};
 use super::source::{OwnFiles, Remark, Source};
 use super::walk::{Entry, Place};
 use crate::cli::archive::buffer::Buffer;
@@ -11,8 +12,6 @@ use crate::cli::archive::tar::write_headers;
 const MAX_ENTRIES: usize = 128;
 /// Each stays open until its batch is done.
 const MAX_FOLDERS: usize = 8;
-/// For a larger file, its system calls count for little beside its data.
-const MAX_FILE_LEN: u64 = 256 << 10;
 /// What would take a batch past this waits for its turn.
 const MAX_LEN: usize = 1 << 20;
 
@@ -21,6 +20,8 @@ pub(super) enum Part {
     Ready(Range<usize>, PathBuf, bool),
     /// One that must be read in its turn: it is large, or may be a link to an earlier one.
     Later(Entry),
+    /// One that has changed while it was read, and gets a second reading in its turn.
+    Again(Entry),
     Remark(PathBuf, Remark),
 }
 
@@ -50,7 +51,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
     bytes.clear();
     for entry in entries {
         let source = match (bytes.len() < MAX_LEN).then(|| Source::open(&entry, own_files)) {
-            Some(Ok(source)) if is_small(&source) => source,
+            Some(Ok(source)) if can_be_read_ahead(&source) => source,
             Some(Err(remark)) => {
                 parts.push(Part::Remark(entry.path, remark));
                 continue;
@@ -60,27 +61,28 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
                 continue;
             }
         };
-        let (start, is_content) = (bytes.len(), source.is_content());
-        write_headers(&source.member, &mut bytes);
-        let mut data = source.into_data();
-        while data.left > 0 {
-            let count = data.read(bytes.spare(data.left as usize));
-            bytes.advance(count);
+        let data = Data::new(source);
+        if !data.source.is_small() {
+            parts.push(Part::Later(entry));
+            continue;
         }
-        match data.finish() {
-            Some(Remark::PartlyUnreadable(error)) => {
-                bytes.truncate(start);
-                parts.push(Part::Remark(entry.path, Remark::Unreadable(error)));
-            }
-            remark => {
-                parts.extend(remark.map(|remark| Part::Remark(entry.path.clone(), remark)));
-                parts.push(Part::Ready(start..bytes.len(), entry.path, is_content));
-            }
+        let (start, is_content) = (bytes.len(), data.source.is_content);
+        write_headers(&data.source.member, &mut bytes);
+        let (source, reading) = data.read_all(&mut bytes);
+        if let Reading::Sound | Reading::Grew = reading {
+            parts.extend(source.remarks(&reading).map(|it| Part::Remark(entry.path.clone(), it)));
+            parts.push(Part::Ready(start..bytes.len(), entry.path, is_content));
+            continue;
         }
+        bytes.truncate(start);
+        parts.push(match reading {
+            Reading::Failed(error) => Part::Remark(entry.path, Remark::Unreadable(error)),
+            _ => Part::Again(entry),
+        });
     }
     Batch { bytes, parts: parts.into_iter() }
 }
 
-fn is_small(source: &Source) -> bool {
-    source.member.len <= MAX_FILE_LEN && !source.has_other_names() && !source.status.may_have_holes
+fn can_be_read_ahead(source: &Source) -> bool {
+    source.is_small() && !source.has_other_names() && !source.status.may_have_holes
 }

@@ -2,6 +2,8 @@
 //! into the cipher's buffers.
 
 mod batch;
+mod data;
+mod late;
 pub(crate) mod roots;
 mod source;
 mod walk;
@@ -9,29 +11,28 @@ mod walk;
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use self::batch::{Batch, Part};
+use self::data::Data;
+use self::late::FirstName;
 use self::roots::Root;
 pub(crate) use self::source::OwnFiles;
-use self::source::{Data, Remark, Source};
+use self::source::{Remark, Source};
 use self::walk::{Entry, Walk};
 use super::buffer::Buffer;
-use super::member::{Kind, shown};
-use super::tar::{END, Marker, write_headers};
+use super::member::{KEPT_CHANGING, Kind, shown};
+use super::tar::{END, Marker};
 use super::workers::{Task, Workers};
 use super::zstd::Content;
 use crate::cli::failure::Failure;
 use crate::cli::files::exclude::Glob;
-use crate::cli::sys::{FileId, Time};
+use crate::cli::sys::FileId;
 use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::{count, show};
-
-/// Data this long gets zstd frames of its own, so that passing over it decompresses none of it.
-const OWN_FRAMES_FROM: u64 = 1 << 20;
+use crate::cli::terminal::names::show;
 
 /// What to pack.
 #[derive(Clone)]
@@ -42,11 +43,13 @@ pub(crate) struct Trees {
 }
 
 impl Trees {
-    /// What an archive of them would list, and why it would lack the rest.
-    pub fn names(&self, own_files: OwnFiles) -> impl Iterator<Item = Result<String>> {
+    /// What an archive of them would list, each name with whether it counts as content, and why it
+    /// would lack the rest.
+    pub fn names(&self, own_files: OwnFiles) -> impl Iterator<Item = Result<(String, bool)>> {
         Walk::new(self).filter_map(move |entry| match Source::open(&entry, &own_files) {
-            Ok(Source { member, .. }) => {
-                Some(Ok(shown(&member.name) + if member.kind == Kind::Folder { "/" } else { "" }))
+            Ok(Source { member, is_content, .. }) => {
+                let slash = if member.kind == Kind::Folder { "/" } else { "" };
+                Some(Ok((shown(&member.name) + slash, is_content)))
             }
             Err(Remark::Unreadable(error)) => Some(Err(error).context(show(&entry.path))),
             Err(_) => None,
@@ -65,14 +68,6 @@ pub(crate) struct Packed {
     pub changed: u64,
 }
 
-/// The first name of a file that has more.
-struct FirstName {
-    name: Box<[u8]>,
-    /// A number may go to a new file while the tree is read.
-    looks: (u64, Time),
-    names_to_come: u64,
-}
-
 pub(crate) struct Packer {
     console: Console,
     walk: Walk,
@@ -83,7 +78,7 @@ pub(crate) struct Packer {
     free: Vec<Buffer>,
     /// The next bytes of the tar: these of the batch's, and then the data.
     ready: Range<usize>,
-    data: Option<(Data, PathBuf)>,
+    data: Option<(Data, Entry)>,
     /// How many of the batch's bytes are its own. Any headers of a late member follow them.
     batch_len: usize,
     has_own_frames: bool,
@@ -125,17 +120,6 @@ impl Packer {
         })
     }
 
-    /// Once it has been read: whether the archive has all that it should.
-    pub fn verdict(&self) -> Result<(), Failure> {
-        match self.packed.missing {
-            0 => Ok(()),
-            failures => Err(Failure::new(format!(
-                "written, but {} could not be read",
-                count(failures, "file")
-            ))),
-        }
-    }
-
     /// Call it once the archive has been read to its end.
     pub fn finish(self) -> Packed {
         self.packed
@@ -146,10 +130,11 @@ impl Packer {
         self.batch.bytes.truncate(self.batch_len);
         match self.batch.parts.next() {
             Some(Part::Ready(range, path, is_content)) => {
-                self.packed.files += u64::from(is_content);
-                self.start_member(range, &path);
+                self.start_member(range);
+                self.count(&path, is_content);
             }
-            Some(Part::Later(entry)) => self.start_late_member(entry),
+            Some(Part::Later(entry)) => self.start_late_member(entry, false),
+            Some(Part::Again(entry)) => self.start_late_member(entry, true),
             Some(Part::Remark(path, remark)) => self.tell(&path, remark),
             None if self.next_batch() => {}
             None if self.has_ended => return false,
@@ -178,49 +163,16 @@ impl Packer {
         true
     }
 
-    fn start_member(&mut self, range: Range<usize>, path: &Path) {
+    fn start_member(&mut self, range: Range<usize>) {
         self.marker.stamp(&mut self.batch.bytes[range.clone()], self.offset);
         self.ready = range;
+    }
+
+    /// For each path that is now in the archive.
+    fn count(&mut self, path: &Path, is_content: bool) {
+        self.packed.files += u64::from(is_content);
         if self.console.is_verbose() {
             self.console.detail(show(path));
-        }
-    }
-
-    fn start_late_member(&mut self, entry: Entry) {
-        let mut source = match Source::open(&entry, &self.own_files) {
-            Ok(source) => source,
-            Err(remark) => return self.tell(&entry.path, remark),
-        };
-        match self.earlier_name(&source) {
-            Some(name) => {
-                (source.member.kind, source.member.len) = (Kind::HardLink(name), 0);
-                source.member.attributes.xattrs.clear();
-            }
-            None => source.find_holes(),
-        }
-        self.packed.files += u64::from(source.is_content());
-        write_headers(&source.member, &mut self.batch.bytes);
-        self.start_member(self.batch_len..self.batch.bytes.len(), &entry.path);
-        let data = source.into_data();
-        self.has_own_frames = data.left >= OWN_FRAMES_FROM;
-        self.data = Some((data, entry.path));
-    }
-
-    fn earlier_name(&mut self, source: &Source) -> Option<Vec<u8>> {
-        let Source { member, status, .. } = source;
-        let (id, looks) = (status.id.clone()?, (status.len, status.modified));
-        if !source.has_other_names() {
-            return None;
-        }
-        let Some(first) = self.first_names.get_mut(&id).filter(|first| first.looks == looks) else {
-            let name = member.name[..].into();
-            self.first_names.insert(id, FirstName { name, looks, names_to_come: status.links - 1 });
-            return None;
-        };
-        first.names_to_come -= 1;
-        match first.names_to_come {
-            0 => Some(self.first_names.remove(&id)?.name.into()),
-            _ => Some(first.name.to_vec()),
         }
     }
 
@@ -229,11 +181,18 @@ impl Packer {
         let warn = |what: &str| console.warn(format_args!("{name}: {what}"));
         let (error, outcome) = match remark {
             Remark::Unreadable(error) => (error, "not packed"),
-            Remark::PartlyUnreadable(error) => (error, "packed with zeros from an error on"),
             Remark::LacksXattrs(error) => (error, "packed without its extended attributes"),
-            Remark::Changed => return warn("it changed while it was being read"),
-            Remark::Shrank => {
-                return warn("it shrank while it was being read, so it ends in zeros");
+            Remark::Grew => {
+                return warn("it changed while it was being read: what was added is not packed");
+            }
+            Remark::PackedTwice => {
+                return warn("it changed while it was being read, so it is read again");
+            }
+            Remark::KeptChanging => {
+                let failure = Failure::new(KEPT_CHANGING)
+                    .hint("pack a database from a dump, or from a snapshot of its file system");
+                self.packed.changed += 1;
+                return console.error(&anyhow::Error::new(failure).context(name));
             }
             Remark::Vanished => return warn("it vanished before it was read"),
             Remark::Socket => return console.note(format_args!("{name}: skipped: a socket")),
@@ -258,9 +217,9 @@ impl Read for Packer {
                 self.ready.start += count;
                 self.is_at_boundary = self.ready.is_empty() && self.has_own_frames;
                 count
-            } else if let Some((data, path)) = self.data.take_if(|(data, _)| data.left == 0) {
+            } else if let Some((data, entry)) = self.data.take_if(|(data, _)| data.left == 0) {
                 self.has_own_frames = false;
-                data.finish().into_iter().for_each(|remark| self.tell(&path, remark));
+                self.finish_reading(entry, data);
                 0
             } else if let Some((data, _)) = &mut self.data {
                 let count = data.read(rest);

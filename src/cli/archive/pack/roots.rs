@@ -1,7 +1,6 @@
 //! The paths that were named, and the names that they get in the archive.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -31,24 +30,6 @@ impl Root {
             }
         }
         names.join(&b'/')
-    }
-
-    /// Whether it is a file, or a folder with something in it. An error if none of that can be read.
-    pub fn has_content(&self) -> io::Result<bool> {
-        let metadata = self.metadata()?;
-        if metadata.is_file() {
-            return File::open(&self.path).map(|_| true);
-        }
-        let mut found = Ok(false);
-        for entry in
-            metadata.is_dir().then(|| fs::read_dir(&self.path)).transpose()?.into_iter().flatten()
-        {
-            found = entry?.metadata().map(|_| true);
-            if found.is_ok() {
-                break;
-            }
-        }
-        found
     }
 
     pub fn metadata(&self) -> io::Result<Metadata> {

@@ -1,26 +1,31 @@
-//! Turns one entry of the walk into a member, and reads its data.
+//! Turns one entry of the walk into a member.
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use aegisx::Storage;
-
+use super::data::Reading;
 use super::walk::{Entry, Place};
-use crate::cli::archive::member::{Attributes, Kind, Member, keeps_xattr, split};
+use crate::cli::archive::groups;
+use crate::cli::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr, split};
 use crate::cli::archive::tar::{BLOCK, MAX_EXTENTS, MAX_XATTRS_WEIGHT, padded};
 use crate::cli::files::identity::FileMap;
-use crate::cli::sys::{self, FileId, FileKind, Status};
+use crate::cli::sys::{self, FileId, FileKind, Metadata, Status};
+
+/// For a larger file, its system calls count for little beside its data.
+const MAX_SMALL_LEN: u64 = 256 << 10;
+
+type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
 /// What there is to say about a file.
 pub(super) enum Remark {
     /// It is not in the archive.
     Unreadable(io::Error),
-    /// It is, with zeros for what could not be read.
-    PartlyUnreadable(io::Error),
     LacksXattrs(io::Error),
-    Changed,
-    Shrank,
+    Grew,
+    /// A second reading follows the first, which is in the archive already.
+    PackedTwice,
+    KeptChanging,
     Vanished,
     Socket,
     OwnOutput,
@@ -37,8 +42,13 @@ pub(crate) struct OwnFiles {
 pub(super) struct Source {
     pub member: Member,
     pub status: Status,
-    pub remark: Option<Remark>,
-    file: Option<File>,
+    /// A regular file, and how it looked before any of it was read.
+    pub file: Option<(File, Metadata)>,
+    /// Whether an archive that holds only this is a backup of anything. A symlink or a device that
+    /// was named is not, since the data behind it was meant. Nor is what a killed run has left.
+    pub is_content: bool,
+    pub is_second_reading: bool,
+    pub xattrs_error: Option<io::Error>,
 }
 
 impl Source {
@@ -46,7 +56,9 @@ impl Source {
         let source = Self::look_at(entry).map_err(|error| match error.kind() {
             // A cloud mount lists a file that is being uploaded, and cannot open it.
             io::ErrorKind::NotFound if is_temporary(&entry.name) => Remark::OwnOutput,
-            io::ErrorKind::NotFound if !matches!(entry.place, Place::Unreadable(_)) => {
+            io::ErrorKind::NotFound
+                if !entry.is_named && !matches!(entry.place, Place::Unreadable(_)) =>
+            {
                 Remark::Vanished
             }
             _ => Remark::Unreadable(error),
@@ -84,7 +96,7 @@ impl Source {
                 status
             }
         };
-        let Status { mode, owner, modified, device: (major, minor), .. } = status;
+        let (major, minor) = status.device;
         let kind = match status.kind {
             FileKind::File => Kind::File,
             FileKind::Folder => Kind::Folder,
@@ -94,44 +106,86 @@ impl Source {
             FileKind::BlockDevice => Kind::BlockDevice(major, minor),
             FileKind::Socket => Kind::Unknown,
         };
+        let is_content = (kind == Kind::File || kind != Kind::Folder && !entry.is_named)
+            && !is_temporary(&entry.name);
         let file = file.filter(|_| kind == Kind::File);
-        let (xattrs, remark) = match xattrs {
-            Ok(xattrs) => (xattrs, None),
-            Err(error) => (Vec::new(), Some(Remark::LacksXattrs(error))),
-        };
-        let member = Member {
-            name: entry.name.clone(),
-            kind,
-            attributes: Attributes { mode, owner, modified, xattrs, lacks_acl: false },
-            len: if file.is_some() { status.len } else { 0 },
-            extents: None,
-        };
-        Ok(Self { member, status, remark, file })
+        let file = file.map(|file| sys::metadata_of(&file).map(|it| (file, it))).transpose()?;
+        let member = Member::new(entry.name.clone(), kind, Attributes::default());
+        let mut source =
+            Self { member, status, file, is_content, is_second_reading: false, xattrs_error: None };
+        source.describe(xattrs);
+        Ok(source)
     }
 
-    pub fn is_content(&self) -> bool {
-        self.status.kind != FileKind::Folder
+    fn describe(&mut self, xattrs: io::Result<Xattrs>) {
+        let Status { mut mode, owner, modified, len, .. } = self.status;
+        let xattrs = xattrs.unwrap_or_else(|error| {
+            // An ACL may be among them, and the group's bits would then be only its mask.
+            let has_no_acl = |(file, _): &(File, _)| {
+                cfg!(not(target_os = "linux")) || matches!(sys::xattr(file, ACL.as_ref()), Ok(None))
+            };
+            if !self.file.as_ref().is_some_and(has_no_acl) {
+                mode &= 0o7700;
+            }
+            self.xattrs_error = Some(error);
+            Vec::new()
+        });
+        let group_name = groups::name_of(owner.group);
+        self.member.attributes =
+            Attributes { mode, owner, group_name, modified, xattrs, lacks_acl: false };
+        self.member.len = if self.file.is_some() { len } else { 0 };
+    }
+
+    /// Looks at the open file anew.
+    pub fn renew(&mut self) -> io::Result<()> {
+        self.xattrs_error = None;
+        let Some((file, metadata)) = &mut self.file else { return Ok(()) };
+        (*metadata, self.status) = (sys::fresh_metadata(file)?, sys::status_of(file)?);
+        let xattrs = xattrs_of(file);
+        self.describe(xattrs);
+        self.find_holes();
+        Ok(())
+    }
+
+    /// Whether its data is held in memory until it is known to be sound.
+    pub fn is_small(&self) -> bool {
+        self.member.stored_len() <= MAX_SMALL_LEN
     }
 
     pub fn has_other_names(&self) -> bool {
         self.status.links > 1 && self.status.kind != FileKind::Folder
     }
 
-    pub fn find_holes(&mut self) {
-        let file = self.file.as_ref().filter(|_| self.status.may_have_holes);
-        // Where holes cannot be found, they are read as zeros.
-        let extents = file.and_then(|file| extents_of(file, self.member.len).ok());
-        self.member.extents = extents;
-        if self.member.stored_len() == self.member.len {
-            self.member.extents = None;
-        }
+    pub fn make_link_to(&mut self, earlier_name: Vec<u8>) {
+        (self.member.kind, self.member.len, self.file) = (Kind::HardLink(earlier_name), 0, None);
+        self.member.attributes.xattrs.clear();
     }
 
-    pub fn into_data(mut self) -> Data {
-        let left = padded(self.member.stored_len());
-        let mut extents = self.member.take_extents();
-        extents.reverse();
-        Data { file: self.file, before: self.status, extents, left, remark: self.remark }
+    pub fn find_holes(&mut self) {
+        self.member.extents = self.extents_between_holes();
+    }
+
+    /// Whether nothing has been written into the holes that the member leaves out.
+    pub fn has_same_holes(&self) -> bool {
+        self.member.extents.is_none() || self.member.extents == self.extents_between_holes()
+    }
+
+    /// Where holes cannot be found, they are read as zeros.
+    fn extents_between_holes(&self) -> Option<Vec<Range<u64>>> {
+        let (file, _) = self.file.as_ref().filter(|_| self.status.may_have_holes)?;
+        let extents = extents_of(file, self.member.len).ok()?;
+        let stored_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
+        (stored_len < self.member.len).then_some(extents)
+    }
+
+    /// What there is to say once this reading has been kept.
+    pub fn remarks(self, reading: &Reading) -> impl Iterator<Item = Remark> + use<> {
+        let of_data = match reading {
+            Reading::Grew => Some(Remark::Grew),
+            Reading::Changed | Reading::Shrank(_) => Some(Remark::KeptChanging),
+            Reading::Sound | Reading::Failed(_) => None,
+        };
+        self.xattrs_error.map(Remark::LacksXattrs).into_iter().chain(of_data)
     }
 }
 
@@ -139,7 +193,7 @@ fn is_temporary(name: &[u8]) -> bool {
     split(name).1.starts_with(b".aegisx-") && name.ends_with(b".tmp")
 }
 
-fn xattrs_of(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+fn xattrs_of(file: &File) -> io::Result<Xattrs> {
     let mut all = Attributes::default();
     let mut names = sys::xattr_names(file)?;
     names.retain(|name| keeps_xattr(name.as_encoded_bytes()));
@@ -175,60 +229,4 @@ fn extents_of(file: &File, len: u64) -> io::Result<Vec<Range<u64>>> {
         }
     }
     Ok(extents)
-}
-
-/// Gives just as many bytes as the header has promised, whatever happens to the file.
-pub(super) struct Data {
-    file: Option<File>,
-    before: Status,
-    /// The next one is last.
-    extents: Vec<Range<u64>>,
-    /// With the padding.
-    pub left: u64,
-    remark: Option<Remark>,
-}
-
-impl Data {
-    pub fn read(&mut self, buffer: &mut [u8]) -> usize {
-        let fit = |len: u64| len.min(buffer.len() as u64) as usize;
-        let (most, in_extent) =
-            (fit(self.left), self.extents.last().map(|it| fit(it.end - it.start)));
-        let count = match (&self.file, self.extents.last_mut(), in_extent) {
-            (Some(file), Some(extent), Some(len @ 1..)) => {
-                match file.read_at(&mut buffer[..len], extent.start) {
-                    Ok(count @ 1..) => {
-                        extent.start += count as u64;
-                        self.extents.pop_if(|extent| extent.is_empty());
-                        count
-                    }
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
-                    failed => {
-                        self.remark =
-                            Some(failed.map_or_else(Remark::PartlyUnreadable, |_| Remark::Shrank));
-                        self.file = None;
-                        0
-                    }
-                }
-            }
-            _ => {
-                buffer[..most].fill(0);
-                most
-            }
-        };
-        self.left -= count as u64;
-        count
-    }
-
-    pub fn finish(self) -> Option<Remark> {
-        let is_alike =
-            |now: Status| (now.len, now.modified) == (self.before.len, self.before.modified);
-        // Those of /proc claim to be empty.
-        let has_hidden_data = |file: &File| {
-            self.before.len == 0 && file.read_at(&mut [0], 0).is_ok_and(|count| count > 0)
-        };
-        let has_changed =
-            |file: &File| !sys::status_of(file).is_ok_and(is_alike) || has_hidden_data(file);
-        let file = self.file.as_ref();
-        self.remark.or_else(|| file.is_some_and(has_changed).then_some(Remark::Changed))
-    }
 }

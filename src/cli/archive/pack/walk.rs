@@ -22,6 +22,14 @@ pub(super) struct Entry {
     pub path: PathBuf,
     /// In the archive.
     pub name: Vec<u8>,
+    /// Whether it is one of the roots, and was not just found in one.
+    pub is_named: bool,
+}
+
+impl Entry {
+    fn new(place: Place, path: PathBuf, name: Vec<u8>) -> Self {
+        Self { place, path, name, is_named: false }
+    }
 }
 
 pub(super) enum Place {
@@ -102,8 +110,11 @@ impl Walk {
             false => root.path.clone(),
         };
         match current.status(real.as_os_str()) {
-            Ok(status) => self.visit(current, (real.into(), Some(status.kind)), root.path, name),
-            Err(error) => Entry { place: Place::Unreadable(error), path: root.path, name },
+            Ok(status) => {
+                let found = (real.into(), Some(status.kind));
+                Entry { is_named: true, ..self.visit(current, found, root.path, name) }
+            }
+            Err(error) => Entry::new(Place::Unreadable(error), root.path, name),
         }
     }
 
@@ -117,20 +128,20 @@ impl Walk {
         if name.len() >= MAX_NAME_LEN || name.len() > MAX_DEPTH && parts(&name).count() > MAX_DEPTH
         {
             let place = Place::Unreadable(io::Error::other("it is nested too deeply"));
-            return Entry { place, path, name };
+            return Entry::new(place, path, name);
         }
         if kind == Some(FileKind::Folder) {
             match folder.open_folder(&own_name).and_then(|inner| self.enter(inner, &path, &name)) {
-                Ok(inner) => return Entry { place: Place::Folder(inner), path, name },
+                Ok(inner) => return Entry::new(Place::Folder(inner), path, name),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => {
                     let place = Place::Unreadable(error);
-                    self.obstacle = Some(Entry { place, path: path.clone(), name: name.clone() });
+                    self.obstacle = Some(Entry::new(place, path.clone(), name.clone()));
                 }
             }
         }
         let is_file = kind == Some(FileKind::File);
-        Entry { place: Place::In { folder, name: own_name, is_file }, path, name }
+        Entry::new(Place::In { folder, name: own_name, is_file }, path, name)
     }
 
     fn enter(&mut self, folder: Folder, path: &Path, name: &[u8]) -> io::Result<Arc<Folder>> {
@@ -169,7 +180,7 @@ impl Iterator for Walk {
                 }
                 Err(error) => {
                     let (path, name) = (level.path.clone(), level.name.clone());
-                    return Some(Entry { place: Place::Unreadable(error), path, name });
+                    return Some(Entry::new(Place::Unreadable(error), path, name));
                 }
             };
             let (folder, path) = (Arc::clone(&level.folder), level.path.join(&own_name));

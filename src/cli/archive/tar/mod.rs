@@ -3,6 +3,7 @@
 //! knows no pax files with holes.
 
 mod mark;
+mod notes;
 mod pax;
 mod read;
 mod sparse;

@@ -5,10 +5,12 @@ use std::io;
 use anyhow::{Context, Result, anyhow};
 use tar::{GnuExtSparseHeader, GnuSparseHeader, Header};
 
+use super::notes::{Notes, group_name};
 use super::sparse::{Map, bad_map};
 use super::{BLOCK, MAX_PAX_LEN, Marker, checksum_holds, is_zeros, malformed, over_limit, pax};
+use crate::cli::archive::acl::Acl;
 use crate::cli::archive::buffer::Buffer;
-use crate::cli::archive::member::{Attributes, Kind, MAX_NAME_LEN, Member, shown};
+use crate::cli::archive::member::{ACL, Attributes, Fate, Kind, MAX_NAME_LEN, Member, shown};
 use crate::cli::archive::plaintext::Bytes;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::sys::{Owner, Time};
@@ -28,6 +30,8 @@ pub(crate) struct Members<'a> {
     /// Unknown until a member has been read. Only `pack` writes one.
     marker: Option<Option<Marker>>,
     last_name: Option<Vec<u8>>,
+    /// What [`Self::conclude`] has found after the current member.
+    ahead: Option<Result<Option<Member>>>,
     scratch: Buffer,
 }
 
@@ -48,8 +52,10 @@ struct Extended {
     stored_len: Option<u64>,
     xattrs: Vec<(Vec<u8>, Vec<u8>)>,
     has_text_acl: bool,
-    /// The rights that such an ACL gives the group. Those in the mode are its mask.
-    group_rights: Option<u32>,
+    /// The one of those that says who has access.
+    text_acl: Option<Acl>,
+    group_name: Option<Vec<u8>>,
+    notes: Notes,
     sparse_name: Option<Vec<u8>>,
     /// With holes.
     len: Option<u64>,
@@ -72,13 +78,11 @@ impl Extended {
             b"size" => self.stored_len = Some(pax::number(value)?),
             b"uid" => self.numbers.user = Some(pax::number(value)?),
             b"gid" => self.numbers.group = Some(pax::number(value)?),
+            b"gname" => self.group_name = group_name(value),
+            b"comment" => self.notes.take(value),
             b"mtime" => self.numbers.modified = Some(pax::parse_time(value)?),
             b"SCHILY.acl.access" => {
-                let mut entries = value.split(|byte| b",\n".contains(byte));
-                let rights = entries.find_map(|entry| entry.strip_prefix(b"group::"));
-                let bit = |(right, bit): (&u8, u32)| if *right == b'-' { 0 } else { bit };
-                let bits = rights.unwrap_or_default().iter().zip([4, 2, 1]).map(bit);
-                (self.has_text_acl, self.group_rights) = (true, Some(bits.sum()));
+                (self.has_text_acl, self.text_acl) = (true, Some(Acl::from_text(value)));
             }
             b"SCHILY.acl.default" | b"SCHILY.acl.ace" => self.has_text_acl = true,
             b"GNU.sparse.name" => self.sparse_name = Some(value.to_vec()),
@@ -105,6 +109,7 @@ impl<'a> Members<'a> {
             global: Numbers::default(),
             marker: None,
             last_name: None,
+            ahead: None,
             scratch: Buffer::default(),
         }
     }
@@ -113,7 +118,11 @@ impl<'a> Members<'a> {
     /// damage that could be passed.
     pub fn next(&mut self, mut on_gap: impl FnMut(anyhow::Error)) -> Result<Option<Member>> {
         loop {
-            let error = match self.member() {
+            let error = match self.ahead.take().unwrap_or_else(|| self.member()) {
+                // Such an entry only carries its note.
+                Ok(Some(member)) if member.previous.is_some_and(|it| it != Fate::Replaced) => {
+                    continue;
+                }
                 Ok(Some(member)) => {
                     self.last_name = Some(member.name.clone());
                     return Ok(Some(member));
@@ -141,6 +150,27 @@ impl<'a> Members<'a> {
         if is_whole { Ok(()) } else { Err(cut_short().into()) }
     }
 
+    /// Reads the next header, which tells whether anything went wrong while the current member was
+    /// packed, and corrects `member`. Its data cannot be read after this.
+    pub fn conclude(&mut self, member: &mut Member) -> Option<Fate> {
+        if member.kind != Kind::File {
+            return None;
+        }
+        let next = self.ahead.take().unwrap_or_else(|| self.member());
+        let fate = self.ahead.insert(next).as_ref().ok()?.as_ref()?.previous?;
+        match fate {
+            Fate::Changed => member.kept_changing = true,
+            Fate::Cut(len) => member.cut(len),
+            Fate::Replaced | Fate::Lost => {}
+        }
+        Some(fate)
+    }
+
+    /// Whether [`Self::conclude`] has found that the next member replaces the current one.
+    pub fn is_second_reading_next(&self) -> bool {
+        matches!(&self.ahead, Some(Ok(Some(next))) if next.previous == Some(Fate::Replaced))
+    }
+
     /// Whether there may be more to read after [`Self::read`] has failed.
     pub fn can_go_on(&mut self) -> bool {
         self.bytes.past_damage().is_some()
@@ -157,6 +187,7 @@ impl<'a> Members<'a> {
 
     pub fn rewind(&mut self) {
         (self.position, self.global, self.last_name) = (0, Numbers::default(), None);
+        self.ahead = None;
     }
 
     /// Puts `len` bytes in the scratch buffer, and moves on to the next block.
@@ -183,6 +214,10 @@ impl<'a> Members<'a> {
             }
             let flag = header.as_old().linkflag[0];
             if !b"xXgLKV".contains(&flag) {
+                // If another program has moved this entry, the one before it may be any other.
+                if marker.is_none() {
+                    extended.notes = Notes::default();
+                }
                 let member = self.describe(&header, extended)?;
                 self.marker.get_or_insert(marker);
                 return Ok(Some(member));
@@ -240,11 +275,19 @@ impl<'a> Members<'a> {
         };
         let lacks_acl = extended.has_text_acl
             && !extended.xattrs.iter().any(|it| it.0.starts_with(b"system.posix_acl"));
-        let group_rights = extended.group_rights.filter(|_| lacks_acl).unwrap_or(7);
+        let mode = field(&old.mode, header.mode().map(u64::from))? as u32 & 0o7777;
+        let has_acl = extended.xattrs.iter().any(|it| it.0 == ACL.as_bytes());
+        let Notes { group_name: noted_group, kept_changing, previous } =
+            std::mem::take(&mut extended.notes);
         let attributes = Attributes {
             lacks_acl,
-            mode: field(&old.mode, header.mode().map(u64::from))? as u32
-                & (0o7707 | group_rights << 3),
+            mode: extended
+                .text_acl
+                .take()
+                .filter(|_| !has_acl)
+                .map_or(mode, |it| it.mode_without(mode)),
+            group_name: (noted_group.or(extended.group_name.take()))
+                .or_else(|| group_name(header.groupname_bytes()?)),
             owner: Owner {
                 user: id(user.or(self.global.user), &old.uid, header.uid())?,
                 group: id(group.or(self.global.group), &old.gid, header.gid())?,
@@ -267,7 +310,7 @@ impl<'a> Members<'a> {
         if end.max(extended.len.unwrap_or(0)) > MAX_LEN {
             return Err(malformed("a member is larger than any file").into());
         }
-        let mut member = Member { name, kind, attributes, len: 0, extents: None };
+        let mut member = Member { kept_changing, previous, ..Member::new(name, kind, attributes) };
         if member.kind == Kind::File {
             member.len = extended.len.unwrap_or(stored_len);
             while extended.map_starts_data {

@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::cli::archive::buffer::Buffer;
-use crate::cli::archive::member::{Attributes, Kind, Member};
+use crate::cli::archive::member::{Attributes, Fate, Kind, Member};
 use crate::cli::archive::plaintext::Bytes;
 use crate::cli::sys::{Owner, Time};
 
@@ -50,10 +50,11 @@ fn attributes() -> impl Strategy<Value = Attributes> {
     let id = || prop_oneof![0..2000u32, any::<u32>()];
     let time = (prop_oneof![-2..2i64, any::<i64>().prop_map(|it| it / 2)], 0..1_000_000_000u32);
     let xattrs = vec((name(), vec(any::<u8>(), 0..20)), 0..2);
-    (0..0o10000u32, id(), id(), time, xattrs).prop_map(
-        |(mode, user, group, (seconds, nanos), xattrs)| {
+    let group_name = proptest::option::of(vec(any::<u8>(), 1..20));
+    (0..0o10000u32, id(), id(), group_name, time, xattrs).prop_map(
+        |(mode, user, group, group_name, (seconds, nanos), xattrs)| {
             let (owner, modified) = (Owner { user, group }, Time { seconds, nanos });
-            Attributes { mode, owner, modified, xattrs, lacks_acl: false }
+            Attributes { mode, owner, group_name, modified, xattrs, lacks_acl: false }
         },
     )
 }
@@ -79,13 +80,18 @@ fn member() -> impl Strategy<Value = Member> {
         with_holes,
         bodiless.prop_map(|kind| (kind, 0, None)),
     ];
-    (name(), attributes(), body).prop_map(|(name, attributes, (kind, len, extents))| Member {
-        name,
-        kind,
-        attributes,
-        len,
-        extents,
-    })
+    let previous = proptest::option::of(Just(Fate::Replaced));
+    (name(), attributes(), body, any::<bool>(), previous).prop_map(
+        |(name, attributes, (kind, len, extents), kept_changing, previous)| Member {
+            name,
+            kind,
+            attributes,
+            len,
+            extents,
+            kept_changing,
+            previous,
+        },
+    )
 }
 
 /// With the offsets of the bytes before each member's data that are not zero.
@@ -160,8 +166,8 @@ proptest! {
         let (mut tar, places) = tar_of(&members);
         for (place, text) in edits {
             overwrite(&mut tar, *place.get(&places), &text);
-            for mut member in read(&tar).0 {
-                let extents = member.take_extents();
+            for member in read(&tar).0 {
+                let extents = member.stored_extents();
                 let edges = extents.iter().flat_map(|extent| [extent.start, extent.end]);
                 prop_assert!(edges.chain([member.len, 1 << 62]).is_sorted());
                 prop_assert!(member.attributes.mode <= 0o7777);

@@ -2,7 +2,7 @@
 
 use tar::{EntryType, Header};
 
-use super::{BLOCK, checksum, mark, padded, pax, sparse};
+use super::{BLOCK, checksum, mark, notes, padded, pax, sparse};
 use crate::cli::archive::buffer::Buffer;
 use crate::cli::archive::member::{Kind, Member, split};
 
@@ -13,7 +13,7 @@ const MAX_NUMBER: u64 = 0o777_7777_7777;
 
 /// The result lacks only its [stamp](super::Marker::stamp).
 pub(crate) fn write_headers(member: &Member, output: &mut Buffer) {
-    let Member { name, kind, attributes, len, extents } = member;
+    let Member { name, kind, attributes, len, extents, .. } = member;
     let (mut header, mut records) = (Header::new_ustar(), mark::BLANK.to_vec());
     let map = extents.as_ref().map(|extents| sparse::map_text(extents, *len)).unwrap_or_default();
 
@@ -65,6 +65,7 @@ pub(crate) fn write_headers(member: &Member, output: &mut Buffer) {
     for (name, value) in &attributes.xattrs {
         pax::push(&mut records, pax::xattr_key(name), value);
     }
+    notes::push(&mut records, member);
     header.set_mode(attributes.mode);
     header.set_entry_type(entry_type);
     let _ = (header.set_device_major(major), header.set_device_minor(minor));

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::attributes;
-use super::stage::{Outcome, Place, Rules, Staged};
+use super::attributes::{self, lacks};
+use super::rules::Rules;
+use super::stage::{Outcome, Place, Staged};
 use crate::cli::archive::buffer::Buffer;
 use crate::cli::archive::member::{Attributes, Kind, Member};
-use crate::cli::sys::{self, Folder};
+use crate::cli::sys::{self, Folder, Time};
 
 const MAX_MEMBERS: usize = 64;
 const MAX_FOLDERS: usize = 8;
@@ -28,21 +29,36 @@ pub(super) struct Job {
 pub(super) struct Left {
     pub name: Vec<u8>,
     pub folder: Arc<Folder>,
-    pub attributes: Option<Attributes>,
-    /// Whether those include an owner.
-    pub sets_owner: bool,
+    pub due: Due,
+}
+
+/// What a folder gets when it is left.
+pub(super) enum Due {
+    Nothing,
+    Attributes(Attributes),
+    /// It has had its attributes, but new members have changed its time, and needed its mode changed.
+    ModeAndTime(u32, Time),
+}
+
+impl Due {
+    pub fn weight(&self) -> usize {
+        if let Self::Attributes(attributes) = self { attributes.weight() } else { 0 }
+    }
 }
 
 impl Left {
     pub fn finish(&self, rules: &Rules) -> Result<()> {
-        let apply = |attributes| {
-            self.folder
-                .with_file(|file| Ok(attributes::apply(attributes, file, self.sets_owner)))?
+        let applied = match &self.due {
+            Due::Nothing => Ok(()),
+            Due::Attributes(attributes) => self
+                .folder
+                .with_file(|file| Ok(attributes::apply(attributes, file, rules).result))?,
+            &Due::ModeAndTime(mode, time) => self.folder.with_file(|file| {
+                let mode = lacks(sys::set_exact_mode(file, mode), "mode");
+                Ok(mode.and(lacks(sys::set_time(file, time), "time")))
+            })?,
         };
-        let applied = self.attributes.as_ref().map_or(Ok(()), apply);
-        if rules.is_synced {
-            self.folder.sync()?;
-        }
+        rules.syncs.sync_folder(&self.folder).context("could not be synced")?;
         applied
     }
 }
@@ -64,7 +80,7 @@ impl Batch {
     }
 
     pub fn add_folder(&mut self, left: Left) {
-        self.weight += left.name.len() + left.attributes.as_ref().map_or(0, Attributes::weight);
+        self.weight += left.name.len() + left.due.weight();
         self.folders.push(left);
     }
 
@@ -89,7 +105,7 @@ impl Batch {
             let stage = || {
                 let mut staged = Staged::create(place, rules)?;
                 staged.write(0, &self.bytes[data], member.len)?;
-                staged.finish(member.len, &member.attributes, rules).map(|()| staged)
+                staged.finish(&member, rules).map(|()| staged)
             };
             let mut can_wait = |staged: &Staged| {
                 let own = sys::syncable_system(&staged.file, 0);
@@ -97,22 +113,23 @@ impl Batch {
             };
             match stage() {
                 Ok(staged)
-                    if staged.needs_sync(rules)
-                        && waiting.len() < most_waiting
-                        && can_wait(&staged) =>
+                    if staged.needs_sync && waiting.len() < most_waiting && can_wait(&staged) =>
                 {
                     waiting.push((member.name, staged));
                 }
                 staged => {
-                    let outcome = staged.and_then(|it| it.commit(rules, sys::sync_if_possible));
+                    let outcome = staged.and_then(Staged::commit_alone);
                     self.outcomes.push((member.name, outcome));
                 }
             }
         }
         let are_synced =
             waiting.len() >= MIN_SYNCED_TOGETHER && sys::sync_system_of(&waiting[0].1.file).is_ok();
-        let sync = if are_synced { sys::wait_until_written } else { sys::sync_if_possible };
-        self.outcomes.extend(waiting.into_iter().map(|(name, it)| (name, it.commit(rules, sync))));
+        let commit = |staged: Staged| match are_synced {
+            true => staged.commit(sys::wait_until_written),
+            false => staged.commit_alone(),
+        };
+        self.outcomes.extend(waiting.into_iter().map(|(name, staged)| (name, commit(staged))));
         self
     }
 }

@@ -7,7 +7,10 @@ mod batch;
 mod names;
 mod orphans;
 mod queue;
+mod rules;
 mod stage;
+mod syncs;
+mod temporary;
 mod tree;
 
 use std::path::Path;
@@ -20,11 +23,15 @@ use self::batch::Job;
 use self::names::Names;
 use self::orphans::Orphans;
 use self::queue::Queue;
-pub(crate) use self::stage::Rules;
+pub(crate) use self::rules::Options;
+use self::rules::Rules;
 use self::stage::{IS_PROTECTED, Outcome, Place, Staged};
 use self::tree::Tree;
 use super::buffer::Buffer;
-use super::member::{Kind, MAX_DEPTH, Member, keeps_xattr, normalized, parts, shown, split};
+use super::member::{
+    ACL, Fate, Kind, MAX_DEPTH, Member, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
+    split,
+};
 use super::tar::Members;
 use super::wanted::Wanted;
 use super::workers::Task;
@@ -44,11 +51,13 @@ const SETUID_AND_SETGID: u32 = 0o6000;
 pub(crate) fn unpack(
     (archive, members): (&str, Members),
     (top, wanted): (&Path, Wanted),
-    rules: Rules,
+    options: Options,
     threads: usize,
     console: &Console,
 ) -> Result<Exit> {
     sys::unmask_owner();
+    let tree = Tree::open(top, options.is_synced).with_context(|| show(top))?;
+    let rules = Rules::new(options, tree.top());
     let mut protected = FileMap::default();
     rules.protected.iter().for_each(|file| protected.insert(file, ()));
     let mut run = Unpacking {
@@ -57,7 +66,7 @@ pub(crate) fn unpack(
         protected,
         members,
         wanted,
-        tree: Tree::open(top, rules.is_synced).with_context(|| show(top))?,
+        tree,
         queue: Queue::new(rules, threads, console),
         pieces: Default::default(),
         folded_names: Names::default(),
@@ -82,8 +91,20 @@ pub(crate) fn unpack(
             count(tree.left_private, "existing folder")
         ));
     }
+    if tree.shielded > 0 {
+        console.warn(format_args!(
+            "{}: made {} private, as an existing folder is more open than the archive's\n\
+             hint: with -f, existing folders get the archive's modes",
+            show(top),
+            count(tree.shielded, "member")
+        ));
+    }
     tree.leave_all(&mut queue);
     queue.settle_all();
+    if let Err(error) = queue.rules.syncs.finish().context("could not be synced") {
+        queue.problems.loss(&error.context(show(top)));
+    }
+    let lost_groups = queue.rules.lost_groups.load(Ordering::Relaxed);
     if queue.rules.were_ignored.load(Ordering::Relaxed) {
         console
             .warn(format_args!("{}: this file system has not kept every mode and time", show(top)));
@@ -91,6 +112,7 @@ pub(crate) fn unpack(
     orphans.unserved().for_each(|(name, original)| queue.record(name, Err(not_restored(original))));
     for (number, what) in [
         (lost_privileges, "setuid or setgid"),
+        (lost_groups, "the group, and the rights that depend on it,"),
         (lost_xattrs, "ACLs, or extended attributes that belong to the system,"),
     ] {
         if number > 0 {
@@ -165,6 +187,9 @@ impl Unpacking<'_> {
     }
 
     fn drop_privileges(&mut self, Member { attributes, kind, .. }: &mut Member) {
+        if !keeps_xattr(ACL.as_bytes()) {
+            attributes.mode = attributes.mode_without_acl();
+        }
         let (mode, xattrs) = (attributes.mode, attributes.xattrs.len());
         attributes.mode &= !SETUID_AND_SETGID;
         attributes.xattrs.retain(|(name, _)| keeps_xattr(name));
@@ -229,7 +254,8 @@ impl Unpacking<'_> {
             self.refuse_other_spellings(name)?;
         }
         let may_replace = self.queue.rules.force || is_repeat;
-        Ok(Place { folder, name: own_name, may_replace, may_be_taken: !is_own })
+        let is_private = self.tree.is_private();
+        Ok(Place { folder, name: own_name, may_replace, may_be_taken: !is_own, is_private })
     }
 
     /// Keeps `-f` off files that only the file system takes to have this name.
@@ -239,8 +265,7 @@ impl Unpacking<'_> {
         })?;
         let protected = self.protected.get_by_name(&path).or(self.protected.get_in_cloud(&path));
         ensure!(protected.is_none(), IS_PROTECTED);
-        let key = parts(name).map(|part| folded(String::from_utf8_lossy(part).as_ref().as_ref()));
-        let key = key.collect::<Vec<_>>().join("/");
+        let key = folded_name(name);
         if self.folded_names.contains(key.as_bytes()) {
             self.queue.settle_all();
             ensure!(
@@ -252,25 +277,48 @@ impl Unpacking<'_> {
         Ok(())
     }
 
-    /// Gives no outcome for a member that is left to a worker. An error is the archive's.
-    fn write(&mut self, member: Member, place: Place) -> Result<Option<Outcome>> {
+    /// Gives no outcome for a member that is left to a worker, or to its second reading. An error
+    /// is the archive's.
+    fn write(&mut self, mut member: Member, mut place: Place) -> Result<Option<Outcome>> {
+        if !matches!(member.kind, Kind::Symlink(_)) {
+            self.tree.shield(&mut member.attributes);
+        }
+        place.is_private |= member.attributes.mode & 0o004 == 0;
         if member.len > MAX_SMALL_LEN || member.extents.is_some() {
-            return self.write_in_pieces(member, place).map(Some);
+            let staged = self.write_in_pieces(&member, place)?;
+            if let Some(fate @ (Fate::Replaced | Fate::Lost)) = self.members.conclude(&mut member) {
+                return Ok(self.discard(&member.name, fate));
+            }
+            return Ok(Some(staged.and_then(|mut staged| {
+                staged.finish(&member, &self.queue.rules)?;
+                staged.commit_alone()
+            })));
         }
         let bytes = self.queue.bytes();
         let start = bytes.len();
         self.members.read(bytes, member.len as usize).inspect_err(|_| bytes.truncate(start))?;
-        let data = start..bytes.len();
+        if let Some(fate @ (Fate::Replaced | Fate::Lost)) = self.members.conclude(&mut member) {
+            bytes.truncate(start);
+            return Ok(self.discard(&member.name, fate));
+        }
+        let data = start..start + member.len as usize;
         self.queue.add(Job { member, place, data });
         Ok(None)
     }
 
-    fn write_in_pieces(&mut self, mut member: Member, place: Place) -> Result<Outcome> {
+    /// For a member that `pack` has taken back. It never gets a name, and so replaces nothing.
+    fn discard(&mut self, name: &[u8], fate: Fate) -> Option<Outcome> {
+        self.folded_names.remove(folded_name(name).as_bytes());
+        (fate == Fate::Lost).then(|| Err(anyhow!("not restored: {WAS_UNREADABLE}")))
+    }
+
+    /// The outer error is the archive's, and the inner one the file's.
+    fn write_in_pieces(&mut self, member: &Member, place: Place) -> Result<Result<Staged>> {
         let rules = Arc::clone(&self.queue.rules);
         let [mut piece, other] = std::mem::take(&mut self.pieces);
         let mut writing = Task::Done((Staged::create(place, &rules), other));
         let mut read = Ok(());
-        'extents: for extent in member.take_extents() {
+        'extents: for extent in member.stored_extents() {
             for offset in extent.clone().step_by(PIECE_LEN) {
                 if matches!(writing, Task::Done((Err(_), _))) {
                     break 'extents;
@@ -294,11 +342,7 @@ impl Unpacking<'_> {
         }
         let (staged, other) = writing.wait();
         self.pieces = [piece, other];
-        read?;
-        Ok(staged.and_then(|mut staged| {
-            staged.finish(member.len, &member.attributes, &rules)?;
-            staged.commit(&rules, sys::sync_if_possible)
-        }))
+        read.map(|()| staged)
     }
 
     /// Says whether it is done, rather than left for a second pass.
@@ -330,12 +374,20 @@ impl Unpacking<'_> {
         let names = self.orphans.serve(&normalized(&member.name), self.members.position());
         let Some((first, others)) = names.split_first() else { return Ok(()) };
         self.restore(Member { name: first.clone(), ..member })?;
+        if self.members.is_second_reading_next() {
+            return Ok(());
+        }
         for name in others {
             let outcome = self.hard_link(name, first).map(|_| Ok(()));
             self.queue.record(name, outcome);
         }
         Ok(())
     }
+}
+
+fn folded_name(name: &[u8]) -> String {
+    let parts = parts(name).map(|part| folded(String::from_utf8_lossy(part).as_ref().as_ref()));
+    parts.collect::<Vec<_>>().join("/")
 }
 
 fn check_name(name: &[u8]) -> Result<()> {

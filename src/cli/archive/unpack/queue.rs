@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::batch::{Batch, Job, Left};
 use super::names::Names;
-use super::stage::{Outcome, Rules};
+use super::rules::Rules;
+use super::stage::Outcome;
 use crate::cli::archive::buffer::Buffer;
 use crate::cli::archive::member::shown;
 use crate::cli::archive::problems::Problems;

@@ -4,16 +4,17 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use aegisx::Sink;
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::attributes;
-use crate::cli::archive::member::{Attributes, Kind};
+use super::attributes::{self, Applied};
+use super::rules::Rules;
+use super::temporary::Temporary;
+use crate::cli::archive::member::{Attributes, KEPT_CHANGING, Kind, Member};
 use crate::cli::failure::Failure;
-use crate::cli::files::identity::Identity;
-use crate::cli::sys::cleanup::{self, Registration};
+use crate::cli::files::leftovers;
 use crate::cli::sys::{self, FileKind, Folder};
 
 /// Blocks are allocated this far ahead of the data, and never by a length that is only claimed.
@@ -21,17 +22,6 @@ const RESERVE_STEP: u64 = 64 << 20;
 const RESERVE_FROM: u64 = 4 << 20;
 /// In seconds: that of FAT's times.
 const COARSEST_TICK: u64 = 2;
-
-/// What holds for every member.
-pub(crate) struct Rules {
-    pub force: bool,
-    pub is_synced: bool,
-    pub sets_owners: bool,
-    /// The archive and the credentials, which not even `-f` replaces.
-    pub protected: Vec<Identity>,
-    /// Set once the file system has only seemed to take a mode or a time.
-    pub were_ignored: AtomicBool,
-}
 
 pub(super) const IS_PROTECTED: &str = "it would replace the archive, a companion or a credential";
 
@@ -41,6 +31,8 @@ pub(super) struct Place {
     pub may_replace: bool,
     /// Whether anything is likely to be there, so that a look may save the work.
     pub may_be_taken: bool,
+    /// Whether the archive keeps other users from reading it.
+    pub is_private: bool,
 }
 
 impl Place {
@@ -60,14 +52,19 @@ impl Place {
                 bail!(IS_PROTECTED)
             }
             _ if !self.may_replace => Err(already_exists().into()),
-            _ => Ok(true),
+            _ => {
+                rules.syncs.note_replacement();
+                Ok(true)
+            }
         }
     }
 
     /// For what one call makes whole.
     fn make(&self, rules: &Rules, make: impl FnOnce(&OsStr) -> io::Result<()>) -> Result<()> {
         match self.check(rules)? {
-            true => Temporary::make(&self.folder, make)?.0.rename(&self.name, true),
+            true => {
+                Temporary::make(&self.folder, make)?.0.rename(&self.name, true).map_err(explain)
+            }
             false => make(&self.name).map_err(explain),
         }
     }
@@ -91,11 +88,11 @@ impl Place {
         self.make(rules, |name| folder.make_fifo(name))?;
         let fifo = folder.open_file(name)?;
         anyhow::ensure!(sys::status_of(&fifo)?.kind == FileKind::Fifo, "something has replaced it");
-        Ok(attributes::apply_to_file(attributes, &fifo, rules.sets_owners))
+        Ok(attributes::apply(attributes, &fifo, rules).result)
     }
 }
 
-/// Whether a member is in place, and if so, whether with all its attributes.
+/// Whether a member is in place, and if so, whether it is all that it should be.
 pub(super) type Outcome = Result<Result<()>>;
 
 pub(super) struct Staged {
@@ -105,9 +102,11 @@ pub(super) struct Staged {
     temporary: Option<Temporary>,
     place: Place,
     replaces: bool,
+    /// Known once it is finished.
+    pub needs_sync: bool,
     written: u64,
     reserved: u64,
-    attributes: Result<()>,
+    flaw: Result<()>,
 }
 
 impl Staged {
@@ -118,7 +117,25 @@ impl Staged {
             None => Temporary::make(&place.folder, |name| place.folder.make_file(name))
                 .map(|(temporary, file)| (Some(temporary), file))?,
         };
-        Ok(Self { file, temporary, place, replaces, written: 0, reserved: 0, attributes: Ok(()) })
+        if temporary.is_some() || replaces {
+            leftovers::hold(&file);
+        }
+        // There, an inherited ACL lets people in whatever the mode is. Windows has no other way to
+        // let anyone in, and keeps them out anyway while the file is open.
+        let drops_acl = cfg!(target_os = "macos") || cfg!(windows) && place.is_private;
+        if drops_acl && !sys::make_private(&file) {
+            rules.were_ignored.store(true, Ordering::Relaxed);
+        }
+        Ok(Self {
+            file,
+            temporary,
+            place,
+            replaces,
+            needs_sync: true,
+            written: 0,
+            reserved: 0,
+            flaw: Ok(()),
+        })
     }
 
     /// Writes `bytes` at `offset`, in an extent that goes on to `extent_end`.
@@ -145,29 +162,38 @@ impl Staged {
         }
     }
 
-    pub fn finish(&mut self, len: u64, attributes: &Attributes, rules: &Rules) -> Result<()> {
-        self.skip_to(len)?;
-        self.attributes = attributes::apply_to_file(attributes, &self.file, rules.sets_owners);
+    pub fn finish(&mut self, member: &Member, rules: &Rules) -> Result<()> {
+        let Member { attributes, len, kept_changing, .. } = member;
+        match self.written > *len {
+            true => self.file.set_len(*len).context("its filler could not be cut off")?,
+            false => self.skip_to(*len)?,
+        }
+        let Applied { mode, result } = attributes::apply(attributes, &self.file, rules);
         // Whatever has unnamed files also has modes and times.
-        if self.temporary.is_some() && self.attributes.is_ok() {
+        if self.temporary.is_some() && result.is_ok() {
             let kept = sys::status_of(&self.file)?;
             let is_off =
                 kept.modified.seconds.abs_diff(attributes.modified.seconds) > COARSEST_TICK;
-            if is_off || cfg!(unix) && kept.mode != attributes.mode {
+            if is_off || cfg!(unix) && kept.mode != mode {
                 rules.were_ignored.store(true, Ordering::Relaxed);
             }
         }
+        self.flaw =
+            if *kept_changing { Err(anyhow!("restored, but {KEPT_CHANGING}")) } else { result };
+        // Without a sync, a power cut could leave the old file gone and the new one empty.
+        self.needs_sync = self.replaces || rules.syncs.is_due(&self.file);
         Ok(())
     }
 
-    /// Without a sync, a power cut could leave the old file gone and the new one empty.
-    pub fn needs_sync(&self, rules: &Rules) -> bool {
-        self.replaces || rules.is_synced
+    /// Syncs it by itself, if it needs a sync, and gives it its name.
+    pub fn commit_alone(self) -> Outcome {
+        let sync = if self.replaces { sys::sync_if_possible } else { sys::sync_before_folder };
+        self.commit(sync)
     }
 
     /// `sync` is called if the file needs one.
-    pub fn commit(self, rules: &Rules, sync: fn(&File) -> io::Result<()>) -> Outcome {
-        if self.needs_sync(rules) {
+    pub fn commit(self, sync: fn(&File) -> io::Result<()>) -> Outcome {
+        if self.needs_sync {
             sync(&self.file).context("could not be synced")?;
         }
         let Self { file, temporary, place: Place { folder, name, .. }, replaces, .. } = self;
@@ -177,62 +203,12 @@ impl Staged {
                 let closed = sys::check_close(&file);
                 drop(file);
                 closed?;
-                temporary.rename(&name, replaces)?;
+                temporary.rename(&name, replaces).map_err(explain)?;
             }
             None if replaces => Temporary::make(&folder, link)?.0.rename(&name, true)?,
             None => link(&name).map_err(explain)?,
         }
-        Ok(self.attributes)
-    }
-}
-
-/// A hidden name, which is removed on a drop or a signal.
-struct Temporary {
-    folder: Arc<Folder>,
-    name: OsString,
-    registration: Option<Registration>,
-}
-
-impl Temporary {
-    fn make<T>(
-        folder: &Arc<Folder>,
-        make: impl FnOnce(&OsStr) -> io::Result<T>,
-    ) -> Result<(Self, T)> {
-        let tag = getrandom::u64().map_err(|error| anyhow!("no random bytes: {error}"))?;
-        let name = OsString::from(format!(".aegisx-{tag:016x}.tmp"));
-        cleanup::watch();
-        cleanup::atomically(|pending| {
-            let made = make(&name)?;
-            let doomed = (Arc::clone(folder), name.clone());
-            let registration = Some(pending.on_signal(move || _ = doomed.0.remove(&doomed.1)));
-            Ok((Self { folder: Arc::clone(folder), name, registration }, made))
-        })
-    }
-
-    fn rename(mut self, to: &OsStr, replace: bool) -> Result<()> {
-        let Self { folder, name, .. } = &self;
-        let renamed = match (!replace).then(|| folder.rename_exclusive(name, to)) {
-            None => folder.rename(name, to),
-            // exFAT and cloud mounts have no such rename, so a last look must do.
-            Some(Err(error)) if error.kind() != io::ErrorKind::AlreadyExists => {
-                match folder.status(to) {
-                    Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
-                    Err(_) => folder.rename(name, to),
-                }
-            }
-            Some(renamed) => renamed,
-        };
-        renamed.map_err(explain)?;
-        self.registration = None;
-        Ok(())
-    }
-}
-
-impl Drop for Temporary {
-    fn drop(&mut self) {
-        if self.registration.is_some() {
-            let _ = self.folder.remove(&self.name);
-        }
+        Ok(self.flaw)
     }
 }
 

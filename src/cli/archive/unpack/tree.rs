@@ -9,9 +9,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 
 use super::attributes;
-use super::batch::Left;
+use super::batch::{Due, Left};
+use super::names::Names;
 use super::queue::Queue;
-use crate::cli::archive::member::{ACL, Attributes, DEFAULT_ACL, parts, shown, split};
+use super::temporary;
+use crate::cli::archive::member::{Attributes, parts, shown, split};
 use crate::cli::files::identity::folded;
 use crate::cli::files::paths::folder_of;
 use crate::cli::sys::{self, Access, FileKind, Folder};
@@ -25,8 +27,11 @@ struct Level {
     name_len: usize,
     /// Whether this run has made it, or taken it over.
     is_own: bool,
-    attributes: Option<Attributes>,
-    sets_owner: bool,
+    /// Whether it was there before, and lets people in whom the archive's folders kept out.
+    is_too_open: bool,
+    /// Whether the archive keeps other users out of it, or out of a folder above it.
+    is_private: bool,
+    due: Due,
 }
 
 pub(super) struct Tree {
@@ -44,6 +49,12 @@ pub(super) struct Tree {
     pub guessed: u64,
     /// Those that were there before, and are as private as an interrupted run leaves them.
     pub left_private: u64,
+    /// The folders that have been found too open, for tars that come back to one.
+    too_open: Names,
+    /// The folders that were there before, and have been rid of leftovers.
+    swept: Names,
+    /// The members that were made private, because they lie in such a folder.
+    pub shielded: u64,
 }
 
 impl Tree {
@@ -56,8 +67,16 @@ impl Tree {
         }
         to_sync.into_iter().try_for_each(|path| sys::sync_folder(folder_of(path)))?;
         let folder = Arc::new(Folder::open(top)?);
+        temporary::sweep(&folder);
         let is_own = folder.entries()?.next().is_none();
-        let top = Level { folder, name_len: 0, is_own, attributes: None, sets_owner: false };
+        let top = Level {
+            folder,
+            name_len: 0,
+            is_own,
+            is_too_open: false,
+            is_private: false,
+            due: Due::Nothing,
+        };
         Ok(Self {
             path: Vec::new(),
             levels: vec![top],
@@ -66,7 +85,28 @@ impl Tree {
             has_met_gap: false,
             guessed: 0,
             left_private: 0,
+            too_open: Names::default(),
+            swept: Names::default(),
+            shielded: 0,
         })
+    }
+
+    pub fn top(&self) -> &Arc<Folder> {
+        &self.levels[0].folder
+    }
+
+    /// Whether the archive keeps other users out of the current folder.
+    pub fn is_private(&self) -> bool {
+        self.levels.last().is_some_and(|level| level.is_private)
+    }
+
+    /// For a member of the current folder. A file of mode 0644 may have relied on a folder of mode
+    /// 0700, so if the folder that is there does not keep people out, the member must.
+    pub fn shield(&mut self, attributes: &mut Attributes) {
+        if self.last().is_too_open && attributes.mode & 0o077 != 0 {
+            attributes.mode &= !0o077;
+            self.shielded += 1;
+        }
     }
 
     fn last(&mut self) -> &mut Level {
@@ -98,7 +138,7 @@ impl Tree {
     ) -> Result<()> {
         if self.levels.iter().any(|level| self.path[..level.name_len] == *name) {
             self.enter(name, queue)?;
-            return self.adopt(attributes, false, queue);
+            return self.adopt(attributes, queue);
         }
         self.enter(split(name).0, queue)?;
         self.descend(name, Some(attributes), queue)
@@ -107,14 +147,15 @@ impl Tree {
     fn descend(
         &mut self,
         name: &[u8],
-        attributes: Option<Attributes>,
+        mut attributes: Option<Attributes>,
         queue: &mut Queue,
     ) -> Result<()> {
         queue.settle(name);
         let is_guessed = self.has_met_gap && attributes.is_none();
         let (own_name, above) = (sys::name_from(split(name).1)?, self.last());
-        let access =
-            if attributes.is_some() || is_guessed { Access::Owner } else { Access::Default };
+        let is_private = is_guessed || above.is_private;
+        let starts_closed = attributes.is_some() || is_guessed || above.is_too_open;
+        let access = if starts_closed { Access::Owner } else { Access::Default };
         let made = above.folder.make_folder(own_name, access);
         let is_new = made.is_ok();
         let folder = open_inner(&above.folder, own_name).map_err(|error| match made {
@@ -122,59 +163,76 @@ impl Tree {
             _ => error,
         })?;
         let is_own = is_new || above.is_own || queue.restored.contains(name);
-        let mut level = Level {
-            folder: Arc::new(folder),
-            name_len: name.len(),
-            is_own,
-            attributes: None,
-            sets_owner: false,
-        };
+        let may_be_too_open = above.is_too_open || self.too_open.contains(name);
+        let is_too_open = !is_own && may_be_too_open && folder.own_status()?.mode & 0o011 != 0;
+        let mut due = Due::Nothing;
         if is_new {
+            if cfg!(target_os = "macos") && starts_closed {
+                // An inherited ACL would let people in whatever the mode is.
+                let _ = folder.with_file(|file| Ok(sys::make_private(file)));
+            }
             self.guessed += u64::from(is_guessed);
             queue.restored.insert(name);
         } else if is_own {
             // Some tars come back to a folder. What it was given the first time must last.
-            let status = level.folder.own_status()?;
-            let (mode, modified) = (status.mode, status.modified);
-            level.attributes = Some(Attributes { mode, modified, ..Attributes::default() });
-            let_in(&level.folder, mode);
+            let status = folder.own_status()?;
+            due = Due::ModeAndTime(status.mode, status.modified);
+            let_in(&folder, status.mode);
         }
-        self.levels.push(level);
+        if !is_new && !queue.restored.contains(name) && !self.swept.contains(name) {
+            self.swept.insert(name);
+            temporary::sweep(&folder);
+        }
+        if let Some(attributes) = attributes.as_mut().filter(|_| is_own) {
+            self.shield(attributes);
+        }
+        let folder = Arc::new(folder);
+        self.levels.push(Level {
+            folder,
+            name_len: name.len(),
+            is_own,
+            is_too_open,
+            is_private,
+            due,
+        });
         self.path = name.to_vec();
-        attributes.map_or(Ok(()), |attributes| self.adopt(attributes, is_new, queue))
+        attributes.map_or(Ok(()), |attributes| self.adopt(attributes, queue))
     }
 
     /// Has the last level get `attributes`, unless it was there before and must stay as it is.
-    fn adopt(&mut self, mut attributes: Attributes, is_new: bool, queue: &mut Queue) -> Result<()> {
-        if !self.last().is_own && !queue.rules.force {
-            let is_private =
-                self.levels.len() > 1 && self.last().folder.own_status()?.mode & 0o777 == 0o700;
-            self.left_private += u64::from(is_private && attributes.mode & 0o077 != 0);
+    fn adopt(&mut self, attributes: Attributes, queue: &mut Queue) -> Result<()> {
+        self.last().is_private |= attributes.mode & 0o001 == 0;
+        let (folder, rules) = (Arc::clone(&self.last().folder), &queue.rules);
+        if !self.last().is_own && !rules.force {
+            let status = folder.own_status()?;
+            let is_closed = self.levels.len() > 1 && status.mode & 0o777 == 0o700;
+            self.left_private += u64::from(is_closed && attributes.mode & 0o077 != 0);
+            if cfg!(unix) && attributes::is_more_open(&status, &attributes, rules) {
+                self.last().is_too_open = true;
+                self.too_open.insert(&self.path);
+            }
             return Ok(());
         }
-        let folder = Arc::clone(&self.last().folder);
-        let mut applied = folder.with_file(|file| {
-            Ok(attributes::remove_acl(file, ACL).and(attributes::remove_acl(file, DEFAULT_ACL)))
-        })?;
-        if !is_new {
-            queue.restored.insert(&self.path);
-            let _ = folder.with_file(|file| sys::set_exact_mode(file, attributes.mode | 0o700));
-        }
-        let waiting = || self.levels.iter().flat_map(|it| &it.attributes).map(Attributes::weight);
-        if !attributes.xattrs.is_empty() && waiting().sum::<usize>() > MAX_WAITING {
-            applied = applied
-                .and(folder.with_file(|file| Ok(attributes::apply_xattrs(&attributes, file)))?);
-            attributes.xattrs = Vec::new();
-        }
+        let mut applied =
+            folder.with_file(|file| Ok(attributes::take_over(&attributes, file, rules)))?;
+        queue.restored.insert(&self.path);
+        let waiting = || self.levels.iter().map(|level| level.due.weight()).sum::<usize>();
+        let due = if !attributes.xattrs.is_empty() && waiting() > MAX_WAITING {
+            let early = folder.with_file(|file| Ok(attributes::apply(&attributes, file, rules)))?;
+            applied = applied.and(early.result);
+            let_in(&folder, early.mode);
+            Due::ModeAndTime(early.mode, attributes.modified)
+        } else {
+            Due::Attributes(attributes)
+        };
         let last = self.last();
-        (last.is_own, last.attributes, last.sets_owner) =
-            (true, Some(attributes), queue.rules.sets_owners);
+        (last.is_own, last.due) = (true, due);
         applied
     }
 
     fn leave(&mut self, queue: &mut Queue) {
-        let Some(Level { folder, attributes, sets_owner, .. }) = self.levels.pop() else { return };
-        queue.add_folder(Left { name: self.path.clone(), folder, attributes, sets_owner });
+        let Some(Level { folder, due, .. }) = self.levels.pop() else { return };
+        queue.add_folder(Left { name: self.path.clone(), folder, due });
         self.path.truncate(self.levels.last().map_or(0, |level| level.name_len));
     }
 

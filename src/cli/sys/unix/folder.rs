@@ -232,6 +232,24 @@ pub(crate) fn set_owner(file: &File, owner: Owner) -> io::Result<()> {
     Ok(fs::fchown(file, user, group)?)
 }
 
+/// Says whether the file now has this group. Only root and the group's members can give it.
+pub(crate) fn give_group(file: &File, group: u32) -> bool {
+    let has_it = || status_of(file).is_ok_and(|status| status.owner.group == group);
+    has_it() || set_owner(file, Owner { user: u32::MAX, group }).is_ok() && has_it()
+}
+
+/// Syncs a file whose folder will be synced after it. On macOS only that second sync needs to flush
+/// the drive's cache, which is the slow part.
+pub(crate) fn sync_before_folder(file: &File) -> io::Result<()> {
+    if cfg!(target_vendor = "apple") {
+        return match fs::fsync(file).map_err(io::Error::from) {
+            Err(error) if super::files::is_unsupported(&error) => Ok(()),
+            synced => synced,
+        };
+    }
+    super::sync_if_possible(file)
+}
+
 pub(crate) fn set_exact_mode(file: &File, mode: u32) -> io::Result<()> {
     Ok(fs::fchmod(file, Mode::from_raw_mode(mode as _))?)
 }

@@ -70,7 +70,7 @@ impl Folder {
     }
 
     pub fn make_file(&self, name: &OsStr) -> io::Result<File> {
-        File::create_new(self.0.join(name))
+        sys::new_file_options(Access::Owner).create_new(true).open(self.0.join(name))
     }
 
     pub fn make_symlink(&self, name: &OsStr, target: &[u8]) -> io::Result<()> {
@@ -199,6 +199,14 @@ pub(crate) fn unmask_owner() {}
 
 pub(crate) fn set_owner(_file: &File, _owner: Owner) -> io::Result<()> {
     Ok(())
+}
+
+pub(crate) fn give_group(_file: &File, _group: u32) -> bool {
+    true
+}
+
+pub(crate) fn sync_before_folder(file: &File) -> io::Result<()> {
+    sys::sync_if_possible(file)
 }
 
 pub(crate) fn set_exact_mode(_file: &File, _mode: u32) -> io::Result<()> {
