@@ -316,12 +316,13 @@ fn rekey_can_fail_at_every_write_and_sync() {
 }
 
 fn interrupt_and_repeat_rekey(action: &str, code: i32) {
+    // The last number is the exit code of a rerun that finds the file finished, where slots cannot prove that.
     let modes = [
-        ("--new-key other", "symmetric pq symmetric"),
-        ("--new-recipients-file public", "symmetric pq pq"),
-        ("--add --new-key other", "symmetric symmetric pq symmetric"),
-        ("--remove-slot 2", "symmetric pq"),
-        ("--reencrypt --new-key other", "symmetric"),
+        ("--new-key other", "symmetric pq symmetric", 3),
+        ("-f --new-recipients-file public", "symmetric pq pq", 3),
+        ("--add --new-key other", "symmetric symmetric pq symmetric", 0),
+        ("--remove-slot ID", "symmetric pq", 1),
+        ("-f --reencrypt --new-key other", "symmetric", 0),
     ];
     for len in [100, LARGE] {
         let sandbox = Sandbox::new();
@@ -331,15 +332,16 @@ fn interrupt_and_repeat_rekey(action: &str, code: i32) {
         );
         let original = sandbox.read("f.aegisx");
         // Rewriting is the same at any size.
-        for (mode, types) in &modes[..if len == LARGE { 4 } else { 5 }] {
-            let rekey = format!("aegisx rekey -k key {mode} f.aegisx");
+        let slots = sandbox.ok("aegisx inspect --json f.aegisx").json();
+        let id = slots["slots"][1]["id"].as_str().unwrap();
+        for (mode, types, finished) in &modes[..if len == LARGE { 4 } else { 5 }] {
+            let rekey = format!("aegisx rekey -k key {} f.aegisx", mode.replace("ID", id));
             sandbox.write("f.aegisx", &original);
             sandbox.at_every("store", action, &format!("exec {rekey}"), |ran| {
                 ran.exits(code);
                 sandbox.run("aegisx decrypt -k key -k other -k id <f.aegisx | cmp - f").exits(0);
-                sandbox
-                    .run(&format!("{rekey}; aegisx verify --quick -k other -k id f.aegisx"))
-                    .exits(0);
+                assert!([0, *finished].contains(&sandbox.run(&rekey).code()), "{mode}");
+                sandbox.ok("aegisx verify --quick -k other -k id f.aegisx");
                 assert_eq!(slot_types(&sandbox), *types, "{mode}");
                 sandbox.write("f.aegisx", &original);
             });

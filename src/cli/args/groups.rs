@@ -70,11 +70,6 @@ pub(in crate::cli) struct Inputs {
     #[command(flatten)]
     pub selection: Selection,
 
-    /// Whether a skipped `.aegisx` name, or the companion of one that is gone, is news that `-q`
-    /// must not hide.
-    #[arg(skip)]
-    pub warns_of_skips: bool,
-
     #[arg(skip)]
     stdin_positions: OnceLock<Vec<usize>>,
 }

@@ -24,7 +24,7 @@ use crate::cli::terminal::names::count;
 use crate::cli::terminal::paste::encrypted_source;
 
 pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
-    let Decrypt { mut inputs, secrets, destination, copying, part, trust, parity, speed } = args;
+    let Decrypt { inputs, secrets, destination, copying, part, trust, parity, speed } = args;
     if destination.zstd {
         zstd::check_built_in()?;
     }
@@ -38,7 +38,6 @@ pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
         .into());
     }
     let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
-    inputs.warns_of_skips = !trust.signer.is_empty();
     let mut plan = Plan::to_convert(&inputs, Direction::Decrypt, &destination, console)?;
     plan.copy(copying);
     plan.name_companion(Kind::Parity, parity.parity_file)?;

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::cli::args::Destination;
 use crate::cli::credentials::{Credentials, KeyGuard};
 use crate::cli::failure::{self, Exit, Failure};
-use crate::cli::files::companion::{Companion, Kind};
+use crate::cli::files::companion::{Companion, Kind, undo};
 use crate::cli::files::direct::Bypass;
 use crate::cli::files::group;
 use crate::cli::files::identity::Identity;
@@ -189,7 +189,9 @@ impl<'a> Transfer<'a> {
         let (mut sets, mut rests) = (Vec::new(), Vec::new());
         for (job, written) in all {
             let rest = written.map(|Written { input, output, companions, verdict }| {
-                let stale = self.left_stale(job, &output, &companions);
+                let replaced = output.staged().filter(|_| self.outputs.force);
+                let undo_files = replaced.map(|old| undo::own(&old.path)).unwrap_or_default();
+                let stale = (self.left_stale(job, &output, &companions), undo_files);
                 sets.push([output].into_iter().chain(companions).collect());
                 (input, stale, verdict)
             });
@@ -198,13 +200,15 @@ impl<'a> Transfer<'a> {
         let mut commits = self.outputs.commit_all(sets).into_iter();
         let mut changed_folders = Vec::new();
         let complete = |(job, rest): (&Job, Result<_>)| {
-            let (input, stale, verdict): (Option<Input>, Vec<_>, Result<()>) = rest?;
+            let (input, (stale, undo_files), verdict): (Option<Input>, (Vec<_>, _), Result<()>) =
+                rest?;
             let committed = commits.next().context("was never committed");
             committed.flatten().with_context(|| job.target.name())?;
             for companion in &stale {
                 remove_stale(companion, self.console)?;
                 changed_folders.push(folder_of(&companion.path).to_owned());
             }
+            remove_undo_files(undo_files, &mut changed_folders)?;
             if verdict.is_ok() {
                 self.console.detail(format_args!("{} -> {}", job.name, job.target.name()));
             }
@@ -255,7 +259,9 @@ impl<'a> Transfer<'a> {
     /// `--rm`. It adds the folders in which it has removed something to `changed`.
     fn remove_input(&self, job: &Job, input: Input, changed: &mut Vec<PathBuf>) -> Result<()> {
         let companions = self.companions_to_remove(job)?;
+        let undo_files = self.undo_files_to_remove(job);
         let lives_on = input.remove()?;
+        remove_undo_files(undo_files, changed)?;
         changed.extend(job.path.as_deref().map(|path| folder_of(path).to_owned()));
         if lives_on {
             let what = "removed, but it was a link, so its data is still there";
@@ -271,6 +277,13 @@ impl<'a> Transfer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Those of a symlink lie beside its target, which stays.
+    fn undo_files_to_remove(&self, job: &Job) -> Vec<PathBuf> {
+        let path =
+            job.path.as_ref().filter(|it| self.content == Content::Secret && !it.is_symlink());
+        path.map(|path| undo::own(path)).unwrap_or_default()
     }
 
     /// Each is looked at again once it is open, so that only what was recognised is removed.
@@ -290,6 +303,15 @@ impl<'a> Transfer<'a> {
     }
 }
 
+fn remove_undo_files(paths: Vec<PathBuf>, changed_folders: &mut Vec<PathBuf>) -> Result<()> {
+    // The last goes first, since they are found by counting up.
+    for path in paths.iter().rev() {
+        std::fs::remove_file(path).with_context(|| format!("{}: not removed", show(path)))?;
+        changed_folders.push(folder_of(path).to_owned());
+    }
+    Ok(())
+}
+
 /// Removes a companion whose file has been replaced. Old parity would let a key that no longer opens
 /// the file rebuild a small payload.
 pub(super) fn remove_stale(old: &Companion, console: &Console) -> Result<()> {
@@ -303,15 +325,6 @@ pub(super) fn remove_stale(old: &Companion, console: &Console) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// For a companion whose file has been replaced.
-pub(super) fn warn_of_stale(Companion { kind, path, .. }: &Companion, console: &Console) {
-    console.warn(format_args!(
-        "{}: this {} is stale: it belongs to the file that was replaced",
-        show(path),
-        kind.noun()
-    ));
 }
 
 /// An output whose sink has finished.

@@ -85,7 +85,7 @@ impl Locked {
 
     pub fn change_in_place(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         self.refuse_if_changed()?;
-        sys::set_attribute(&self.file, OLD_RECEIPT, None);
+        sys::remove_attribute(&self.file, OLD_RECEIPT);
         let written = write();
         let is_refused = self.stamp.is_some_and(|stamp| !stamp.put_time_on(&self.file));
         written?;
@@ -142,7 +142,7 @@ impl Locked {
             .iter()
             .map(|name| format!("it was rewritten without its attribute {}", show(name)))
             .collect();
-        sys::set_attribute(new, OLD_RECEIPT, None);
+        sys::remove_attribute(new, OLD_RECEIPT);
         let old = sys::metadata_of(&self.file)?;
         sys::copy_access(&old, &self.path, new)?;
         if self.stamp.is_some_and(|stamp| !stamp.put_time_on(new)) {

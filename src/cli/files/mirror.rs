@@ -67,8 +67,9 @@ pub(super) enum Stamped<'a> {
 }
 
 impl Mirror {
-    pub(super) fn add(&mut self, path: PathBuf, source: &Metadata) {
-        self.folders.push(Folder { path, stamp: Stamp::of(source) });
+    pub(super) fn add(&mut self, path: PathBuf, source: &Path, metadata: &Metadata) {
+        let stamp = Stamp::of(metadata).map(|it| it.limited_to(|| sys::allowed_by_acl_at(source)));
+        self.folders.push(Folder { path, stamp });
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {

@@ -214,18 +214,15 @@ impl Plan {
         console: &Console,
     ) -> Result<Self> {
         let mut plan = Request::to_convert(inputs, direction, destination, console)?.gather()?;
-        plan.warn_if_empty(inputs, direction, console);
+        plan.warn_if_empty(inputs, console);
         plan.refuse_shared_outputs();
         Ok(plan)
     }
 
     /// A folder may be a mount point that lacks its disk, while a list is often empty for a reason.
-    fn warn_if_empty(&self, inputs: &Inputs, direction: Direction, console: &Console) {
+    fn warn_if_empty(&self, inputs: &Inputs, console: &Console) {
         if self.jobs.is_empty() && self.current.is_empty() && !inputs.files.is_empty() {
-            console.warn(match direction {
-                Direction::Encrypt => "found no file to encrypt",
-                Direction::Decrypt => "found no file to decrypt",
-            });
+            console.warn("found no file to encrypt");
         }
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::companion::{Companion, Kind};
+use super::companion::{Companion, Kind, undo};
 use super::exclude::{Excludes, Glob};
 use super::group;
 use super::identity::{FileMap, Identity, are_one, folded_hash};
@@ -287,7 +287,12 @@ impl Sweep<'_> {
         }
         // The file goes last, since nothing else shows whose the companions are.
         let companions = Companion::own(path, Kind::ALL.map(|kind| (kind, kind.beside(path))));
-        for doomed in companions.iter().map(|it| it.path.as_path()).chain([path]) {
+        let companions: Vec<_> = companions
+            .into_iter()
+            .map(|it| it.path)
+            .chain(undo::own(path).into_iter().rev())
+            .collect();
+        for doomed in companions.iter().map(PathBuf::as_path).chain([path]) {
             self.remove(doomed, |path| fs::remove_file(path))?;
         }
         self.removed += 1;

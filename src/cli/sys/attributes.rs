@@ -13,17 +13,8 @@ const MAX_LEN: usize = 64 << 10;
 /// These vouch for the contents, or grant them privileges.
 const OF_CONTENTS: [&str; 3] = ["security.capability", "security.evm", "security.ima"];
 
-/// Sets or removes an extended attribute, if the file system has them.
-pub(crate) fn set_attribute(file: &File, name: &str, value: Option<&[u8]>) {
-    let _ = match value {
-        Some(value) => fsetxattr(file, name, value, XattrFlags::empty()),
-        None => fremovexattr(file, name),
-    };
-}
-
-pub(crate) fn has_attribute(file: &File, name: &str, value: &[u8]) -> bool {
-    let mut found = vec![0; value.len()];
-    fgetxattr(file, name, &mut found[..]) == Ok(value.len()) && found == value
+pub(crate) fn remove_attribute(file: &File, name: &str) {
+    let _ = fremovexattr(file, name);
 }
 
 /// Copies all but the ACL, and returns the names of those that `to` would not take.

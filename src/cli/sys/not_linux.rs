@@ -90,11 +90,7 @@ pub(crate) fn allow_open_files(_more: u64) -> u64 {
 
 pub(crate) fn grow_pipe(_pipe: &File) {}
 
-pub(crate) fn set_attribute(_file: &File, _name: &str, _value: Option<&[u8]>) {}
-
-pub(crate) fn has_attribute(_file: &File, _name: &str, _value: &[u8]) -> bool {
-    false
-}
+pub(crate) fn remove_attribute(_file: &File, _name: &str) {}
 
 pub(crate) fn copy_attributes(_from: &File, _to: &File) -> Vec<String> {
     Vec::new()

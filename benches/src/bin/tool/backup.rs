@@ -4,8 +4,8 @@ use crate::race::{race_after, row};
 use crate::shell::{make_tree, peak_memory, printed, remove_output, run};
 
 pub fn backup() {
-    const SYNCED: &str = "./aegisx encrypt -k key --sync 2g -o out";
-    run("cat 1g 1g >2g && ./aegisx encrypt -k key --sync 2g && sync");
+    const SYNCED: &str = "./aegisx encrypt -k key 2g -o out";
+    run("cat 1g 1g >2g && ./aegisx encrypt -k key 2g && sync");
     let [verify, cat] = race_after(evict, 5, ["./aegisx verify -k key 2g.aegisx", "cat 2g.aegisx"]);
     row("verify 2 GiB, not cached", verify, "`cat`", cat, "0.5");
 
@@ -21,7 +21,7 @@ pub fn backup() {
         5,
         [
             SYNCED,
-            "./aegisx decrypt -k key --sync 2g.aegisx -o out",
+            "./aegisx decrypt -k key 2g.aegisx -o out",
             "cp --reflink=never 2g out && sync out",
             &fio[0],
             &fio[1],
@@ -47,7 +47,7 @@ pub fn backup() {
         || run("sync"),
         7,
         [
-            "./aegisx encrypt -k key --sync --recursive tree10000 --output-dir vault/$$ && :",
+            "./aegisx encrypt -k key --recursive tree10000 --output-dir vault/$$ && :",
             "mkdir -p vault && cp -r tree10000 vault/$$ && sync -f vault",
         ],
     );

@@ -6,8 +6,8 @@ use std::{env, fs, thread};
 use crate::race::{race, race_after, row};
 use crate::shell::{CP, make_tree, peak_memory, run, warm_pages};
 
-const ENCRYPT: &str = "./aegisx encrypt -k key 1g -o out";
-const DECRYPT: &str = "./aegisx decrypt -k key 1g.aegisx -o out";
+const ENCRYPT: &str = "./aegisx encrypt --no-sync -k key 1g -o out";
+const DECRYPT: &str = "./aegisx decrypt --no-sync -k key 1g.aegisx -o out";
 const AGE: &str = "age -R public -o out 1g";
 const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
                    --passphrase x --s2k-count 65536 -z 0";
@@ -25,18 +25,18 @@ pub fn before() {
         ("verify 1 GiB", || (), 11, "./aegisx verify -k key 1g.aegisx"),
         ("encrypt between two `cat`s", || (), 7, "cat 1g | ./aegisx encrypt -k key | cat"),
         ("decrypt between two `cat`s", || (), 7, "cat 1g.aegisx | ./aegisx decrypt -k key | cat"),
-        ("encrypt 1 byte", || (), 301, "./aegisx encrypt -k key byte -o out"),
+        ("encrypt 1 byte", || (), 301, "./aegisx encrypt --no-sync -k key byte -o out"),
         (
             "decrypt 1 MiB",
             || (),
             101,
-            "./aegisx decrypt -k key --offset 5M --length 1M 1g.aegisx -o out",
+            "./aegisx decrypt --no-sync -k key --offset 5M --length 1M 1g.aegisx -o out",
         ),
         (
             "10,000 small files",
             || (),
             7,
-            "./aegisx encrypt -k key --recursive tree10000 --output-dir vault/$$ && :",
+            "./aegisx encrypt --no-sync -k key --recursive tree10000 --output-dir vault/$$ && :",
         ),
     ];
     for (work, prepare, rounds, command) in rows {
@@ -51,7 +51,7 @@ pub fn files() {
     let [encrypt, decrypt, padded, cp] = race_after(
         warm_pages,
         15,
-        [ENCRYPT, DECRYPT, "./aegisx encrypt -k key --pad 1g -o out", CP],
+        [ENCRYPT, DECRYPT, "./aegisx encrypt --no-sync -k key --pad 1g -o out", CP],
     );
     row("encrypt 1 GiB, file to file", encrypt, "`cp`", cp, "0.75");
     row("decrypt 1 GiB, file to file", decrypt, "`cp`", cp, "0.75");
@@ -119,12 +119,12 @@ pub fn pipes() {
 pub fn small() {
     run("printf x >byte");
     let [ours, age] =
-        race(301, ["./aegisx encrypt -k key byte -o out", "age -R public -o out byte"]);
+        race(301, ["./aegisx encrypt --no-sync -k key byte -o out", "age -R public -o out byte"]);
     row("encrypt 1 byte", ours, "age", age, "0.5");
     let [ours, reference] = race(
         11,
         [
-            "./aegisx encrypt --passphrase-file pass byte -o out </dev/null",
+            "./aegisx encrypt --no-sync --passphrase-file pass byte -o out </dev/null",
             "argon2 0123456789abcdef -id -t 3 -m 18 -p 4 -r <pass",
         ],
     );
@@ -138,7 +138,7 @@ pub fn many() {
     // Each run gets a new folder: ext4 is slow to reuse the inodes of files just removed.
     let encrypt = |flags: &str, count: u32| {
         format!(
-            "ulimit -n 1024 && ./aegisx encrypt {flags} --recursive tree{count} --output-dir vault/$$"
+            "ulimit -n 1024 && ./aegisx encrypt --no-sync {flags} --recursive tree{count} --output-dir vault/$$"
         )
     };
     let [one, thousand] =
@@ -164,8 +164,8 @@ pub fn huge() {
     let [near, far] = race(
         101,
         [
-            "./aegisx decrypt -k key --offset 5M --length 1M 10m.aegisx -o out",
-            "./aegisx decrypt -k key --offset 5G --length 1M 10g.aegisx -o out",
+            "./aegisx decrypt --no-sync -k key --offset 5M --length 1M 10m.aegisx -o out",
+            "./aegisx decrypt --no-sync -k key --offset 5G --length 1M 10g.aegisx -o out",
         ],
     );
     row("1 MiB out of 10 GiB", far, "out of 10 MiB", near, "1.0");

@@ -32,7 +32,7 @@ pub fn rivals() {
         for (flag, zstd, unzstd, target) in
             [("", "", "", "0.75"), ("-z", "| zstd -T0 ", "| zstd -d ", "1.0")]
         {
-            let ours = format!("./aegisx pack -R public {flag} {tree} -o");
+            let ours = format!("./aegisx pack --no-sync -R public {flag} {tree} -o");
             let theirs = format!("tar c {tree} {zstd}| age -R public -o");
             let [pack, tar] =
                 race_after(warm_pages, 3, [&format!("{ours} out"), &format!("{theirs} out")]);
@@ -45,7 +45,7 @@ pub fn rivals() {
                 || run("sync"),
                 3,
                 [
-                    "./aegisx unpack -k id ours -C restored/$$ && :",
+                    "./aegisx unpack --no-sync -k id ours -C restored/$$ && :",
                     &format!(
                         "mkdir restored/$$ && age -d -i id theirs {unzstd}| tar x -C restored/$$"
                     ),
@@ -68,7 +68,7 @@ pub fn seek() {
             || run("rm -rf one"),
             3,
             [
-                "./aegisx unpack -k key 10g many/1999 -C one",
+                "./aegisx unpack --no-sync -k key 10g many/1999 -C one",
                 "./aegisx verify -k key --io cached 10g",
             ],
         );
@@ -82,13 +82,14 @@ pub fn seek() {
 pub fn million() {
     make_tree(100_000, 0);
     make_tree(1_000_000, 0);
-    let pack = |count: u32| format!("./aegisx pack -k key tree{count} -o out");
+    let pack = |count: u32| format!("./aegisx pack --no-sync -k key tree{count} -o out");
     let [large, small] = race(1, [&pack(1_000_000), &pack(100_000)]);
     row("`pack` a million files", large, "100,000", small, "10");
     remove_output();
-    let memory = peak_memory("pack --sync tree1000000 -o large");
+    let memory = peak_memory("pack tree1000000 -o large");
     run("./aegisx pack -k key tree100000 -o small");
-    let unpack = |name: &str| format!("./aegisx unpack -k key {name} -C restored/$$ && :");
+    let unpack =
+        |name: &str| format!("./aegisx unpack --no-sync -k key {name} -C restored/$$ && :");
     let [large, small] = race_after(|| run("sync"), 1, [&unpack("large"), &unpack("small")]);
     row("`unpack` a million files", large, "100,000", small, "10");
     println!("| `pack` of a million files: {memory:.1} MiB at its peak, for a target of 64 |");

@@ -18,7 +18,7 @@ pub fn rivals() {
         || run("rm -f out.parity out.par2 out.vol000+100.par2"),
         3,
         [
-            "./aegisx protect damaged.aegisx --parity-file out.parity",
+            "./aegisx protect --no-sync damaged.aegisx --parity-file out.parity",
             "par2 create -qq -r5 -n1 out.par2 damaged.aegisx",
         ],
     );
@@ -49,8 +49,8 @@ pub fn rivals() {
     let [with, without] = race(
         7,
         [
-            "./aegisx encrypt -k key --parity 5 1g -o out && rm out.parity",
-            "./aegisx encrypt -k key 1g -o out && :",
+            "./aegisx encrypt --no-sync -k key --parity 5 1g -o out && rm out.parity",
+            "./aegisx encrypt --no-sync -k key 1g -o out && :",
         ],
     );
     row("`encrypt --parity 5` 1 GiB", with, "without", without, "");
@@ -92,9 +92,7 @@ pub fn damage() {
 
 pub fn huge() {
     for gibibytes in [1, 10] {
-        run(&format!(
-            "head -c {gibibytes}G /dev/zero | ./aegisx encrypt -k key --sync -o damaged.aegisx"
-        ));
+        run(&format!("head -c {gibibytes}G /dev/zero | ./aegisx encrypt -k key -o damaged.aegisx"));
         let measure = |arguments: &str| {
             let figures = printed(&format!(
                 "taskset -c 0,1 time -o figures -f '%e %U %S %M' ./aegisx {arguments} -j2 damaged.aegisx >/dev/null 2>&1 && cat figures"

@@ -22,9 +22,9 @@ pub fn signatures() {
         prepare,
         11,
         [
-            "./aegisx encrypt -k key --signing-key host 1g -o out",
-            &format!("./aegisx decrypt -k key {TRUST} -o out"),
-            "./aegisx encrypt -k key 1g -o out",
+            "./aegisx encrypt --no-sync -k key --signing-key host 1g -o out",
+            &format!("./aegisx decrypt --no-sync -k key {TRUST} -o out"),
+            "./aegisx encrypt --no-sync -k key 1g -o out",
             CP,
         ],
     );
@@ -36,8 +36,8 @@ pub fn signatures() {
         prepare,
         3,
         [
-            "./aegisx encrypt -k key --signing-key host 1g -o out",
-            &format!("./aegisx decrypt -k key {TRUST} -o out"),
+            "./aegisx encrypt --no-sync -k key --signing-key host 1g -o out",
+            &format!("./aegisx decrypt --no-sync -k key {TRUST} -o out"),
             "age -R public -o out 1g && ssh-keygen -q -Y sign -n file -f host out",
         ],
     );

@@ -29,8 +29,11 @@ impl Transfer<'_> {
         if self.removes_inputs() {
             report += &format!("remove {}\n", job.name);
             let path = job.path.as_ref().filter(|_| self.content == Content::Secret);
-            for companion in path.map(|path| job.companions_of(path)).unwrap_or_default() {
-                report += &format!("remove {}\n", show(companion.path));
+            let companions = path.map(|path| job.companions_of(path)).unwrap_or_default();
+            for path in
+                companions.into_iter().map(|it| it.path).chain(self.undo_files_to_remove(job))
+            {
+                report += &format!("remove {}\n", show(path));
             }
         }
         Outcome { report, result: Ok(()) }

@@ -254,7 +254,9 @@ impl Gathering<'_> {
     fn entry(&mut self, entry: Entry, mirrored: impl Fn(&Path) -> Option<PathBuf>) {
         match entry {
             Entry::Folder(path, metadata) => {
-                mirrored(&path).into_iter().for_each(|path| self.plan.mirror.add(path, &metadata));
+                if let Some(copy) = mirrored(&path) {
+                    self.plan.mirror.add(copy, &path, &metadata);
+                }
             }
             Entry::File(path) => {
                 let mirrored = mirrored(&path);

@@ -34,7 +34,7 @@ impl Plan {
         let request = Request::to_convert(inputs, direction, destination, console)?;
         let mut plan = Request { update: Some(update), ..request }.gather()?;
         plan.updates = true;
-        plan.warn_if_empty(inputs, direction, console);
+        plan.warn_if_empty(inputs, console);
         plan.refuse_shared_outputs();
         plan.refuse_outputs_that_are_one(console);
         Ok(plan)
