@@ -159,7 +159,7 @@ fn a_plugins_recipient_is_named_removed_and_never_doubled() {
     sandbox.run(only).exits(0).never_says("locks you out");
     let own =
         "aegisx encrypt -k id -o own f; aegisx rekey -k id --only --new-recipients-file id.pub own";
-    sandbox.run(own).exits(0).says("this may lock you out");
+    sandbox.run(own).exits(0).says("added alice (yours)").never_says("warning");
     let remove = "aegisx rekey -k id --names bob.pub f.aegisx --remove-recipient";
     let bob = bech32("age1mock", "bob").to_uppercase();
     sandbox.run(&format!("{remove} {bob}")).exits(0).says("removed bob");
@@ -229,7 +229,7 @@ fn real_plugins_wrap_and_unwrap() {
     let cannot_wrap = "age-plugin-tagtest ended before it was done (exit status: 1): recipient-v1";
     sandbox.refuses("aegisx encrypt -k plugin --rm f", 1, cannot_wrap);
 
-    let rekey = "aegisx rekey -k plugin --reencrypt --new-recipients-file plugin.pub tag.aegisx";
+    let rekey = "aegisx rekey -fk plugin --reencrypt --new-recipients-file plugin.pub tag.aegisx";
     sandbox.run(rekey).exits(0).says("kept token (yours); removed 1 symmetric slot");
     sandbox.ok("aegisx decrypt -k plugin <tag.aegisx | cmp - f");
 

@@ -178,7 +178,7 @@ fn a_protected_key_counts_as_the_users_own_in_a_rekey() {
     let sandbox = with_corpus();
     for key in ["protected", "ssh-protected"] {
         for new in ["--new-recipients-file ssh.pub", &format!("--new-key {key}")] {
-            sandbox.aegisx("encrypt -k key -k ssh -fo x pass").ok();
+            sandbox.aegisx(format!("encrypt -k ssh -r {} -fo x pass", joined::ALICE)).ok();
             let rekey = format!("rekey -k {key} --key-passphrase-file pass --only {new} x");
             sandbox.aegisx(rekey).run().exits(0).says("(yours); removed").never_says("warning");
         }
@@ -215,7 +215,7 @@ fn a_dry_run_foresees_a_stale_signature() {
         sandbox.aegisx(format!("rekey -qk key --new-key other --dry-run {mode} pass.aegisx"))
     };
     rekey("--only").ok();
-    rekey("--reencrypt").run().exits(0).says("its signature would be stale");
+    rekey("--reencrypt").refuses(1, "--reencrypt removes the signature");
 }
 
 #[test]
@@ -230,8 +230,9 @@ fn rm_spares_the_key_that_opens_the_output_however_it_was_given() {
     for key in ["ssh", "ssh-protected", "ssh-as-x25519"] {
         encrypt(&format!("-R ssh.pub -o x {key}")).refuses(1, refusal);
     }
-    // Another key, and one that is not the last way in.
-    encrypt("-R ssh.pub other").ok();
+    encrypt("-R ssh.pub other").refuses(1, refusal);
+    // With a key file or a passphrase that stays, no key is the last way in.
+    encrypt("-R ssh.pub -k key other").ok();
     encrypt("-R ssh.pub -k key -fo x ssh").ok();
     encrypt(&format!("-R ssh.pub --passphrase-file pass {CHEAP} ssh-protected")).ok();
     assert_eq!(sandbox.decrypt("-k ssh-as-x25519", "other.aegisx"), b"22".repeat(32));

@@ -3,7 +3,7 @@
 use super::{public_key, text, with_corpus};
 use crate::portable::run::*;
 
-const ALICE: &str = "age1xkq8943ktzqdrth2x2ddlyfp8qu9rmfp528rka0fvhgd9ngkvf2qu2snyf";
+pub(super) const ALICE: &str = "age1xkq8943ktzqdrth2x2ddlyfp8qu9rmfp528rka0fvhgd9ngkvf2qu2snyf";
 const IN_A_COMMENT: &str = "a key stands inside a comment";
 
 fn of_age_corpus(name: &str) -> String {
