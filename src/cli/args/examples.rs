@@ -164,7 +164,10 @@ Examples:
   aegisx repair /mnt/old/db.aegisx -o db.aegisx
 
   # When both of its headers are gone
-  aegisx repair --saved-header db.aegisx -o rescued.aegisx";
+  aegisx repair --saved-header db.aegisx -o rescued.aegisx
+
+  # Take back a repair that had no key, if the file then fails with one
+  aegisx repair --undo db.aegisx.undo db.aegisx";
 
 pub(super) const KEYGEN: &str = "\
 Examples:

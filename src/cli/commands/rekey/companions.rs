@@ -12,7 +12,7 @@ use super::request::{Mode, Request};
 use super::rules::StrayParity;
 use crate::cli::commands::parity::make::explain_read_back;
 use crate::cli::failure::{self, Failure};
-use crate::cli::files::companion::{Companion, Kind, fixed_of};
+use crate::cli::files::companion::{Companion, Kind, fixed_of, undo};
 use crate::cli::files::direct::Bypass;
 use crate::cli::files::locked::{Locked, Rewriting};
 use crate::cli::files::paths::{folder_of, followed};
@@ -29,6 +29,7 @@ pub(super) struct Companions<'a> {
     parity: Vec<Companion>,
     pub signatures: Vec<Companion>,
     pub stray_parity: Vec<StrayParity>,
+    undo_files: Vec<PathBuf>,
     console: &'a Console,
 }
 
@@ -76,7 +77,8 @@ impl<'a> Companions<'a> {
                 _ => {}
             }
         }
-        Ok(Self { parity, signatures, stray_parity, console })
+        let undo_files = job.path.as_deref().map(undo::own).unwrap_or_default();
+        Ok(Self { parity, signatures, stray_parity, undo_files, console })
     }
 
     /// The most hard links that a parity file has.
@@ -151,6 +153,13 @@ impl<'a> Companions<'a> {
         self.parity.iter().try_for_each(|parity| remove(parity, &followed(&parity.path)))
     }
 
+    /// They hold parts of the old payload, and are of no use once all of that has been authenticated.
+    /// The newest goes first, because the search for them stops at a gap in their numbers.
+    pub fn remove_undo_files(&self, old: &Locked) -> Result<()> {
+        old.refuse_if_changed()?;
+        self.undo_files.iter().rev().try_for_each(|path| remove_durably(path))
+    }
+
     pub fn remove_signatures(&self) -> Result<()> {
         self.signatures.iter().try_for_each(|signature| remove(signature, &signature.path))
     }
@@ -188,8 +197,12 @@ impl<'a> Companions<'a> {
 /// Removes `path`, unless a newer backup's companion has taken the place of this one.
 fn remove(companion: &Companion, path: &Path) -> Result<()> {
     if Companion::at(companion.kind, path)?.is_some_and(|now| now.fixed == companion.fixed) {
-        (fs::remove_file(path).and_then(|()| sys::sync_folder(folder_of(path))))
-            .with_context(|| format!("{} could not be removed", show(path)))?;
+        remove_durably(path)?;
     }
     Ok(())
+}
+
+fn remove_durably(path: &Path) -> Result<()> {
+    (fs::remove_file(path).and_then(|()| sys::sync_folder(folder_of(path))))
+        .with_context(|| format!("{} could not be removed", show(path)))
 }

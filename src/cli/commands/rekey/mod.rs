@@ -257,6 +257,9 @@ impl Rekeying<'_> {
         if let Some((checked, digest)) = checked.zip(digest) {
             checked.sign(digest, &companions.signatures)?;
         }
+        if header.is_none() {
+            companions.remove_undo_files(locked)?;
+        }
         match header {
             Some(header) => companions.save_header(&header, false)?,
             None if is_armored => companions.remove_parity(locked)?,

@@ -193,6 +193,20 @@ fn parity_of_an_earlier_version_is_made_anew_or_stops_a_removal() {
 }
 
 #[test]
+fn undo_files_go_with_the_old_payload() {
+    let sandbox = Sandbox::with_file(9000);
+    sandbox.aegisx("protect f.aegisx").ok();
+    for offset in [1000, 6000] {
+        sandbox.edit("f.aegisx", "f.aegisx", |file| file[offset] ^= 1);
+        sandbox.aegisx("repair f.aegisx").run().exits(0);
+    }
+    for (mode, left) in [("--add", 2), ("--reencrypt", 0)] {
+        sandbox.aegisx(format!("rekey -qk key {mode} --new-key other f.aegisx")).ok();
+        assert_eq!(sandbox.names("f.aegisx.undo").len(), left);
+    }
+}
+
+#[test]
 fn reencrypt_of_a_signed_file() {
     let sandbox = Sandbox::with_signed_file(100);
     let rekey = "rekey -k key --reencrypt --new-key other f.aegisx";
