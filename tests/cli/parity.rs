@@ -146,7 +146,14 @@ fn a_failed_write_costs_neither_the_input_nor_the_old_parity() {
     let script = "rm -f out out.parity; cp f in; aegisx encrypt -k key --parity 5 --rm in -o out";
     for action in ["fail", "kill"] {
         sandbox.at_every("store", action, script, |ran| {
-            assert!(ran.code() != 0 && sandbox.read("in") == data(20_000));
+            assert_ne!(ran.code(), 0);
+            // The last sync is that of the removal.
+            if sandbox.has("in") {
+                assert!(sandbox.read("in") == data(20_000));
+            } else {
+                sandbox.aegisx("verify --no-key out").ok();
+                assert!(sandbox.decrypt("-k key", "out") == data(20_000));
+            }
         });
         sandbox.aegisx("verify --no-key out").ok();
         sandbox.at_every("store", action, "aegisx protect -f --parity 50 f.aegisx", |ran| {
@@ -266,11 +273,10 @@ fn a_backup_that_takes_the_name_meanwhile_keeps_its_parity() {
 }
 
 #[test]
-fn a_rekey_warns_of_parity_on_a_disk_that_is_not_there() {
+fn a_rekey_removes_no_slot_while_its_parity_is_on_a_disk_that_is_not_there() {
     let sandbox = Sandbox::with_file(10);
-    let script =
-        "ln -s unmounted/p f.aegisx.parity; aegisx rekey -q -k key --new-key other f.aegisx";
-    sandbox.run(script).exits(0).says("keeps the old slots");
+    sandbox.ok("ln -s unmounted/p f.aegisx.parity");
+    sandbox.refuses("aegisx rekey -q -k key --new-key other f.aegisx", 1, "keeps the old slots");
 }
 
 #[test]

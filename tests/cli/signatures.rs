@@ -109,8 +109,9 @@ fn an_input_is_removed_only_once_its_signature_is_stored() {
         "cp f g; rm -f g.aegisx*; aegisx encrypt -k key --signing-key web1 --label etc --rm g";
     for action in ["fail", "kill"] {
         sandbox.at_every("store", action, script, |ran| {
-            assert!(ran.code() != 0 && sandbox.read("g") == data(10));
-            if sandbox.has("g.aegisx.sig") {
+            // The last sync is that of the removal.
+            assert!(ran.code() != 0 && (!sandbox.has("g") || sandbox.read("g") == data(10)));
+            if sandbox.has("g.aegisx.sig") || !sandbox.has("g") {
                 sandbox.accepts("g.aegisx");
             }
         });

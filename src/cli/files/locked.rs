@@ -106,15 +106,6 @@ impl Locked {
         Ok(sys::sync_folder(folder_of(&self.path))?)
     }
 
-    pub fn replace(
-        self,
-        staged: Staged,
-        words: &Rewriting,
-        _: impl FnOnce(&File),
-    ) -> Result<Vec<String>> {
-        self.rewrite(staged, words)
-    }
-
     /// Puts `staged` in the file's place, and returns what to warn of.
     pub fn rewrite(self, staged: Staged, words: &Rewriting) -> Result<Vec<String>> {
         let warnings = self.pass_on_metadata(staged.file(), words)?;

@@ -55,11 +55,12 @@ fn encrypt_takes_a_companion_like_any_file() {
 }
 
 #[test]
-fn a_companion_that_outlives_its_payload_is_named_as_stale() {
+fn a_companion_goes_with_its_payload_and_a_stranger_stays() {
     let sandbox = with_tree();
     let replace =
         |name| sandbox.aegisx(format!("encrypt -k key -af -o d/{name}.aegisx")).pipe("new");
-    replace("own").run().exits(0).says("own.aegisx.parity: this parity file is stale");
+    replace("own").run().exits(0).says("own.aegisx.parity: removed");
+    assert!(!sandbox.has("d/own.aegisx.parity"));
     replace("gpg").ok();
     assert_eq!(sandbox.read("d/gpg.aegisx.parity"), data(200));
 }

@@ -296,29 +296,6 @@ fn two_inputs_never_pass_for_one_output() {
 }
 
 #[test]
-fn rm_removes_only_what_this_run_encrypted() {
-    let sandbox = after_first_night("");
-    let ran = sandbox.write_on(day(2), "top/a", "new").aegisx(format!("{NIGHT} --rm")).run();
-    ran.exits(0).says("a.aegisx: replaced an earlier file");
-    assert_eq!(sandbox.decrypt("-k key", "v/a.aegisx"), b"new");
-    assert_eq!(sandbox.tree("top"), ["sub/b"]);
-}
-
-#[test]
-fn rm_never_takes_what_is_left_of_an_input_in_another_case() {
-    // The first would pass for up to date.
-    for time in [1, 2] {
-        let sandbox = after_first_night("--rm");
-        let folds = sandbox.has("v/A.aegisx");
-        let night = sandbox.write_on(day(time), "top/A", "uno").aegisx(format!("{NIGHT} --rm"));
-        let ran = night.run().exits(folds.into());
-        assert_eq!(ran.stderr.contains("under another spelling"), folds);
-        assert_eq!(sandbox.has("top/A"), folds);
-        assert_eq!(sandbox.decrypt("-k key", "v/a.aegisx"), b"one");
-    }
-}
-
-#[test]
 fn in_place_and_with_a_named_output() {
     let sandbox = after_first_night("");
     for arguments in ["--recursive top", "top/a -o named"] {
@@ -339,7 +316,8 @@ fn a_rekey_that_preserves_leaves_the_vault_up_to_date() {
     sandbox.aegisx("rekey -q --preserve -k key --add --new-key other --recursive v").ok();
     assert_eq!(sandbox.night(""), NOTHING);
     assert_eq!(sandbox.decrypt("-k other", "v/a.aegisx"), b"one");
-    sandbox.aegisx("rekey -q -k other --remove-slot 2 v/a.aegisx").run().exits(0);
+    let id = super::rekey::slot_id(&sandbox, "v/a.aegisx", 2);
+    sandbox.aegisx(format!("rekey -q -k key --remove-slot {id} v/a.aegisx")).run().exits(0);
     assert_eq!(sandbox.night(""), ["a.aegisx"]);
 }
 

@@ -227,9 +227,10 @@ fn a_rekey_behind_the_back_of_the_parity_moves_the_payload_and_nothing_else() {
 fn every_rekey_leaves_the_parity_valid_with_no_old_slot_in_it() {
     for len in [1000, LARGE] {
         let sandbox = protected(len, "");
+        let first = super::rekey::slot_id(&sandbox, FILE, 1);
         for change in [
             "-k key --add --new-key other",
-            "-k other --remove-slot 1",
+            &format!("-k other --remove-slot {first}"),
             "-k other --new-key key",
             "-k key --reencrypt --new-key other",
         ] {

@@ -248,9 +248,10 @@ fn a_signature_survives_every_rekey_but_a_new_payload() {
     for len in [10, LARGE] {
         let sandbox = Sandbox::with_signed_file(len);
         let signature = sandbox.read("f.aegisx.sig");
+        let first = super::rekey::slot_id(&sandbox, "f.aegisx", 1);
         for mode in [
             "-k key --add --new-key other",
-            "-k other --remove-slot 1",
+            &format!("-k other --remove-slot {first}"),
             "-k other --new-key key",
             "-k key --only --new-key other",
         ] {
@@ -261,11 +262,9 @@ fn a_signature_survives_every_rekey_but_a_new_payload() {
         sandbox.aegisx("rekey -k other --repair f.aegisx").run().exits(0);
         assert!(sandbox.decrypt("-k other --signer web1.pub", "f.aegisx") == data(len));
 
-        let reencrypt = sandbox.aegisx("rekey -k other --reencrypt --new-key key --json f.aegisx");
-        let ran = reencrypt.run().exits(0).says("its signature is stale");
-        assert!(ran.json()["warnings"].to_string().contains("its signature is stale"));
+        let reencrypt = sandbox.aegisx("rekey -k other --reencrypt --new-key key f.aegisx");
+        reencrypt.refuses(1, "it is signed");
         assert_eq!(sandbox.read("f.aegisx.sig"), signature);
-        sandbox.aegisx("verify -k key --signer web1.pub f.aegisx").run().exits(7).says("stale");
     }
 }
 
@@ -279,13 +278,8 @@ fn nothing_at_a_signatures_name_is_replaced_without_force() {
     sandbox.aegisx("encrypt -k key -f --signing-key web1 --label etc -o g f").ok();
     sandbox.accepts("g");
 
-    let signature = sandbox.read("g.sig");
-    sandbox
-        .aegisx("encrypt -k key -f -o g f")
-        .run()
-        .exits(0)
-        .says("g.sig: this signature is stale");
-    assert_eq!(sandbox.read("g.sig"), signature);
+    sandbox.aegisx("encrypt -k key -f -o g f").run().exits(0).says("g.sig: removed");
+    assert!(!sandbox.has("g.sig"));
     sandbox.aegisx("sign -f --signing-key web1 --label etc g").ok();
     sandbox.accepts("g");
 }

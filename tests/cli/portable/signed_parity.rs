@@ -89,7 +89,7 @@ fn damage_that_the_parity_shows_is_neither_signed_nor_reencrypted() {
     sandbox.edit(FILE, FILE, |file| file[5000] ^= 1);
     sign().refuses(4, "`aegisx repair` can repair it");
     let rekey = |flags| sandbox.aegisx(format!("rekey -k key --new-key other {flags} f.aegisx"));
-    rekey("--reencrypt").refuses(4, "try `aegisx repair` first");
+    rekey("--reencrypt -f").refuses(4, "try `aegisx repair` first");
     sandbox.edit(FILE, FILE, |file| file.truncate(99_000));
     rekey("").refuses(4, "try `aegisx repair` first");
 }

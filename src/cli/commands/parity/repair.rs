@@ -155,10 +155,7 @@ impl Repairing<'_> {
             }
             keep_undo()?;
             drop((protected, input));
-            locked
-                .replace(staged, &REWRITING, |_| ())?
-                .iter()
-                .for_each(|warning| self.warn(job, warning));
+            locked.rewrite(staged, &REWRITING)?.iter().for_each(|warning| self.warn(job, warning));
             Locked::open(job)?
         };
         self.conclude(job, &locked, None, lost)?;

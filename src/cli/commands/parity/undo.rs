@@ -139,7 +139,7 @@ impl<'a> Undoing<'a> {
         } else {
             let mut staged = locked.stage(Bypass::Never)?;
             self.undo.copy_to(file, header, &mut staged)?;
-            for warning in locked.replace(staged, &REWRITING, |_| ())? {
+            for warning in locked.rewrite(staged, &REWRITING)? {
                 self.console.warn(format_args!("{}: {warning}", job.name));
             }
         }
@@ -162,7 +162,7 @@ impl<'a> Undoing<'a> {
             Err(error @ Error::Write(_)) => return Err(error).context(target.name()),
             copied => copied?,
         }
-        commit_copy(job, outputs, output, Some(header.fixed())).context(target.name())
+        commit_copy(job, outputs, output, Some(header.fixed()), self.console).context(target.name())
     }
 
     /// By either copy, since an interrupted undo may have put the damage back into the first.

@@ -143,7 +143,7 @@ fn a_copy_that_replaces_another_file_takes_its_companions_away() {
     let sandbox = Sandbox::with_signed_file(9000);
     sandbox.aegisx("protect f.aegisx").ok();
     sandbox.aegisx("encrypt -k key --parity 5 f -o g").ok();
-    sandbox.aegisx("repair g -fo f.aegisx").ok();
+    sandbox.aegisx("repair g -fo f.aegisx").run().exits(0).says("f.aegisx.sig: removed");
     assert_eq!(sandbox.names(FILE), [FILE]);
     sandbox.aegisx("protect f.aegisx").ok();
     sandbox.aegisx("repair g -fo f.aegisx").ok();

@@ -1,19 +1,19 @@
 //! `repair -o`, which leaves the damaged file as it is.
 
-use std::fs;
-
 use aegisx::Error;
 use anyhow::{Context, Result};
 
 use super::{Repairing, own_parity};
 use crate::cli::commands::parity::make::Stored;
+use crate::cli::commands::transfer::remove_stale;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::files::input::Input;
 use crate::cli::files::output::{Content, Output, Outputs, Target};
 use crate::cli::files::paths::folder_of;
 use crate::cli::files::plan::Job;
 use crate::cli::sys;
-use crate::cli::terminal::names::{count, show};
+use crate::cli::terminal::console::Console;
+use crate::cli::terminal::names::count;
 
 impl Repairing<'_> {
     pub(super) fn to_output(&self, job: &Job, mut input: Input, target: &Target) -> Result<()> {
@@ -46,7 +46,8 @@ impl Repairing<'_> {
             return Err(Failure::with_exit(Exit::Damaged, message).hint(hint).into());
         }
         let fixed = protected.header().map(|header| header.fixed());
-        commit_copy(job, &self.outputs, output, fixed).with_context(|| target.name())?;
+        commit_copy(job, &self.outputs, output, fixed, self.console)
+            .with_context(|| target.name())?;
         if borrows_header {
             self.warn(
                 job,
@@ -80,15 +81,13 @@ pub(in crate::cli::commands::parity) fn commit_copy(
     outputs: &Outputs,
     output: Output,
     fixed: Option<[u8; 32]>,
+    console: &Console,
 ) -> Result<()> {
     let replaced = output.staged().map(|staged| job.companions_of(&staged.path));
     outputs.commit(output)?;
     for stale in replaced.into_iter().flatten().filter(|old| Some(old.fixed) != fixed) {
-        fs::remove_file(&stale.path)
-            .and_then(|()| sys::sync_folder(folder_of(&stale.path)))
-            .with_context(|| {
-                format!("it is in place, but the stale {} is too", show(&stale.path))
-            })?;
+        remove_stale(&stale, console)?;
+        sys::sync_folder(folder_of(&stale.path))?;
     }
     Ok(())
 }
