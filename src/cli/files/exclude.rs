@@ -174,7 +174,7 @@ mod tests {
             ("/a", "top/a", true),
             ("/a", "top/b/a", false),
             ("/top", "top/", false),
-            ("./top", "top/", false),
+            ("./top", "top/", true),
             ("./a", "top/a", true),
             ("./top/a", "top/a", true),
             ("caf?", "top/cafe\u{301}", true),

@@ -62,16 +62,10 @@ fn apply_acl(attributes: &Attributes, file: &File, has_group: bool) -> (u32, Res
     }
     let mode = attributes.mode_without_acl();
     match remove_acl(file, ACL) {
-        Ok(()) => (if has_group { mode } else { for_any_group(mode) }, result),
+        Ok(()) => (if has_group { mode } else { sys::mode_in_other_group(mode) }, result),
         // The group's bits would become the mask of an ACL that is not the archive's.
         Err(error) => (mode & PRIVATE, result.and(Err(error))),
     }
-}
-
-/// With another group, the members of two groups change places with everyone else. So both classes
-/// keep only the rights that both had.
-fn for_any_group(mode: u32) -> u32 {
-    mode & PRIVATE | ((mode & mode >> 3 & 0o7) * 0o11)
 }
 
 fn acl_of(file: &File, name: &str) -> Option<Vec<u8>> {
@@ -94,7 +88,7 @@ pub(super) fn take_over(attributes: &Attributes, file: &File, rules: &Rules) -> 
     };
     let mut archived = attributes.mode_without_acl();
     if group_for(attributes, rules) != Some(now.owner.group) {
-        archived = for_any_group(archived);
+        archived = sys::mode_in_other_group(archived);
     }
     let mode = 0o700 | own & archived & 0o077 | (now.mode | attributes.mode) & 0o1000;
     if mode != now.mode {
@@ -107,7 +101,7 @@ pub(super) fn take_over(attributes: &Attributes, file: &File, rules: &Rules) -> 
 /// Whether a folder that stays as it is lets someone pass whom the archive's folder kept out.
 pub(super) fn is_more_open(now: &Status, archived: &Attributes, rules: &Rules) -> bool {
     let has_group = group_for(archived, rules) == Some(now.owner.group);
-    let mode = if has_group { archived.mode } else { for_any_group(archived.mode) };
+    let mode = if has_group { archived.mode } else { sys::mode_in_other_group(archived.mode) };
     now.mode & !mode & 0o011 != 0
 }
 
