@@ -27,16 +27,31 @@
 //!
 //! [`EncryptedFile`] does more with a file that is stored: parallel reads, ranges, verifying,
 //! salvage, inspecting and rekeying. A [`SigningKey`] signs a file's [`Digest`], and a [`Verifier`]
-//! accepts the signature. The command is built on this API alone.
+//! accepts the signature.
 //!
 //! Turn off the default `cli` feature to build without the command's dependencies.
 
+#[cfg(feature = "cli")]
+mod archive;
+#[cfg(feature = "cli")]
+mod bench;
 mod cipher;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod companion;
+#[cfg(feature = "cli")]
+mod convert;
+#[cfg(feature = "cli")]
+mod credentials;
 mod decryptor;
 mod encryptor;
 mod error;
 mod file;
 mod format;
+#[cfg(feature = "cli")]
+mod fs;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 #[path = "../fuzz/harness.rs"]
@@ -45,10 +60,22 @@ mod io;
 mod keyring;
 mod keys;
 mod machine;
+#[cfg(feature = "cli")]
+mod mirror;
 mod parity;
 mod payload;
+#[cfg(feature = "cli")]
+mod rekey;
+#[cfg(feature = "cli")]
+mod report;
 mod sampler;
+#[cfg(feature = "cli")]
+mod select;
+#[cfg(feature = "cli")]
+mod setup;
 mod signature;
+#[cfg(feature = "cli")]
+mod stored;
 mod sys;
 
 pub use cipher::{Backend, Cipher, Family};

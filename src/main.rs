@@ -1,7 +1,5 @@
-//! The `aegisx` command. It uses only the library's public API.
-
-mod cli;
+//! The `aegisx` command.
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    aegisx::cli::main()
 }

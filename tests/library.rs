@@ -241,7 +241,10 @@ fn a_source_of_passphrases_is_asked_only_when_no_key_opens_and_may_fail() {
     assert!(asking.check().is_ok() && matches!(asking.new_file(), Err(Error::Credential(_))));
     let both = encryptor.passphrase(&Passphrase::new("x").unwrap()).kdf_cost(8, 1, 1);
     let file = both.writer(Vec::new()).unwrap().finish().unwrap();
-    assert_eq!(read_all(&decryptor.passphrase_from(Arc::new(Cancelled)), &file).unwrap(), []);
+    assert_eq!(
+        read_all(&decryptor.passphrase_from(Arc::new(Cancelled)), &file).unwrap(),
+        [0_u8; 0]
+    );
     let error = read_all(&pair().1.passphrase_from(Arc::new(Cancelled)), &file).unwrap_err();
     assert_eq!(error.to_string(), "cancelled");
 }

@@ -1,41 +1,42 @@
-//! The `aegisx` command.
+//! The `aegisx` command: flags, prompts, wording and exit codes.
 
-mod archive;
-mod args;
-mod commands;
-mod credentials;
-mod failure;
-mod files;
-mod jobs;
-mod slot_id;
-mod sys;
-mod terminal;
+pub(crate) mod args;
+pub(crate) mod commands;
+pub(crate) mod exit;
+pub(crate) mod terminal;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use self::args::Cli;
-use self::failure::Exit;
+use self::args::{Cli, Command};
 use self::terminal::console::Console;
 use self::terminal::prompt;
+use crate::report::Reporter;
+use crate::sys;
 
 /// Runs the command line of this process.
-pub(crate) fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     sys::disable_core_dumps();
     sys::survive_file_size_limit();
     let cli = match Cli::from_process() {
         Ok(cli) => cli,
-        Err(exit) => return exit.into(),
+        Err(code) => return code,
     };
-    let console = Console::new(&cli.messages);
-    let result = commands::run(cli.command, &console);
+    let console = Arc::new(Console::new(&cli.messages));
+    let reporter = Reporter::new(console.clone());
+    let reads_members = matches!(cli.command, Command::List(_) | Command::Unpack(_));
+    let result = commands::run(cli.command, &reporter);
     console.end_progress();
     // By now every unfinished output has been dropped, and so removed.
-    let exit = result.unwrap_or_else(|error| console.fail(&error));
-    console.sum_up_errors();
-    if exit != Exit::Success {
+    let code = match result {
+        Ok(()) => exit::of_tally(&reporter, reads_members),
+        Err(error) => exit::fail(&error, &reporter),
+    };
+    reporter.sum_up_errors();
+    if code != 0 {
         #[cfg(unix)]
         sys::yield_to_signal();
         prompt::discard_rest_of_paste();
     }
-    exit.into()
+    code.into()
 }

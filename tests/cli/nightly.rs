@@ -108,8 +108,11 @@ fn a_signature_must_be_this_run_s_own() {
             cp v/a.aegisx before; {NIGHT} --signing-key {key} {label}; cmp before v/a.aegisx"
         ));
     }
-    sandbox.run(&format!("echo new >top/a; rm top/b; {NIGHT}")).exits(0).says("signature is stale");
-    assert_eq!(sandbox.ok("ls v").text(), "a.aegisx\na.aegisx.sig\n");
+    sandbox
+        .run(&format!("echo new >top/a; rm top/b; {NIGHT}"))
+        .exits(0)
+        .says("a.aegisx.sig: removed");
+    assert_eq!(sandbox.ok("ls v").text(), "a.aegisx\n");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
 #[command(mut_arg("armor", |flag| flag.hide_short_help(true)))]
 #[command(mut_arg("dry_run", |flag| flag.help("Print the names that would be packed, and write nothing")))]
 #[command(mut_arg("preserve", |flag| flag.help("Give the archive itself the time and the mode of PATH").long_help(None)))]
-pub(in crate::cli) struct Pack {
+pub(crate) struct Pack {
     /// The folders and files to pack
     #[arg(value_name = "PATH", required_unless_present = "files_from", hide_short_help = true)]
     pub paths: Vec<PathBuf>,
@@ -38,7 +38,7 @@ pub(in crate::cli) struct Pack {
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
-pub(in crate::cli) struct PackOutput {
+pub(crate) struct PackOutput {
     /// Write to PATH; - is stdout
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
@@ -62,7 +62,7 @@ pub(in crate::cli) struct PackOutput {
 }
 
 #[derive(Args)]
-pub(in crate::cli) struct Archive {
+pub(crate) struct Archive {
     /// The archive; - is stdin
     #[arg(value_name = "ARCHIVE", default_value = "-", hide_default_value = true)]
     pub path: PathBuf,
@@ -93,7 +93,7 @@ pub(in crate::cli) struct Archive {
 
 #[derive(Args)]
 #[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
-pub(in crate::cli) struct List {
+pub(crate) struct List {
     /// Print one JSON object a line, for each member
     #[arg(long)]
     pub json: bool,
@@ -105,7 +105,7 @@ pub(in crate::cli) struct List {
 #[derive(Args)]
 #[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
 #[command(mut_arg("sync", |flag| flag.help("Has no effect, since files and folders are synced by default")))]
-pub(in crate::cli) struct Unpack {
+pub(crate) struct Unpack {
     /// Restore under DIR, and make it if need be
     #[arg(short = 'C', long, alias = "output-dir", value_name = "DIR", default_value = ".", value_hint = ValueHint::DirPath)]
     pub directory: PathBuf,

@@ -8,7 +8,7 @@ use clap::Args;
 use super::values::{self, BackendName, CipherName};
 
 #[derive(Args)]
-pub(in crate::cli) struct Bench {
+pub(crate) struct Bench {
     /// Time just these message sizes, as in 64,4K,64K
     #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = values::bench_size)]
     pub sizes: Vec<usize>,

@@ -9,7 +9,7 @@ use super::{
 };
 
 #[derive(Args)]
-pub(in crate::cli) struct Encrypt {
+pub(crate) struct Encrypt {
     #[command(flatten)]
     pub inputs: Inputs,
 
@@ -40,7 +40,7 @@ pub(in crate::cli) struct Encrypt {
 #[command(next_display_order = 50)]
 // A heading of its own would push `-h` past one screen.
 #[command(mut_arg("signing_key", |flag| flag.help_heading(CREDENTIALS)))]
-pub(in crate::cli) struct Sealing {
+pub(crate) struct Sealing {
     #[command(flatten)]
     pub secrets: Secrets,
     #[command(flatten)]
@@ -60,7 +60,7 @@ pub(in crate::cli) struct Sealing {
 }
 
 #[derive(Args)]
-pub(in crate::cli) struct Filter {
+pub(crate) struct Filter {
     /// Decrypt
     #[arg(short, long)]
     pub decrypt: bool,

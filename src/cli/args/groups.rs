@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use aegisx::Argon2Cost;
 use anyhow::Result;
 use clap::{ArgGroup, Args, ValueEnum, ValueHint};
 
 use super::Selection;
 use super::values::{self, BackendName, CipherName};
-use crate::cli::failure::Failure;
-use crate::cli::files::paths::is_stdin;
-use crate::cli::files::staged::Durability;
+use crate::credentials::options::CredentialFlags;
+use crate::format::Argon2Cost;
+use crate::fs::paths::is_stdin;
+use crate::fs::staged::Durability;
+use crate::report::failure::Failure;
 
-pub(in crate::cli) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
+pub(crate) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
 
 pub(super) const CREDENTIALS: &str = "Credentials";
 const NEW_CREDENTIALS: &str = "New credentials";
@@ -25,7 +26,7 @@ const SPEED: &str = "Cipher and speed";
 
 #[derive(Args, Default)]
 #[command(next_display_order = 100)]
-pub(in crate::cli) struct Messages {
+pub(crate) struct Messages {
     /// Print only errors and warnings
     #[arg(short, long, global = true, hide_short_help = true, conflicts_with = "verbose")]
     pub quiet: bool,
@@ -46,7 +47,7 @@ pub(in crate::cli) struct Messages {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub(in crate::cli) enum When {
+pub(crate) enum When {
     #[default]
     Auto,
     Always,
@@ -55,7 +56,7 @@ pub(in crate::cli) enum When {
 
 #[derive(Args, Default)]
 #[command(group(ArgGroup::new("named_inputs").args(["files", "files_from"]).multiple(true)))]
-pub(in crate::cli) struct Inputs {
+pub(crate) struct Inputs {
     /// The inputs; with none, or with -, stdin
     #[arg(value_name = "FILE", hide_short_help = true)]
     pub files: Vec<PathBuf>,
@@ -94,7 +95,7 @@ impl Inputs {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = OUTPUT)]
-pub(in crate::cli) struct Destination {
+pub(crate) struct Destination {
     /// Write to PATH; - is stdout
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
@@ -125,7 +126,7 @@ pub(in crate::cli) struct Destination {
 }
 
 #[derive(Args, Clone, Copy, Default)]
-pub(in crate::cli) struct Syncing {
+pub(crate) struct Syncing {
     /// Don't wait for the disk, unless something is replaced or removed
     ///
     /// A power cut soon after the command may then leave its outputs empty or missing.
@@ -149,7 +150,7 @@ impl Syncing {
 
 #[derive(Args)]
 #[command(next_help_heading = CREDENTIALS)]
-pub(in crate::cli) struct Secrets {
+pub(crate) struct Secrets {
     /// Prompt for a passphrase (the default)
     ///
     /// With no credential flag, the passphrase is AEGISX_PASSPHRASE if that is set, and is asked
@@ -209,7 +210,7 @@ pub(in crate::cli) struct Secrets {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = CREDENTIALS)]
-pub(in crate::cli) struct Recipients {
+pub(crate) struct Recipients {
     /// Encrypt to an age, plugin or SSH key; repeats
     #[arg(short, long, value_name = "KEY")]
     recipient: Vec<OsString>,
@@ -221,7 +222,7 @@ pub(in crate::cli) struct Recipients {
 
 #[derive(Args)]
 #[command(next_help_heading = NEW_CREDENTIALS)]
-pub(in crate::cli) struct NewCredentials {
+pub(crate) struct NewCredentials {
     /// Prompt for a new passphrase (the default)
     #[arg(long, group = "new_passphrase_source")]
     new_passphrase: bool,
@@ -261,43 +262,6 @@ pub(in crate::cli) struct NewCredentials {
     /// Let the public keys in FILE open it
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     new_recipients_file: Vec<PathBuf>,
-}
-
-/// One set of credential flags, under either of their spellings.
-#[derive(Default)]
-pub(in crate::cli) struct CredentialFlags {
-    /// Whether these are the `--new-…` flags.
-    pub is_new: bool,
-    /// Whether the recipients are only looked for among slots, and get none.
-    pub is_of_owners: bool,
-    pub prompt: bool,
-    pub passphrase_file: Option<PathBuf>,
-    pub passphrase_fd: Option<i32>,
-    pub passphrase_env: Option<OsString>,
-    pub passphrase_command: Option<OsString>,
-    pub keys: Vec<PathBuf>,
-    pub key_variables: Vec<OsString>,
-    pub key_commands: Vec<OsString>,
-    pub key_passphrase_file: Option<PathBuf>,
-    pub plugin_timeout: Option<Duration>,
-    /// For protected keys.
-    pub kdf_limit: u64,
-    pub recipients: Vec<OsString>,
-    pub recipient_files: Vec<PathBuf>,
-}
-
-impl CredentialFlags {
-    /// Whether a flag gives a credential to open files with, for a command that can do without.
-    pub fn gives_a_secret(&self) -> bool {
-        self.prompt
-            || self.passphrase_file.is_some()
-            || self.passphrase_fd.is_some()
-            || self.passphrase_env.is_some()
-            || self.passphrase_command.is_some()
-            || !self.keys.is_empty()
-            || !self.key_variables.is_empty()
-            || !self.key_commands.is_empty()
-    }
 }
 
 impl Secrets {
@@ -343,7 +307,7 @@ impl NewCredentials {
 
 #[derive(Args)]
 #[command(next_help_heading = KDF)]
-pub(in crate::cli) struct KdfCost {
+pub(crate) struct KdfCost {
     /// Argon2id memory for a new passphrase slot [default: 256M]
     #[arg(long, value_name = "SIZE", value_parser = values::kdf_memory_kib, hide_short_help = true)]
     kdf_memory: Option<u32>,
@@ -370,7 +334,7 @@ impl KdfCost {
 
 #[derive(Args)]
 #[command(next_help_heading = SPEED)]
-pub(in crate::cli) struct Shape {
+pub(crate) struct Shape {
     /// The cipher, as 256x (the default) or 128x, with the ν that suits this CPU; or exactly 128l,
     /// 128x2, 128x4, 256, 256x2 or 256x4 [env: AEGISX_CIPHER]
     #[arg(short, long, value_name = "NAME", value_parser = values::cipher, hide_short_help = true)]
@@ -394,7 +358,7 @@ pub(in crate::cli) struct Shape {
 }
 
 /// Joins `--cipher` and `--nu`.
-pub(in crate::cli) fn with_nu(name: CipherName, nu: Option<u8>) -> Result<CipherName> {
+pub(crate) fn with_nu(name: CipherName, nu: Option<u8>) -> Result<CipherName> {
     match (name.nu, nu) {
         (Some(named), Some(nu)) if named != nu => {
             Err(Failure::usage(format!("that --cipher has ν = {named}, and --nu says {nu}"))
@@ -407,7 +371,7 @@ pub(in crate::cli) fn with_nu(name: CipherName, nu: Option<u8>) -> Result<Cipher
 
 #[derive(Args, Default)]
 #[command(next_help_heading = SPEED)]
-pub(in crate::cli) struct Speed {
+pub(crate) struct Speed {
     /// The most threads to use [default: the cores that this process may use]
     #[arg(short = 'j', long, value_name = "N", value_parser = values::threads, hide_short_help = true)]
     pub threads: Option<usize>,
@@ -433,21 +397,21 @@ pub(crate) enum IoMode {
     Direct,
 }
 
-pub(in crate::cli) fn io_from_env() -> Result<Option<IoMode>> {
+pub(crate) fn io_from_env() -> Result<Option<IoMode>> {
     from_env("AEGISX_IO", |text| {
         IoMode::from_str(text, true).map_err(|_| "expected auto, cached or direct".into())
     })
 }
 
-pub(in crate::cli) fn plugin_timeout_from_env() -> Result<Option<Duration>> {
+pub(crate) fn plugin_timeout_from_env() -> Result<Option<Duration>> {
     from_env("AEGISX_PLUGIN_TIMEOUT", values::duration)
 }
 
-pub(in crate::cli) fn cipher_from_env() -> Result<Option<CipherName>> {
+pub(crate) fn cipher_from_env() -> Result<Option<CipherName>> {
     from_env("AEGISX_CIPHER", values::cipher)
 }
 
-pub(in crate::cli) fn backend_from_env() -> Result<Option<BackendName>> {
+pub(crate) fn backend_from_env() -> Result<Option<BackendName>> {
     from_env("AEGISX_BACKEND", |text| {
         BackendName::from_str(text, true)
             .map_err(|_| "expected auto, vaes512, vaes256, aesni, neon or soft".into())

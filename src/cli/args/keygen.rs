@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
 
-use super::groups::{CredentialFlags, KDF, KdfCost};
+use super::groups::{KDF, KdfCost};
 use super::values;
+use crate::credentials::options::CredentialFlags;
 
 #[derive(Args)]
 #[command(mut_group("KdfCost", |cost| cost.requires("Protection")))]
-pub(in crate::cli) struct Keygen {
+pub(crate) struct Keygen {
     /// Write to FILE instead of stdout
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -38,7 +39,7 @@ pub(in crate::cli) struct Keygen {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(in crate::cli) enum KeyKind {
+pub(crate) enum KeyKind {
     /// A post-quantum key pair (MLKEM768-X25519)
     Pq,
     /// A key pair with a short public key

@@ -19,29 +19,29 @@ mod selection;
 mod signature;
 mod values;
 #[cfg(windows)]
-pub(super) mod wildcards;
+pub(crate) mod wildcards;
 
 use clap::{Parser, Subcommand};
 
-pub(super) use self::archive::*;
-pub(super) use self::bench::Bench;
-pub(super) use self::encrypt::*;
-pub(super) use self::groups::*;
-pub(super) use self::keygen::{KeyKind, Keygen};
-pub(super) use self::nightly::{Copying, Nightly};
-pub(super) use self::owners::{KnownOwners, Removals, Reporting};
-pub(super) use self::parity::*;
-pub(super) use self::read::*;
-pub(super) use self::rekey::*;
-pub(super) use self::selection::Selection;
-pub(super) use self::signature::*;
-pub(super) use self::values::{BackendName, CipherName};
+pub(crate) use self::archive::*;
+pub(crate) use self::bench::Bench;
+pub(crate) use self::encrypt::*;
+pub(crate) use self::groups::*;
+pub(crate) use self::keygen::{KeyKind, Keygen};
+pub(crate) use self::nightly::{Copying, Nightly};
+pub(crate) use self::owners::{KnownOwners, Removals, Reporting};
+pub(crate) use self::parity::*;
+pub(crate) use self::read::*;
+pub(crate) use self::rekey::*;
+pub(crate) use self::selection::Selection;
+pub(crate) use self::signature::*;
+pub(crate) use self::values::{BackendName, CipherName};
 
 /// Fast file encryption with AEGIS-128X and AEGIS-256X
 #[derive(Parser)]
 #[command(name = "aegisx", bin_name = "aegisx", version, max_term_width = 100, after_long_help = examples::AEGISX)]
 #[command(disable_version_flag = true)]
-pub(super) struct Cli {
+pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,
 
@@ -56,7 +56,7 @@ pub(super) struct Cli {
 // Building the flags of every command would be a good part of a small file's time.
 #[derive(Subcommand)]
 #[command(defer = true)]
-pub(super) enum Command {
+pub(crate) enum Command {
     /// Encrypt FILE to FILE.aegisx, or stdin to stdout
     ///
     /// Any one of the credentials opens the result. An output file appears under its name only

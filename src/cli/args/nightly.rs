@@ -6,7 +6,7 @@ use super::groups::OUTPUT;
 
 #[derive(Args, Clone, Copy, Default)]
 #[command(next_help_heading = OUTPUT)]
-pub(in crate::cli) struct Copying {
+pub(crate) struct Copying {
     /// Give each output its input's time, mode and group
     ///
     /// So do the folders that are made. The mode is the bits 0777. None of this is encrypted or
@@ -21,7 +21,7 @@ pub(in crate::cli) struct Copying {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = OUTPUT)]
-pub(in crate::cli) struct Nightly {
+pub(crate) struct Nightly {
     /// Skip each input whose output is up to date, and replace the rest
     ///
     /// Up to date means complete, made with the same flags, and of the input's time and, unless

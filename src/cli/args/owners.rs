@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::CredentialFlags;
+use crate::credentials::options::CredentialFlags;
 
 #[derive(Args, Default)]
-pub(in crate::cli) struct KnownOwners {
+pub(crate) struct KnownOwners {
     /// Look for this public key among the slots; repeats
     #[arg(short, long, value_name = "KEY", hide_short_help = true)]
     recipient: Vec<OsString>,
@@ -29,7 +29,7 @@ impl KnownOwners {
 #[derive(Args)]
 #[command(next_help_heading = "Mode")]
 #[group(conflicts_with_all = ["RekeyMode", "NewCredentials"])]
-pub(in crate::cli) struct Removals {
+pub(crate) struct Removals {
     /// Drop the slots of this public key; repeats
     ///
     /// If no file has one, nothing changes and the exit code is 1. Slots that release 0.1.0 made
@@ -50,7 +50,7 @@ impl Removals {
 
 #[derive(Args)]
 #[command(next_help_heading = None::<&str>)]
-pub(in crate::cli) struct Reporting {
+pub(crate) struct Reporting {
     /// Say what would be kept, removed and added, and change nothing
     #[arg(long)]
     pub dry_run: bool,

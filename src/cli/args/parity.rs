@@ -9,7 +9,7 @@ use super::{Inputs, Secrets, Speed, Syncing};
 const PARITY: &str = "Parity";
 
 #[derive(Args, Default)]
-pub(in crate::cli) struct ParityFile {
+pub(crate) struct ParityFile {
     /// The parity file, if it is not FILE.aegisx.parity
     #[arg(long, value_name = "PATH", hide_short_help = true, help_heading = PARITY)]
     pub parity_file: Option<PathBuf>,
@@ -17,7 +17,7 @@ pub(in crate::cli) struct ParityFile {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = PARITY)]
-pub(in crate::cli) struct WithParity {
+pub(crate) struct WithParity {
     /// Also write FILE.aegisx.parity, which can repair about PERCENT of the file
     ///
     /// PERCENT is 1 to 100, and 5 suits most archives. The output must be a regular file, and not
@@ -33,7 +33,7 @@ pub(in crate::cli) struct WithParity {
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The encrypted files")))]
 #[command(mut_arg("passphrase", checks_tags))]
-pub(in crate::cli) struct Protect {
+pub(crate) struct Protect {
     #[command(flatten)]
     pub inputs: Inputs,
 
@@ -61,7 +61,7 @@ pub(in crate::cli) struct Protect {
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The encrypted files")))]
 #[command(mut_arg("passphrase", checks_tags))]
-pub(in crate::cli) struct Repair {
+pub(crate) struct Repair {
     #[command(flatten)]
     pub inputs: Inputs,
 

@@ -1,19 +1,24 @@
 //! Parses the arguments, and words the error if they are wrong.
 
 use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 
-use super::{Cli, Messages, habits};
-use crate::cli::failure::Exit;
+use super::habits;
+use super::{Cli, Messages};
+use crate::cli::exit::{exit_code, fail};
 use crate::cli::terminal::console::{self, Console};
-use crate::cli::terminal::names::show;
+use crate::report::Reporter;
+use crate::report::failure::FailureKind;
+use crate::report::names::show;
 
 impl Cli {
     /// Parses the arguments. If that is the end of the run, as with `--help`, it says how it ends.
-    pub fn from_process() -> Result<Self, Exit> {
+    pub fn from_process() -> Result<Self, ExitCode> {
         let mut error = match Self::try_parse() {
             #[cfg(windows)]
             Ok(cli) => return Ok(super::wildcards::expanded(cli)),
@@ -39,15 +44,17 @@ impl Cli {
         mend_suggestions(&mut error);
         if error.use_stderr() {
             let _ = error.print();
-            return Err(Exit::Usage);
+            return Err(exit_code(FailureKind::Usage).into());
         }
         let printed = match io::stdout().is_terminal() {
             true => error.print().context("stdout"),
             false => console::print(&error.render().to_string()),
         };
         Err(printed.map_or_else(
-            |error| Console::new(&Messages::default()).fail(&error),
-            |()| Exit::Success,
+            |error| {
+                fail(&error, &Reporter::new(Arc::new(Console::new(&Messages::default())))).into()
+            },
+            |()| ExitCode::SUCCESS,
         ))
     }
 }

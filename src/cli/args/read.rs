@@ -11,7 +11,7 @@ use super::{Copying, Destination, Inputs, KnownOwners, ParityFile, Secrets, Spee
     let help = "Decompress zstd, as from FILE.zst.aegisx to FILE";
     flag.help(help).long_help(None).conflicts_with_all(["offset", "length", "salvage"])
 }))]
-pub(in crate::cli) struct Decrypt {
+pub(crate) struct Decrypt {
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
@@ -32,7 +32,7 @@ pub(in crate::cli) struct Decrypt {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
-pub(in crate::cli) struct Part {
+pub(crate) struct Part {
     /// Start at this byte of the data; needs -o
     #[arg(long, value_name = "SIZE", value_parser = values::size, conflicts_with_all = ["rm", "salvage"])]
     pub offset: Option<u64>,
@@ -65,7 +65,7 @@ pub(in crate::cli) struct Part {
 }
 
 #[derive(Args)]
-pub(in crate::cli) struct Verify {
+pub(crate) struct Verify {
     #[command(flatten)]
     pub inputs: Inputs,
 
@@ -96,7 +96,7 @@ pub(in crate::cli) struct Verify {
 
 #[derive(Args)]
 #[command(mut_arg("passphrase", |flag| flag.help("Prompt for a passphrase").long_help(None)))]
-pub(in crate::cli) struct Inspect {
+pub(crate) struct Inspect {
     #[command(flatten)]
     pub inputs: Inputs,
 

@@ -7,13 +7,13 @@ use clap::Args;
 use super::{
     Inputs, KdfCost, NewCredentials, ParityFile, Removals, Reporting, Secrets, Speed, Trust,
 };
-use crate::cli::slot_id::SlotId;
+use crate::rekey::slot_id::SlotId;
 
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The files to change")))]
 #[command(mut_arg("recursive", |recursive| recursive.hide_short_help(true)))]
 #[command(mut_arg("signer", |signer| signer.requires("signing_key").hide_short_help(true)))]
-pub(in crate::cli) struct Rekey {
+pub(crate) struct Rekey {
     #[command(flatten)]
     pub inputs: Inputs,
 
@@ -65,7 +65,7 @@ pub(in crate::cli) struct Rekey {
 #[derive(Args)]
 #[command(next_help_heading = "Mode")]
 #[group(multiple = false)]
-pub(in crate::cli) struct RekeyMode {
+pub(crate) struct RekeyMode {
     /// Keep all the old slots
     #[arg(long)]
     pub add: bool,

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::files::exclude::{Excludes, Glob};
-use crate::cli::files::list;
-use crate::cli::files::paths::is_stdin;
+use crate::fs::paths::is_stdin;
+use crate::select::exclude::{Excludes, Glob};
+use crate::select::list;
 
 #[derive(Args, Default)]
-pub(in crate::cli) struct Selection {
+pub(crate) struct Selection {
     /// Leave out the files and folders that match GLOB; repeats
     ///
     /// A glob matches whole names at the end of a path, as in '*.tmp' or build/cache. With / in

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use aegisx::Label;
 use clap::Args;
 
 use super::{Inputs, ParityFile, Speed, Syncing};
+use crate::signature::Label;
 
 const SIGNATURE: &str = "Signature";
 
 #[derive(Args)]
 #[command(mut_arg("signing_key", |key| key.required(true)))]
-pub(in crate::cli) struct Sign {
+pub(crate) struct Sign {
     #[command(flatten)]
     pub inputs: Inputs,
 
@@ -39,7 +39,7 @@ pub(in crate::cli) struct Sign {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = SIGNATURE)]
-pub(in crate::cli) struct Signing {
+pub(crate) struct Signing {
     /// Sign with this SSH key, into FILE.aegisx.sig
     ///
     /// KEY is an OpenSSH private key, Ed25519 or ECDSA. Given a public key or a token's key instead,
@@ -59,7 +59,7 @@ pub(in crate::cli) struct Signing {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = SIGNATURE)]
-pub(in crate::cli) struct Trust {
+pub(crate) struct Trust {
     /// Require a signature by an SSH key in FILE
     ///
     /// FILE has .pub or allowed-signers lines, with no options. Nothing is released until the whole

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aegisx::{Backend, Cipher, Family};
+use crate::cipher::{Backend, Cipher, Family};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 const MAX_THREADS: usize = 1024;
@@ -82,7 +82,7 @@ pub(super) fn nu() -> impl TypedValueParser<Value = u8> {
 
 /// A family, and ν if the name fixes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::cli) struct CipherName {
+pub(crate) struct CipherName {
     pub family: Family,
     pub nu: Option<u8>,
 }
@@ -100,7 +100,7 @@ pub(super) fn cipher(text: &str) -> Result<CipherName, String> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::cli) enum BackendName {
+pub(crate) enum BackendName {
     Auto,
     /// Only for `bench`.
     All,

@@ -50,7 +50,7 @@ fn expand(argument: &Path) -> Vec<PathBuf> {
     if paths.is_empty() { vec![argument.to_owned()] } else { paths }
 }
 
-pub(in crate::cli) fn is_pattern(path: &Path) -> bool {
+pub(crate) fn is_pattern(path: &Path) -> bool {
     path.components().any(|component| pattern(component).is_some())
 }
 

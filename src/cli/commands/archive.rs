@@ -3,30 +3,33 @@
 use std::cell::OnceCell;
 use std::io::{Seek, SeekFrom};
 
-use aegisx::{Claim, EncryptedFile, Header, ProtectedFile, Source, Storage};
 use anyhow::{Context, Result};
 
-use super::damage::{self, with_recovery_hint};
-use super::parity::rescue::Rescue;
-use super::setup::Setup;
-use super::transfer::blame;
-use super::trust::{Signed, Trust};
-use crate::cli::archive;
-use crate::cli::archive::plaintext::{Plaintext, Reader};
-use crate::cli::archive::tar::Members;
-use crate::cli::archive::wanted::Wanted;
+use crate::archive;
+use crate::archive::plaintext::{Plaintext, Reader};
+use crate::archive::tar::Members;
+use crate::archive::wanted::Wanted;
 use crate::cli::args::{Archive, Inputs};
-use crate::cli::credentials::{Credentials, Unlocker};
-use crate::cli::failure::{self, Exit, Failure};
-use crate::cli::files::companion::Kind;
-use crate::cli::files::identity::Identity;
-use crate::cli::files::input::Input;
-use crate::cli::files::paths::is_stdin;
-use crate::cli::files::plan::{Job, Plan};
-use crate::cli::sys;
-use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::show;
-use crate::cli::terminal::paste::encrypted_source;
+use crate::companion::Kind;
+use crate::convert::transfer::blame;
+use crate::credentials::{Credentials, Unlocker};
+use crate::file::EncryptedFile;
+use crate::format::Header;
+use crate::fs::identity::Identity;
+use crate::fs::input::Input;
+use crate::fs::paths::is_stdin;
+use crate::io::{Source, Storage};
+use crate::parity::ProtectedFile;
+use crate::report::Reporter;
+use crate::report::failure::{self, Failure, FailureKind};
+use crate::report::names::show;
+use crate::select::plan::{Job, Plan};
+use crate::signature::Claim;
+use crate::stored::damage::{self, with_recovery_hint};
+use crate::stored::parity::rescue::Rescue;
+use crate::stored::paste::encrypted_source;
+use crate::stored::trust::{Signed, Trust};
+use crate::sys;
 
 pub(super) struct Opened<'a> {
     /// For messages.
@@ -42,11 +45,11 @@ pub(super) struct Opened<'a> {
 pub(super) fn read(
     args: Archive,
     verb: Option<&'static str>,
-    console: &Console,
-    work: impl FnOnce(Opened) -> Result<Exit>,
-) -> Result<Exit> {
+    reporter: &Reporter,
+    work: impl FnOnce(Opened) -> Result<()>,
+) -> Result<()> {
     let Archive { path, members: wanted, verify_first, secrets, trust, parity, speed, .. } = args;
-    let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
+    let setup = speed.setup(secrets.kdf_limit, reporter)?;
     // As from a variable that was not set. It must not stand for everything.
     if wanted.iter().any(|name| name.is_empty()) {
         return Err(Failure::usage("the name of a member is empty").into());
@@ -57,19 +60,19 @@ pub(super) fn read(
     }
     let mut inputs = Inputs::default();
     inputs.files.push(path);
-    let mut plan = Plan::to_read(&inputs, console)?;
+    let mut plan = Plan::to_read(&inputs, reporter)?;
     plan.name_companion(Kind::Parity, parity.parity_file)?;
     let mut credentials =
-        Credentials::load(&secrets.flags(Default::default()), inputs.reads_stdin(), console)?;
+        Credentials::load(&secrets.flags(Default::default()), inputs.reads_stdin(), reporter)?;
     let trust = Trust::load(trust, &mut plan, &mut credentials, inputs.reads_stdin())?;
     let job = &plan.jobs[0];
     let input = job.open_input()?;
-    verb.into_iter().for_each(|verb| console.begin_progress(verb, job.size, false));
+    verb.into_iter().for_each(|verb| reporter.begin_progress(verb, job.size, false));
 
     let opener = Opener {
         job,
         input: &input,
-        console,
+        reporter,
         unlocker: credentials.unlocker(setup.decryptor()),
         checks_first: verify_first || trust.is_some(),
         trust,
@@ -79,8 +82,8 @@ pub(super) fn read(
     let members = (opener.plaintext())
         .and_then(|plaintext| archive::members(plaintext, setup.threads))
         .map_err(|error| blame(job, error))?;
-    if let Some(claim) = opener.claim.get().filter(|_| console.is_verbose()) {
-        Signed::new(claim).announce(job, console);
+    if let Some(claim) = opener.claim.get().filter(|_| reporter.is_verbose()) {
+        Signed::new(claim).announce(job, reporter);
     }
     let companions = job.path.iter().flat_map(|path| job.companions_of(path));
     let paths = companions.map(|it| it.path).chain(job.path.clone());
@@ -90,17 +93,19 @@ pub(super) fn read(
     .chain(credentials.files.iter().cloned())
     .collect();
     let (name, wanted) = (&job.name, Wanted::new(&wanted));
-    let exit = work(Opened { name, members, wanted, threads: setup.threads, own_files });
+    let result = work(Opened { name, members, wanted, threads: setup.threads, own_files });
     if opener.protected.get().and_then(Option::as_ref).is_some() {
-        opener.rescue().tell_of_use(matches!(exit, Ok(Exit::Damaged)));
+        opener.rescue().tell_of_use(
+            result.is_ok() && reporter.failures().last() == Some(&FailureKind::Damaged),
+        );
     }
-    exit
+    result
 }
 
 struct Opener<'a> {
     job: &'a Job,
     input: &'a Input,
-    console: &'a Console,
+    reporter: &'a Reporter,
     unlocker: Unlocker,
     /// Whether nothing may be released until the whole file has passed.
     checks_first: bool,
@@ -114,7 +119,7 @@ struct Opener<'a> {
 impl Opener<'_> {
     fn plaintext(&self) -> Result<Plaintext<'_>> {
         let size = self.input.storage().map(Storage::size).transpose()?;
-        let (header, reader) = match self.open(encrypted_source(self.input, self.console)?, size) {
+        let (header, reader) = match self.open(encrypted_source(self.input, self.reporter)?, size) {
             Err(error) if failure::is_damage(&error) => match self.open_mended() {
                 Some(Err(next)) if failure::is_damage(&next) => return Err(error),
                 mended => mended.unwrap_or(Err(error))?,
@@ -124,7 +129,7 @@ impl Opener<'_> {
         let segment_size = header.segment_size();
         // Another header could mean another key, and members from two files.
         let mend = move || Some(self.open_mended()?.ok().filter(|it| it.0 == header)?.1);
-        Ok(Plaintext::new(reader, segment_size, mend, self.console.progress()))
+        Ok(Plaintext::new(reader, segment_size, mend, self.reporter.progress()))
     }
 
     /// `size` is that of a source in storage.
@@ -135,9 +140,9 @@ impl Opener<'_> {
         }
         damage::unlock(&mut file, self.input, &self.unlocker)?;
         let reader = if self.checks_first {
-            self.console.add_work(size.unwrap_or(0));
+            self.reporter.add_work(size.unwrap_or(0));
             let signed = self.claim.get().map(|claim| claim.statement.digest());
-            let verified = file.verify_first(signed, self.console.progress());
+            let verified = file.verify_first(signed, self.reporter.progress());
             let mut reader = verified.map_err(with_recovery_hint)?.reader();
             let len = reader.seek(SeekFrom::End(0))?;
             reader.rewind()?;
@@ -159,6 +164,6 @@ impl Opener<'_> {
     }
 
     fn rescue(&self) -> Rescue<'_> {
-        Rescue { job: self.job, input: self.input, console: self.console }
+        Rescue { job: self.job, input: self.input, reporter: self.reporter }
     }
 }

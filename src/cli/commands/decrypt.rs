@@ -2,28 +2,32 @@
 
 use std::ops::Range;
 
-use aegisx::{Decrypted, Digest, EncryptedFile, Error, Rejection, Sink, Source, Storage};
 use anyhow::Result;
 
-use super::damage::{self, FINISH_REKEY, describe_ignored, describe_loss, with_recovery_hint};
-use super::parity::rescue::{Released, Rescue};
-use super::setup::Setup;
-use super::transfer::{Transfer, Written, blame};
-use super::trust::{Signed, Trust};
-use crate::cli::archive::zstd::{self, Decompressor};
+use crate::archive::zstd::{self, Decompressor};
 use crate::cli::args::{Decrypt, Part};
-use crate::cli::credentials::{Credentials, Unlocker};
-use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::companion::Kind;
-use crate::cli::files::direct::Bypass;
-use crate::cli::files::input::Input;
-use crate::cli::files::output::{Content, Output};
-use crate::cli::files::plan::{Direction, Job, Plan};
-use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::count;
-use crate::cli::terminal::paste::encrypted_source;
+use crate::companion::Kind;
+use crate::convert::transfer::{Transfer, Written, blame};
+use crate::credentials::{Credentials, Unlocker};
+use crate::error::{Error, Rejection};
+use crate::file::{Decrypted, EncryptedFile};
+use crate::fs::direct::Bypass;
+use crate::fs::input::Input;
+use crate::fs::output::{Content, Output};
+use crate::io::{Sink, Source, Storage};
+use crate::payload::Digest;
+use crate::report::Reporter;
+use crate::report::failure::{Failure, FailureKind};
+use crate::report::names::count;
+use crate::select::plan::{Direction, Job, Plan};
+use crate::stored::damage::{
+    self, FINISH_REKEY, describe_ignored, describe_loss, with_recovery_hint,
+};
+use crate::stored::parity::rescue::{Released, Rescue};
+use crate::stored::paste::encrypted_source;
+use crate::stored::trust::{Signed, Trust};
 
-pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: Decrypt, reporter: &Reporter) -> Result<()> {
     let Decrypt { inputs, secrets, destination, copying, part, trust, parity, speed } = args;
     if destination.zstd {
         zstd::check_built_in()?;
@@ -37,12 +41,12 @@ pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
         )
         .into());
     }
-    let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
-    let mut plan = Plan::to_convert(&inputs, Direction::Decrypt, &destination, console)?;
+    let setup = speed.setup(secrets.kdf_limit, reporter)?;
+    let mut plan = Plan::to_convert(&inputs, Direction::Decrypt, &destination, reporter)?;
     plan.copy(copying);
     plan.name_companion(Kind::Parity, parity.parity_file)?;
     let mut credentials =
-        Credentials::load(&secrets.flags(Default::default()), inputs.reads_stdin(), console)?;
+        Credentials::load(&secrets.flags(Default::default()), inputs.reads_stdin(), reporter)?;
     let trust = Trust::load(trust, &mut plan, &mut credentials, inputs.reads_stdin())?;
     if let Some(range) = &range {
         for job in &mut plan.jobs {
@@ -50,14 +54,14 @@ pub(super) fn run(args: Decrypt, console: &Console) -> Result<Exit> {
         }
     }
     let mut transfer =
-        Transfer::begin(&mut plan, &destination, &credentials, Content::Secret, console);
+        Transfer::begin(&mut plan, &destination, &credentials, Content::Secret, reporter);
     transfer.is_sparse = part.sparse;
     if destination.force && destination.output.is_some() {
         transfer.spare_companions(&plan);
     }
 
     let run = Decryption {
-        console,
+        reporter,
         unlocker: credentials.unlocker(setup.decryptor()),
         transfer,
         checks_first: part.verify_first || trust.is_some(),
@@ -76,7 +80,7 @@ fn range(part: &Part) -> Option<Range<u64>> {
 }
 
 struct Decryption<'a> {
-    console: &'a Console,
+    reporter: &'a Reporter,
     unlocker: Unlocker,
     transfer: Transfer<'a>,
     /// Whether nothing may be released until the whole file has passed.
@@ -108,7 +112,7 @@ impl Decryption<'_> {
             let sink = &mut released.resume(file.header(), output.sink())?;
             let sink: &mut (dyn Sink + Send) =
                 if self.decompresses { &mut Decompressor::new(sink, threads) } else { sink };
-            let progress = self.console.progress();
+            let progress = self.reporter.progress();
             match (range.clone(), signed) {
                 (range, _) if takes_two_passes => {
                     self.two_passes(&mut file, &input, signed, range, sink)
@@ -120,9 +124,9 @@ impl Decryption<'_> {
             .map_err(with_recovery_hint)
         };
         let mut released = Released::default();
-        let source = encrypted_source(&input, self.console).map_err(|error| blame(job, error))?;
+        let source = encrypted_source(&input, self.reporter).map_err(|error| blame(job, error))?;
         let decrypted = decrypt(source, &mut output, &mut released).or_else(|error| {
-            Rescue { job, input: &input, console: self.console }.retry(error, |source| {
+            Rescue { job, input: &input, reporter: self.reporter }.retry(error, |source| {
                 // What it holds has not passed the signature, and so it starts over.
                 if output.staged().is_some() {
                     output = self.transfer.open_output(job, Some(&input), self.bypass)?;
@@ -132,12 +136,12 @@ impl Decryption<'_> {
             })
         });
         let decrypted = decrypted.map_err(|error| blame(job, output.explain(error)))?;
-        if let Some(claim) = claim.filter(|_| self.console.is_verbose()) {
-            Signed::new(&claim).announce(job, self.console);
+        if let Some(claim) = claim.filter(|_| self.reporter.is_verbose()) {
+            Signed::new(&claim).announce(job, self.reporter);
         }
         if decrypted.headers_differ {
             let differ = Error::HeadersDiffer;
-            self.console.warn(format_args!("{}: {differ}\nhint: {FINISH_REKEY}", job.name));
+            self.reporter.warn(format_args!("{}: {differ}\nhint: {FINISH_REKEY}", job.name));
         }
         if self.transfer.removes_inputs() && decrypted.has_other_text {
             let verdict = Err(anyhow::anyhow!(
@@ -156,16 +160,16 @@ impl Decryption<'_> {
         signed: Option<&Digest>,
         range: Option<Range<u64>>,
         sink: &mut (dyn Sink + Send),
-    ) -> aegisx::Result<Decrypted> {
-        self.console.add_work(input.storage().and_then(|file| file.size().ok()).unwrap_or(0));
-        let verified = file.verify_first(signed, self.console.progress())?;
+    ) -> crate::error::Result<Decrypted> {
+        self.reporter.add_work(input.storage().and_then(|file| file.size().ok()).unwrap_or(0));
+        let verified = file.verify_first(signed, self.reporter.progress())?;
         // The second pass would stop at the change, but only after it had released what comes before.
         if input.was_touched().unwrap_or(true) {
             return Err(signed.map_or(Error::InputChanged, |_| Rejection::Changed.into()));
         }
         match range {
-            Some(range) => verified.decrypt_range(range, sink, self.console.progress()),
-            None => verified.decrypt(sink, self.console.progress()),
+            Some(range) => verified.decrypt_range(range, sink, self.reporter.progress()),
+            None => verified.decrypt(sink, self.reporter.progress()),
         }
     }
 
@@ -174,15 +178,15 @@ impl Decryption<'_> {
         // Its holes may be huge, and only writes through the cache leave them sparse.
         let mut output = self.transfer.open_output(job, None, Bypass::Never)?;
         let open = || {
-            let mut file = EncryptedFile::recover(encrypted_source(&input, self.console)?)?;
+            let mut file = EncryptedFile::recover(encrypted_source(&input, self.reporter)?)?;
             self.unlocker.unlock(&mut file).map(|()| file)
         };
-        let rescue = Rescue { job, input: &input, console: self.console };
+        let rescue = Rescue { job, input: &input, reporter: self.reporter };
         let salvaged = rescue.salvage(open(), &self.unlocker, |file| {
-            Ok(file.salvage(output.sink(), self.console.progress())?)
+            Ok(file.salvage(output.sink(), self.reporter.progress())?)
         });
         let salvaged = salvaged.map_err(|error| blame(job, output.explain(error)))?;
-        let warn = |what: &str| self.console.warn(format_args!("{}: {what}", job.name));
+        let warn = |what: &str| self.reporter.warn(format_args!("{}: {what}", job.name));
         if salvaged.met_bad_sector {
             warn("some sectors could not be read");
         }
@@ -191,7 +195,7 @@ impl Decryption<'_> {
         }
         salvaged.ignored.iter().for_each(|ignored| warn(&describe_ignored(ignored)));
         for loss in &salvaged.lost {
-            self.console.always(format_args!("{}: lost {}", job.name, describe_loss(loss)));
+            self.reporter.always(format_args!("{}: lost {}", job.name, describe_loss(loss)));
         }
         let ranges = count(salvaged.lost.len() as u64, "range");
         let shortfall = match salvaged.follows_ciphertext {
@@ -202,7 +206,7 @@ impl Decryption<'_> {
         };
         let verdict = shortfall.map_or(Ok(()), |shortfall| {
             let summary = format!("{}: salvaged to {}, {shortfall}", job.name, job.target.name());
-            Err(Failure::with_exit(Exit::DataLost, summary).into())
+            Err(Failure::of_kind(FailureKind::DataLost, summary).into())
         });
         Ok(Written { verdict, ..Written::new(Some(input), output) })
     }

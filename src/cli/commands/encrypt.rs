@@ -2,32 +2,34 @@
 
 use std::ffi::OsString;
 
-use aegisx::{Backend, Cipher, Digest, Error, Family, NewFile, Sink, Source};
 use anyhow::{Context, Result, anyhow};
 
 use super::pack::{Packing, own_files};
-use super::parity::make::{DEFAULT_PERCENT, NewParity};
-use super::setup::Setup;
-use super::transfer::{Transfer, Written, blame, mention_terminal_input};
-use crate::cli::archive::pack::{Packed, Packer, Trees};
-use crate::cli::archive::zstd::{self, Compressor, Uncut};
+use crate::archive::pack::{Packed, Packer, Trees};
+use crate::archive::zstd::{self, Compressor, Uncut};
+use crate::cipher::{Backend, Cipher, Family};
 use crate::cli::args::{
     CipherName, DEFAULT_SEGMENT_SIZE, Destination, Encrypt, Inputs, Nightly, Sealing, Shape,
     cipher_from_env, with_nu,
 };
-use crate::cli::credentials::signing::Notary;
-use crate::cli::credentials::{Credentials, Lock};
-use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::changes::{Change, ReadLog};
-use crate::cli::files::companion::Kind;
-use crate::cli::files::direct::Bypass;
-use crate::cli::files::incomplete;
-use crate::cli::files::input::{Input, Producer};
-use crate::cli::files::output::{Content, Output};
-use crate::cli::files::plan::{Direction, Job, Plan};
-use crate::cli::files::update::{LOOKS_AT_ONCE, Update};
-use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::{self, show};
+use crate::companion::Kind;
+use crate::convert::transfer::{Transfer, Written, blame, mention_terminal_input};
+use crate::credentials::signing::Notary;
+use crate::credentials::{Credentials, Lock};
+use crate::error::Error;
+use crate::fs::changes::{Change, ReadLog};
+use crate::fs::direct::Bypass;
+use crate::fs::incomplete;
+use crate::fs::input::{Input, Producer};
+use crate::fs::output::{Content, Output};
+use crate::io::{Sink, Source};
+use crate::mirror::update::{LOOKS_AT_ONCE, Update};
+use crate::payload::{Digest, NewFile};
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::report::names::{self, show};
+use crate::select::plan::{Direction, Job, Plan};
+use crate::stored::parity::make::{DEFAULT_PERCENT, NewParity};
 
 /// What to encrypt.
 pub(super) enum Data {
@@ -49,26 +51,26 @@ impl Data {
     }
 }
 
-pub(super) fn run(args: Encrypt, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: Encrypt, reporter: &Reporter) -> Result<()> {
     let Encrypt { inputs, from_command, ok_exit, sealing, destination, nightly } = args;
     let data = match from_command {
         true => Data::Command(inputs.files.into_iter().map(OsString::from).collect(), ok_exit),
         false => Data::Files(inputs, nightly),
     };
-    encrypt(data, &destination, sealing, console)
+    encrypt(data, &destination, sealing, reporter)
 }
 
 pub(super) fn encrypt(
     data: Data,
     destination: &Destination,
     sealing: Sealing,
-    console: &Console,
-) -> Result<Exit> {
+    reporter: &Reporter,
+) -> Result<()> {
     if destination.zstd {
         zstd::check_built_in()?;
     }
     let Sealing { secrets, recipients, copying, signing, parity, shape, speed, kdf } = sealing;
-    let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
+    let setup = speed.setup(secrets.kdf_limit, reporter)?;
     let cipher = cipher(&shape, setup.backend)?;
     let mut encryptor =
         setup.encryptor(kdf.cost()).cipher(cipher).pad(shape.pad).armor(shape.armor);
@@ -79,8 +81,8 @@ pub(super) fn encrypt(
     let percent = parity.parity.or(parity.parity_file.as_ref().map(|_| DEFAULT_PERCENT));
     let (label, signature) = (signing.label.clone(), signing.signature.clone());
     let stdin_is_data = data.takes_stdin();
-    let mut credentials = Credentials::load(&secrets.flags(recipients), stdin_is_data, console)?;
-    let notary = credentials.notary(signing, stdin_is_data, console)?;
+    let mut credentials = Credentials::load(&secrets.flags(recipients), stdin_is_data, reporter)?;
+    let notary = credentials.notary(signing, stdin_is_data, reporter)?;
 
     let mut plan = match &data {
         Data::Trees(packing) => Plan::single(packing.job()),
@@ -101,10 +103,10 @@ pub(super) fn encrypt(
                 deletes: nightly.delete,
                 threads: speed.threads.unwrap_or(setup.threads.max(LOOKS_AT_ONCE)),
             };
-            Plan::to_update(inputs, Direction::Encrypt, destination, &update, console)?
+            Plan::to_update(inputs, Direction::Encrypt, destination, &update, reporter)?
         }
         Data::Files(inputs, _) => {
-            Plan::to_convert(inputs, Direction::Encrypt, destination, console)?
+            Plan::to_convert(inputs, Direction::Encrypt, destination, reporter)?
         }
     };
     plan.copy(copying);
@@ -113,22 +115,22 @@ pub(super) fn encrypt(
     {
         let takes_none = destination.rm || nightly.update;
         if takes_none || destination.force || parity.parity.is_some() {
-            plan.skip_own_companions(Kind::Parity, console);
+            plan.skip_own_companions(Kind::Parity, reporter);
         }
         if takes_none || notary.is_some() {
-            plan.skip_own_companions(Kind::Signature, console);
+            plan.skip_own_companions(Kind::Signature, reporter);
         }
     }
     plan.name_companion(Kind::Signature, signature)?;
     plan.name_companion(Kind::Parity, parity.parity_file)?;
     let lock = credentials.lock(encryptor)?;
     let content = if shape.armor { Content::Text } else { Content::Ciphertext };
-    let transfer = Transfer::begin(&mut plan, destination, &credentials, content, console);
+    let transfer = Transfer::begin(&mut plan, destination, &credentials, content, reporter);
 
     let segment_size = names::size(shape.segment_size.unwrap_or(DEFAULT_SEGMENT_SIZE) as u64);
     let settings = format!("{cipher} on {}, in segments of {segment_size}", setup.backend);
     let run = Encryption {
-        console,
+        reporter,
         credentials,
         notary,
         percent,
@@ -163,7 +165,7 @@ fn cipher_name(shape: &Shape) -> Result<CipherName> {
 }
 
 struct Encryption<'a> {
-    console: &'a Console,
+    reporter: &'a Reporter,
     credentials: Credentials,
     notary: Option<Notary>,
     /// Of parity, if a flag asks for it.
@@ -204,14 +206,14 @@ impl Encryption<'_> {
                 Ok(change) => {
                     if change == Change::Grew {
                         let what = "it grew while it was being read, and may have more by now";
-                        self.console.warn(format_args!("{}: {what}", job.name));
+                        self.reporter.warn(format_args!("{}: {what}", job.name));
                     }
                     return self.written(Some(input), draft, threads);
                 }
                 Err(error) => return Err(error),
             }
-            self.console.detail(format_args!("{}: it changed, so it is read again", job.name));
-            self.console.add_work(job.size.unwrap_or(0));
+            self.reporter.detail(format_args!("{}: it changed, so it is read again", job.name));
+            self.reporter.add_work(job.size.unwrap_or(0));
             input.start_over().with_context(|| job.name.clone())?;
             is_first_try = false;
         }
@@ -227,7 +229,7 @@ impl Encryption<'_> {
         threads: usize,
     ) -> Result<Change> {
         let file = self.new_file(threads)?;
-        mention_terminal_input(input, self.console);
+        mention_terminal_input(input, self.reporter);
         // Most files hold still, and a try that can be repeated saves them the cost of checksums.
         let had_writer = input.has_writer();
         let is_logged = input.is_file() && input.storage().is_some() && (had_writer || !may_retry);
@@ -281,7 +283,7 @@ impl Encryption<'_> {
         let file = self.new_file(threads)?;
         let companions = draft.signature.iter().chain(draft.parity.iter().map(|it| &it.output));
         let own_files = own_files(job, companions.chain([&draft.output]));
-        let mut tar = Packer::new(trees, own_files, threads, self.console)?;
+        let mut tar = Packer::new(trees, own_files, threads, self.reporter)?;
         let replaces_data = draft.output.replaces_data();
         let mut sink = draft.output.holding_end(false);
         let digest = match self.compresses {
@@ -341,8 +343,8 @@ impl Encryption<'_> {
         source: Source,
         sink: &mut (dyn Sink + Send),
         threads: usize,
-    ) -> aegisx::Result<(u64, Option<Digest>)> {
-        let (mut len, mut show_progress) = (0, self.console.progress());
+    ) -> crate::error::Result<(u64, Option<Digest>)> {
+        let (mut len, mut show_progress) = (0, self.reporter.progress());
         let progress = |total| {
             len = total;
             show_progress(total);
@@ -362,7 +364,7 @@ impl Encryption<'_> {
         source: Source,
         sink: &mut (dyn Sink + Send),
         progress: impl FnMut(u64) + Send,
-    ) -> aegisx::Result<Option<Digest>> {
+    ) -> crate::error::Result<Option<Digest>> {
         match self.notary {
             Some(_) => file.encrypt_and_digest(source, sink, progress).map(Some),
             None => file.encrypt(source, sink, progress).map(|_| None),
@@ -381,7 +383,7 @@ impl Encryption<'_> {
             return Ok(None);
         }
         let parity = NewParity::open(&self.transfer, job, output, self.percent)?;
-        self.console.add_work(parity.as_ref().and(job.size).unwrap_or(0));
+        self.reporter.add_work(parity.as_ref().and(job.size).unwrap_or(0));
         Ok(parity)
     }
 
@@ -390,7 +392,7 @@ impl Encryption<'_> {
         let Draft { output, signature, parity, digest } = draft;
         let mut written = Written::new(input, output);
         if let Some(parity) = parity {
-            written.companions.extend(parity.write(&written.output, threads, self.console)?);
+            written.companions.extend(parity.write(&written.output, threads, self.reporter)?);
         }
         if let Some((notary, (mut signature, digest))) =
             self.notary.as_ref().zip(signature.zip(digest))
@@ -407,7 +409,7 @@ impl Encryption<'_> {
         let new_file = || anyhow::Ok(self.lock.encryptor()?.new_file()?);
         let mut file = new_file().map_err(|error| Failure::of(error).ending_run())?;
         file.set_threads(threads);
-        self.console.detail(&self.settings);
+        self.reporter.detail(&self.settings);
         Ok(file)
     }
 }

@@ -1,32 +1,33 @@
 //! `aegisx inspect`
 
-use aegisx::{Argon2Cost, Completeness, EncryptedFile, Header, Inspection, Slot};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::damage::{self, FINISH_REKEY, with_recovery_hint};
-use super::owners::{Holder, Ownership, Roster, type_name};
-use super::setup::Setup;
-use super::transfer::blame;
 use crate::cli::args::{Inspect, Speed};
-use crate::cli::credentials::{Credentials, Unlocker};
-use crate::cli::failure::{self, Exit, Failure};
-use crate::cli::files::input::Input;
-use crate::cli::files::plan::{Job, Plan};
-use crate::cli::jobs::{self, Outcome};
-use crate::cli::slot_id::SlotId;
-use crate::cli::terminal::console::{Console, json_line};
-use crate::cli::terminal::names::{count, size};
-use crate::cli::terminal::paste::encrypted_source;
+use crate::cli::terminal::console::json_line;
+use crate::convert::transfer::blame;
+use crate::credentials::{Credentials, Unlocker};
+use crate::file::{Completeness, EncryptedFile, Inspection};
+use crate::format::{Argon2Cost, Header, Slot};
+use crate::fs::input::Input;
+use crate::rekey::owners::{Holder, Ownership, Roster, type_name};
+use crate::rekey::slot_id::SlotId;
+use crate::report::Reporter;
+use crate::report::failure::{self, Failure};
+use crate::report::names::{count, size};
+use crate::select::jobs::{self, Outcome};
+use crate::select::plan::{Job, Plan};
+use crate::stored::damage::{self, FINISH_REKEY, with_recovery_hint};
+use crate::stored::paste::encrypted_source;
 
-pub(super) fn run(args: Inspect, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: Inspect, reporter: &Reporter) -> Result<()> {
     let Inspect { inputs, json, secrets, owners } = args;
-    let plan = Plan::to_read(&inputs, console)?;
+    let plan = Plan::to_read(&inputs, reporter)?;
     let keyed = match secrets {
         Some(secrets) => {
-            let setup = Setup::new(&Speed::default(), secrets.kdf_limit, console)?;
-            let load = |flags| Credentials::load(&flags, inputs.reads_stdin(), console);
+            let setup = Speed::default().setup(secrets.kdf_limit, reporter)?;
+            let load = |flags| Credentials::load(&flags, inputs.reads_stdin(), reporter);
             let (own, known) = (
                 load(secrets.flags(Default::default()))?,
                 load(owners.unwrap_or_default().flags())?,
@@ -42,9 +43,9 @@ pub(super) fn run(args: Inspect, console: &Console) -> Result<Exit> {
         }
         None => None,
     };
-    jobs::run_all(&plan.jobs, 1, console, |job, _| {
+    jobs::run_all(&plan.jobs, 1, reporter, |job, _| {
         let inspection = job.open_input().and_then(|input| {
-            inspect(&input, keyed.as_ref(), console).map_err(|error| blame(job, error))
+            inspect(&input, keyed.as_ref(), reporter).map_err(|error| blame(job, error))
         });
         let report = match (&inspection, json) {
             (Ok(inspection), true) => json_line(&json_report(job, inspection)),
@@ -71,9 +72,9 @@ struct Inspected<'a> {
 fn inspect<'a>(
     input: &Input,
     keyed: Option<&'a (Unlocker, Roster)>,
-    console: &Console,
+    reporter: &Reporter,
 ) -> Result<Inspected<'a>> {
-    let opened = encrypted_source(input, console).and_then(EncryptedFile::open);
+    let opened = encrypted_source(input, reporter).and_then(EncryptedFile::open);
     let mut file = opened.map_err(with_recovery_hint)?;
     let holders = keyed.map(|(unlocker, roster)| {
         damage::unlock(&mut file, input, unlocker)?;
@@ -149,7 +150,7 @@ fn describe_owner(holder: &Holder) -> String {
     }
 }
 
-pub(super) fn describe_cost(cost: Argon2Cost) -> String {
+pub(crate) fn describe_cost(cost: Argon2Cost) -> String {
     let passes = if cost.passes == 1 { "pass" } else { "passes" };
     format!(
         "Argon2id, {}, {} {passes}, {}",

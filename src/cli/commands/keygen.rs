@@ -4,27 +4,26 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use aegisx::{KeyType, Recipient, SecretKey};
 use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
-use super::setup::Setup;
 use crate::cli::args::{KeyKind, Keygen, Speed};
-use crate::cli::credentials::{Credentials, is_plugin};
-use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::output::{Content, Outputs, Target};
-use crate::cli::files::paths::descriptor_behind;
-use crate::cli::files::staged::Durability;
-use crate::cli::sys;
-use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::show;
+use crate::credentials::{Credentials, is_plugin};
+use crate::fs::output::{Content, Outputs, Target};
+use crate::fs::paths::descriptor_behind;
+use crate::fs::staged::Durability;
+use crate::keys::{KeyType, Recipient, SecretKey};
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::report::names::show;
+use crate::sys;
 
 /// More than any key file takes, so that its buffer is never moved and left unwiped.
 const KEY_FILE_CAPACITY: usize = 4096;
 /// A longer public key would fill the screen.
 const SHOWN_KEY_LEN: usize = 100;
 
-pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: &Keygen, reporter: &Reporter) -> Result<()> {
     let target = args.output.as_deref().map_or(Target::Stdout { asked: false }, Target::from_flag);
     if let Target::Named(path) = &target
         && path.is_file()
@@ -35,9 +34,9 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
             .into());
     }
     // A key that a power cut loses takes every file made for it along.
-    let mut outputs = Outputs::new(Durability::SyncedIfPossible, console);
+    let mut outputs = Outputs::new(Durability::SyncedIfPossible, reporter);
     let flags = args.credential_flags();
-    let mut credentials = flags.map(|it| Credentials::load(&it, false, console)).transpose()?;
+    let mut credentials = flags.map(|it| Credentials::load(&it, false, reporter)).transpose()?;
     if let Some(credentials) = &credentials {
         let what = if args.public_of.is_some() { "the key file" } else { "the passphrase file" };
         outputs.protect(&credentials.files, what);
@@ -45,7 +44,7 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
     let content = if args.public_of.is_some() { Content::Text } else { Content::Secret };
     let mut output = outputs.open(&target, content).context(target.name())?;
     if content == Content::Secret && output.staged().is_none() {
-        keep_private(output.file(), console).context(target.name())?;
+        keep_private(output.file(), reporter).context(target.name())?;
     }
 
     let (text, new_key) = match (&args.public_of, &mut credentials) {
@@ -54,7 +53,7 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
             let key = generate(args.kind)?;
             let text = key_file(&key)?;
             match protection {
-                Some(protection) => (protect(&text, protection, args, console)?, Some(key)),
+                Some(protection) => (protect(&text, protection, args, reporter)?, Some(key)),
                 None => (text, Some(key)),
             }
         }
@@ -67,13 +66,13 @@ pub(super) fn run(args: &Keygen, console: &Console) -> Result<Exit> {
         && let Some(recipient) = new_key.as_ref().and_then(SecretKey::recipient)
         && io::stderr().is_terminal()
     {
-        introduce(&recipient, path, console);
+        introduce(&recipient, path, reporter);
     }
-    Ok(Exit::Success)
+    Ok(())
 }
 
 /// For a file that the shell has made, as in `keygen > key`.
-fn keep_private(file: &File, console: &Console) -> Result<()> {
+fn keep_private(file: &File, reporter: &Reporter) -> Result<()> {
     if !sys::metadata_of(file).is_ok_and(|it| it.is_file()) || sys::make_private(file) {
         return Ok(());
     }
@@ -82,11 +81,11 @@ fn keep_private(file: &File, console: &Console) -> Result<()> {
             .hint("name a new file with -o")
             .into());
     }
-    console.warn("this file system ignores mode 0600, so others may be able to read the key");
+    reporter.warn("this file system ignores mode 0600, so others may be able to read the key");
     Ok(())
 }
 
-fn generate(kind: KeyKind) -> aegisx::Result<SecretKey> {
+fn generate(kind: KeyKind) -> crate::error::Result<SecretKey> {
     SecretKey::generate(match kind {
         KeyKind::Pq => KeyType::PostQuantum,
         KeyKind::X25519 => KeyType::X25519,
@@ -107,19 +106,19 @@ fn protect(
     text: &[u8],
     passphrase: &mut Credentials,
     args: &Keygen,
-    console: &Console,
+    reporter: &Reporter,
 ) -> Result<Zeroizing<Vec<u8>>> {
-    let setup = Setup::new(&Speed::default(), args.kdf_limit, console)?;
+    let setup = Speed::default().setup(args.kdf_limit, reporter)?;
     let encryptor = passphrase.encryptor(setup.encryptor(args.kdf.cost()).armor(true))?;
     let mut armor = Zeroizing::new(Vec::new());
     encryptor.encrypt(text, &mut *armor, drop)?;
     Ok(armor)
 }
 
-fn introduce(recipient: &Recipient, path: &Path, console: &Console) {
+fn introduce(recipient: &Recipient, path: &Path, reporter: &Reporter) {
     match recipient.to_string() {
-        key if key.len() <= SHOWN_KEY_LEN => console.note(format_args!("public key: {key}")),
-        key => console.note(format_args!(
+        key if key.len() <= SHOWN_KEY_LEN => reporter.note(format_args!("public key: {key}")),
+        key => reporter.note(format_args!(
             "the public key has {} characters; `aegisx keygen -y {}` prints it",
             key.len(),
             show(path)

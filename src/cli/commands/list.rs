@@ -7,50 +7,50 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::archive::{self, Opened};
-use crate::cli::archive::member::{Fate, KEPT_CHANGING, Kind, Member, WAS_UNREADABLE, normalized};
-use crate::cli::archive::problems::Problems;
+use crate::archive::member::{Fate, KEPT_CHANGING, Kind, Member, WAS_UNREADABLE, normalized};
 use crate::cli::args::List;
-use crate::cli::failure::Exit;
-use crate::cli::sys::Time;
-use crate::cli::terminal::console::{Console, json_line};
-use crate::cli::terminal::names::show_bytes;
+use crate::cli::terminal::console::json_line;
+use crate::report::Reporter;
+use crate::report::names::show_bytes;
+use crate::sys::Time;
 
 const PRINTED_AT_ONCE: usize = 32 << 10;
 
-pub(super) fn run(List { json, archive }: List, console: &Console) -> Result<Exit> {
-    let line: fn(&Member) -> String = match (json, console.is_verbose()) {
+pub(super) fn run(List { json, archive }: List, reporter: &Reporter) -> Result<()> {
+    let line: fn(&Member) -> String = match (json, reporter.is_verbose()) {
         (true, _) => |member| json_line(&Report::of(member)),
         (false, true) => long_line,
         (false, false) => |member| show_bytes(&member.name) + "\n",
     };
-    archive::read(archive, None, console, |Opened { name, mut members, mut wanted, .. }| {
-        let (mut problems, mut text) = (Problems::new(console), String::new());
+    archive::read(archive, None, reporter, |Opened { name, mut members, mut wanted, .. }| {
+        let mut text = String::new();
         let ended = loop {
-            match members.next(|gap| problems.loss(&gap.context(name.to_owned()))) {
+            match members.next(|gap| reporter.error(&gap.context(name.to_owned()))) {
                 Ok(Some(mut member)) if wanted.takes(&normalized(&member.name)) => {
                     match members.conclude(&mut member) {
                         Some(Fate::Replaced) => {}
-                        Some(Fate::Lost) => problems
-                            .loss(&anyhow!(WAS_UNREADABLE).context(show_bytes(&member.name))),
+                        Some(Fate::Lost) => reporter
+                            .error(&anyhow!(WAS_UNREADABLE).context(show_bytes(&member.name))),
                         _ => text += &line(&member),
                     }
                     if member.kept_changing {
-                        console.warn(format_args!("{}: {KEPT_CHANGING}", show_bytes(&member.name)));
+                        reporter
+                            .warn(format_args!("{}: {KEPT_CHANGING}", show_bytes(&member.name)));
                     }
                 }
                 Ok(Some(_)) => {}
                 end => break end,
             }
             if text.len() >= PRINTED_AT_ONCE {
-                console.print(std::mem::take(&mut text))?;
+                reporter.print(std::mem::take(&mut text))?;
             }
         };
-        console.print(text)?;
+        reporter.print(text)?;
         match ended {
-            Ok(_) => wanted.report_missing(&mut problems),
-            Err(error) => problems.loss(&error.context(name.to_owned())),
+            Ok(_) => wanted.report_missing(reporter),
+            Err(error) => reporter.error(&error.context(name.to_owned())),
         }
-        Ok(problems.finish())
+        Ok(())
     })
 }
 

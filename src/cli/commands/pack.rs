@@ -5,21 +5,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::encrypt::{self, Data};
-use crate::cli::archive::pack::roots::{Root, refuse_clashes};
-use crate::cli::archive::pack::{OwnFiles, Trees};
-use crate::cli::archive::problems::Problems;
+use crate::archive::pack::roots::{Root, refuse_clashes};
+use crate::archive::pack::{OwnFiles, Trees};
 use crate::cli::args::{Destination, Pack, PackOutput, Selection};
-use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::identity::{FileMap, Identity};
-use crate::cli::files::incomplete;
-use crate::cli::files::output::{Output, Target};
-use crate::cli::files::paths::{folder_of, is_stdin};
-use crate::cli::files::plan::Job;
-use crate::cli::files::stamp::Stamp;
-use crate::cli::files::update::is_replaceable;
-use crate::cli::sys::{self, FileId, Metadata};
-use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::{count, show};
+use crate::fs::identity::{FileMap, Identity};
+use crate::fs::incomplete;
+use crate::fs::output::{Output, Target};
+use crate::fs::paths::{folder_of, is_stdin};
+use crate::fs::stamp::Stamp;
+use crate::mirror::update::is_replaceable;
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::report::names::{count, show};
+use crate::select::plan::Job;
+use crate::sys::{self, FileId, Metadata};
 
 pub(super) struct Packing {
     pub trees: Trees,
@@ -43,7 +42,7 @@ impl Packing {
     }
 }
 
-pub(super) fn run(args: Pack, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: Pack, reporter: &Reporter) -> Result<()> {
     let Pack { paths, selection, one_file_system, sealing, output, .. } = args;
     if paths.iter().any(|path| is_stdin(path)) {
         return Err(Failure::usage("pack takes folders and files, and stdin is neither")
@@ -58,7 +57,7 @@ pub(super) fn run(args: Pack, console: &Console) -> Result<Exit> {
         Err(_) if sealing.copying.dry_run => Target::Stdout { asked: true },
         target => target?,
     };
-    let roots = roots(&paths, sole.is_some(), &selection, &target, console)?;
+    let roots = roots(&paths, sole.is_some(), &selection, &target, reporter)?;
     let first = roots.first().context("there is nothing to pack")?;
     if roots.iter().all(|root| root.metadata().is_err()) {
         // This also keeps a passphrase that was typed after -p out of the message.
@@ -71,11 +70,11 @@ pub(super) fn run(args: Pack, console: &Console) -> Result<Exit> {
     };
     let packing = Packing { trees, has_read_stdin: selection.list_is_stdin(), target };
     if sealing.copying.dry_run {
-        return rehearse(&packing, console);
+        return rehearse(&packing, reporter);
     }
     let PackOutput { output, output_dir, force, zstd, sync } = output;
     let destination = Destination { output, output_dir, force, rm: false, zstd, sync };
-    encrypt::encrypt(Data::Trees(packing), &destination, sealing, console)
+    encrypt::encrypt(Data::Trees(packing), &destination, sealing, reporter)
 }
 
 fn target(sole: Option<&PathBuf>, flags: &PackOutput) -> Result<Target> {
@@ -103,7 +102,7 @@ fn roots(
     is_sole: bool,
     selection: &Selection,
     target: &Target,
-    console: &Console,
+    reporter: &Reporter,
 ) -> Result<Vec<Root>> {
     let (mut roots, excludes) = (Vec::new(), selection.excludes());
     let is_folder = |root: &Root| root.metadata().is_ok_and(|it| it.is_dir());
@@ -111,7 +110,7 @@ fn roots(
         let root = Root { path: path.clone(), follows: is_sole };
         if !is_folder(&root) && path.is_dir() {
             let name = show(path);
-            console.warn(format_args!(
+            reporter.warn(format_args!(
                 "{name}: a symlink, and packed as one\nhint: {name}/ would pack the folder that it leads to"
             ));
         }
@@ -119,7 +118,7 @@ fn roots(
         let is_folder = is_folder(&root);
         if (!is_folder || paths.len() > 1) && excludes.cover(path, path, is_folder) {
             let message = format!("{}: excluded", show(path));
-            if is_folder { console.warn(message) } else { console.note(message) }
+            if is_folder { reporter.warn(message) } else { reporter.note(message) }
         } else {
             roots.push(root);
         }
@@ -160,8 +159,8 @@ fn spare_output(path: &Path, roots: &mut Vec<Root>, named: usize) -> Result<()> 
     Ok(())
 }
 
-fn rehearse(packing: &Packing, console: &Console) -> Result<Exit> {
-    let (mut problems, mut own_files) = (Problems::new(console), OwnFiles::default());
+fn rehearse(packing: &Packing, reporter: &Reporter) -> Result<()> {
+    let mut own_files = OwnFiles::default();
     if let Target::Named(path) | Target::Derived(path) = &packing.target {
         add_forerunners(&mut own_files, &packing.job(), path);
     }
@@ -170,13 +169,13 @@ fn rehearse(packing: &Packing, console: &Console) -> Result<Exit> {
         match name {
             Ok((name, is_content)) => {
                 has_content |= is_content;
-                console.print(name + "\n")?;
+                reporter.print(name + "\n")?;
             }
-            Err(error) => problems.loss(&error),
+            Err(error) => reporter.error(&error),
         }
     }
     anyhow::ensure!(has_content, "found no file to pack");
-    Ok(problems.finish())
+    Ok(())
 }
 
 /// What the archive must not hold: the files that this run writes, and their forerunners.

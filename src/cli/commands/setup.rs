@@ -1,54 +1,34 @@
-//! What every command that uses a key starts with.
+//! Turns the flags and variables for speed into a [`Setup`].
 
-use aegisx::{Argon2Cost, Backend, Decryptor, Encryptor, Error};
 use anyhow::Result;
 
+use crate::cipher::Backend;
 use crate::cli::args::{BackendName, Speed, backend_from_env, io_from_env};
-use crate::cli::failure::Failure;
-use crate::cli::files::direct::Bypass;
-use crate::cli::terminal::console::Console;
+use crate::error::Error;
+use crate::fs::direct::Bypass;
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::setup::Setup;
+use crate::sys;
 
-pub(super) struct Setup {
-    pub backend: Backend,
-    pub threads: usize,
-    pub bypass: Bypass,
-    kdf_limit: u64,
-    console: Console,
-}
-
-impl Setup {
-    pub fn new(speed: &Speed, kdf_limit: u64, console: &Console) -> Result<Self> {
-        let io = if speed.io.is_some() { speed.io } else { io_from_env()? };
-        Ok(Self {
-            bypass: Bypass::new(io.unwrap_or_default(), speed.threads),
-            backend: backend(speed.backend, console)?,
-            threads: speed.threads.unwrap_or_else(aegisx::available_cores),
+impl Speed {
+    pub fn setup(&self, kdf_limit: u64, reporter: &Reporter) -> Result<Setup> {
+        let io = if self.io.is_some() { self.io } else { io_from_env()? };
+        Ok(Setup {
+            bypass: Bypass::new(io.unwrap_or_default(), self.threads),
+            backend: backend(self.backend, reporter)?,
+            threads: self.threads.unwrap_or_else(sys::available_cores),
             kdf_limit,
-            console: console.clone(),
+            reporter: reporter.clone(),
         })
-    }
-
-    /// With no credential yet.
-    pub fn decryptor(&self) -> Decryptor {
-        let console = self.console.clone();
-        (Decryptor::new().backend(self.backend).threads(self.threads).kdf_limit(self.kdf_limit))
-            .on_kdf(move |deriving| console.show_deriving(deriving))
-    }
-
-    /// With no credential yet.
-    pub fn encryptor(&self, cost: Argon2Cost) -> Encryptor {
-        let console = self.console.clone();
-        (Encryptor::new().backend(self.backend).threads(self.threads).kdf_limit(self.kdf_limit))
-            .kdf_cost(cost.memory_kib, cost.passes, cost.lanes)
-            .on_kdf(move |deriving| console.show_deriving(deriving))
     }
 }
 
 /// The backend that `--backend` or the environment asks for.
-pub(super) fn backend(flag: Option<BackendName>, console: &Console) -> Result<Backend> {
+pub(crate) fn backend(flag: Option<BackendName>, reporter: &Reporter) -> Result<Backend> {
     let name = if flag.is_some() { flag } else { backend_from_env()? };
     match name.unwrap_or(BackendName::Auto) {
-        BackendName::Auto => Ok(Backend::best(|backend| warn_of_failed_check(backend, console))?),
+        BackendName::Auto => Ok(Backend::best(|backend| warn_of_failed_check(backend, reporter))?),
         BackendName::All => {
             Err(Failure::usage("only `aegisx bench --backend all` takes every backend").into())
         }
@@ -65,8 +45,8 @@ pub(super) fn backend(flag: Option<BackendName>, console: &Console) -> Result<Ba
     }
 }
 
-pub(super) fn warn_of_failed_check(backend: Backend, console: &Console) {
-    console.warn(format_args!(
+pub(crate) fn warn_of_failed_check(backend: Backend, reporter: &Reporter) {
+    reporter.warn(format_args!(
         "the {backend} backend gives wrong answers on this CPU, and is not used"
     ));
 }

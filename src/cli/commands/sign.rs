@@ -1,49 +1,49 @@
 //! `aegisx sign`
 
-use aegisx::EncryptedFile;
 use anyhow::{Context, Result};
 
-use super::damage::with_recovery_hint;
-use super::parity::batch::{Batch, Made};
-use super::parity::check::Check;
-use super::parity::signed::refuse_if_not_as_signed;
-use super::setup::Setup;
-use crate::cli::args::{CredentialFlags, Destination, Sign};
-use crate::cli::credentials::Credentials;
-use crate::cli::credentials::signing::Notary;
-use crate::cli::failure::{Exit, Failure};
-use crate::cli::files::companion::Kind;
-use crate::cli::files::direct::Bypass;
-use crate::cli::files::output::Outputs;
-use crate::cli::files::plan::{Job, Plan};
-use crate::cli::terminal::console::Console;
-use crate::cli::terminal::names::show;
-use crate::cli::terminal::paste::encrypted_source;
+use crate::cli::args::{Destination, Sign};
+use crate::companion::Kind;
+use crate::credentials::Credentials;
+use crate::credentials::options::CredentialFlags;
+use crate::credentials::signing::Notary;
+use crate::file::EncryptedFile;
+use crate::fs::direct::Bypass;
+use crate::fs::output::Outputs;
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::report::names::show;
+use crate::select::plan::{Job, Plan};
+use crate::stored::damage::with_recovery_hint;
+use crate::stored::parity::batch::{Batch, Made};
+use crate::stored::parity::check::Check;
+use crate::stored::parity::signed::refuse_if_not_as_signed;
+use crate::stored::paste::encrypted_source;
 
-pub(super) fn run(args: Sign, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: Sign, reporter: &Reporter) -> Result<()> {
     let Sign { inputs, force, sync, signing, key_passphrase_file, parity, speed } = args;
-    let setup = Setup::new(&speed, 0, console)?;
-    let mut plan = Plan::to_read(&inputs, console)?;
+    let setup = speed.setup(0, reporter)?;
+    let mut plan = Plan::to_read(&inputs, reporter)?;
     plan.name_companion(Kind::Signature, signing.signature.clone())?;
     plan.name_companion(Kind::Parity, parity.parity_file)?;
     let flags = CredentialFlags { key_passphrase_file, ..Default::default() };
-    let mut credentials = Credentials::load(&flags, inputs.reads_stdin(), console)?;
-    let notary = credentials.notary(signing, inputs.reads_stdin(), console)?;
+    let mut credentials = Credentials::load(&flags, inputs.reads_stdin(), reporter)?;
+    let notary = credentials.notary(signing, inputs.reads_stdin(), reporter)?;
     let notary = notary.context("--signing-key is required")?;
     let outputs = plan.outputs(
         &Destination { force, sync, ..Default::default() },
         &credentials.files,
-        console,
+        reporter,
     );
-    console.begin_progress("signing", plan.total_size(), false);
+    reporter.begin_progress("signing", plan.total_size(), false);
 
-    let run = Signing { console, notary, outputs, bypass: setup.bypass };
-    let batch = Batch { outputs: &run.outputs, console, refusal: "not signed" };
+    let run = Signing { reporter, notary, outputs, bypass: setup.bypass };
+    let batch = Batch { outputs: &run.outputs, reporter, refusal: "not signed" };
     batch.run(&plan.jobs, setup.threads, |job, threads| run.file(job, threads).map(Some))
 }
 
 struct Signing<'a> {
-    console: &'a Console,
+    reporter: &'a Reporter,
     notary: Notary,
     outputs: Outputs,
     bypass: Bypass,
@@ -67,12 +67,12 @@ impl Signing<'_> {
         self.notary.prepare()?;
 
         let threads = input.choose_reads(self.bypass, job.size, threads);
-        let check = Check { job, input: &input, threads, console: self.console };
+        let check = Check { job, input: &input, threads, reporter: self.reporter };
         check.before_signing().with_context(|| job.name.clone())?;
         let digest = || {
-            let mut file = EncryptedFile::open(encrypted_source(&input, self.console)?)?;
+            let mut file = EncryptedFile::open(encrypted_source(&input, self.reporter)?)?;
             file.set_threads(threads);
-            Ok((file.header().fixed(), file.digest(self.console.progress())?))
+            Ok((file.header().fixed(), file.digest(self.reporter.progress())?))
         };
         let (fixed, digest) = digest().map_err(with_recovery_hint).context(job.name.clone())?;
         refuse_if_not_as_signed(job, fixed, || Ok(digest))

@@ -2,65 +2,69 @@
 
 use std::fs::File;
 
-use aegisx::{Claim, EncryptedFile, Error, Parity, Salvaged};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::damage::{self, describe_ignored, describe_loss, with_recovery_hint};
-use super::parity::check::{Check, Findings};
-use super::parity::undo;
-use super::setup::Setup;
-use super::transfer::blame;
-use super::trust::{Scrubbed, Signed, Trust};
 use crate::cli::args::Verify;
-use crate::cli::credentials::{Credentials, Unlocker};
-use crate::cli::failure::{self, Exit, Failure};
-use crate::cli::files::companion::Kind;
-use crate::cli::files::direct::Bypass;
-use crate::cli::files::input::Input;
-use crate::cli::files::plan::{Job, Plan};
-use crate::cli::jobs::{self, Outcome};
-use crate::cli::terminal::console::{Console, json_line};
-use crate::cli::terminal::paste::encrypted_source;
+use crate::cli::exit::exit_code;
+use crate::cli::terminal::console::json_line;
+use crate::companion::Kind;
+use crate::convert::transfer::blame;
+use crate::credentials::{Credentials, Unlocker};
+use crate::error::Error;
+use crate::file::{EncryptedFile, Salvaged};
+use crate::fs::direct::Bypass;
+use crate::fs::input::Input;
+use crate::parity::Parity;
+use crate::report::Reporter;
+use crate::report::failure::{self, Failure, FailureKind};
+use crate::select::jobs::{self, Outcome};
+use crate::select::plan::{Job, Plan};
+use crate::signature::Claim;
+use crate::stored::damage::{self, describe_ignored, describe_loss, with_recovery_hint};
+use crate::stored::parity::check::{Check, Findings};
+use crate::stored::parity::undo;
+use crate::stored::paste::encrypted_source;
+use crate::stored::trust::{Scrubbed, Signed, Trust};
 
-pub(super) fn run(args: Verify, console: &Console) -> Result<Exit> {
+pub(super) fn run(args: Verify, reporter: &Reporter) -> Result<()> {
     let Verify { inputs, quick, no_key, parity, json, secrets, trust, speed } = args;
-    let setup = Setup::new(&speed, secrets.kdf_limit, console)?;
+    let setup = speed.setup(secrets.kdf_limit, reporter)?;
     let flags = secrets.flags(Default::default());
     if no_key && flags.gives_a_secret() {
         return Err(Failure::usage("--no-key cannot be used with a credential").into());
     }
-    let mut plan = Plan::to_read(&inputs, console)?;
+    let mut plan = Plan::to_read(&inputs, reporter)?;
     plan.name_companion(Kind::Parity, parity.parity_file)?;
-    let mut credentials = Credentials::load(&flags, inputs.reads_stdin(), console)?;
+    let mut credentials = Credentials::load(&flags, inputs.reads_stdin(), reporter)?;
     let trust = Trust::load(trust, &mut plan, &mut credentials, inputs.reads_stdin())?;
-    console.begin_progress("verifying", plan.total_size().filter(|_| !quick), false);
+    reporter.begin_progress("verifying", plan.total_size().filter(|_| !quick), false);
 
     let run = Verification {
-        console,
+        reporter,
         unlocker: credentials.unlocker(setup.decryptor()),
         trust,
         quick,
         no_key,
     };
-    jobs::run_all(&plan.jobs, setup.threads, console, |job, threads| {
+    jobs::run_all(&plan.jobs, setup.threads, reporter, |job, threads| {
         let (mut found, mut findings) = (Salvaged::default(), Findings::default());
         let result = job.open_input().and_then(|mut input| {
             let bypass = if quick { Bypass::Never } else { setup.bypass };
             let threads = input.choose_reads(bypass, job.size, threads);
-            let check = Check { job, input: &input, threads, console };
+            let check = Check { job, input: &input, threads, reporter };
             run.file(&check, &mut findings, &mut found).map_err(|error| blame(job, error))
         });
         let signed = result.as_ref().ok().and_then(|claim| claim.as_ref().map(Signed::new));
         let result = result.map(drop);
         if let Some(signed) = &signed {
-            signed.announce(job, console);
+            signed.announce(job, reporter);
         }
         if result.is_ok() {
-            console.detail(format_args!("{}: ok", job.name));
+            reporter.detail(format_args!("{}: ok", job.name));
         }
         for ignored in &found.ignored {
-            console.detail(format_args!("{}: {}", job.name, describe_ignored(ignored)));
+            reporter.detail(format_args!("{}: {}", job.name, describe_ignored(ignored)));
         }
         let report = if json {
             json_report(job, &result, &found, findings, run.trust.as_ref().map(|_| signed))
@@ -72,7 +76,7 @@ pub(super) fn run(args: Verify, console: &Console) -> Result<Exit> {
 }
 
 struct Verification<'a> {
-    console: &'a Console,
+    reporter: &'a Reporter,
     unlocker: Unlocker,
     trust: Option<Trust>,
     quick: bool,
@@ -140,11 +144,11 @@ impl Verification<'_> {
         trust: &Trust,
         &Check { job, input, threads, .. }: &Check,
     ) -> Result<Claim> {
-        let mut file = EncryptedFile::open(encrypted_source(input, self.console)?)
+        let mut file = EncryptedFile::open(encrypted_source(input, self.reporter)?)
             .map_err(with_recovery_hint)?;
         let claim = trust.claim(job, file.header())?;
         file.set_threads(threads);
-        file.verify_digest(claim.statement.digest(), self.console.progress())
+        file.verify_digest(claim.statement.digest(), self.reporter.progress())
             .map_err(with_recovery_hint)?;
         Ok(claim)
     }
@@ -158,7 +162,7 @@ impl Verification<'_> {
     ) -> Result<Option<Claim>> {
         let is_surveyed =
             |error: &Error| !self.quick && (error.is_damage() || error.is_bad_sector());
-        let mut file = match EncryptedFile::open(encrypted_source(input, self.console)?) {
+        let mut file = match EncryptedFile::open(encrypted_source(input, self.reporter)?) {
             Ok(file) => file,
             Err(error) => {
                 // A parity file holds a header, and has lost nothing.
@@ -171,19 +175,19 @@ impl Verification<'_> {
         };
         let claim = trust.map(|trust| trust.claim(job, file.header())).transpose()?;
         if let Err(error) = damage::unlock(&mut file, input, &self.unlocker) {
-            if !self.quick && Exit::of(&error) == Exit::Damaged {
-                *found = file.survey(self.console.progress()).unwrap_or_default();
+            if !self.quick && FailureKind::of(&error) == FailureKind::Damaged {
+                *found = file.survey(self.reporter.progress()).unwrap_or_default();
             }
             return Err(error);
         }
         file.set_threads(threads);
         let verdict = match &claim {
-            Some(claim) => file.verify_digest(claim.statement.digest(), self.console.progress()),
+            Some(claim) => file.verify_digest(claim.statement.digest(), self.reporter.progress()),
             None if self.quick => file.verify_end(),
-            None => file.verify(self.console.progress()),
+            None => file.verify(self.reporter.progress()),
         };
         if verdict.as_ref().is_err_and(is_surveyed) {
-            *found = file.survey(self.console.progress())?;
+            *found = file.survey(self.reporter.progress())?;
         }
         verdict.map(|()| claim).map_err(with_recovery_hint)
     }
@@ -191,7 +195,7 @@ impl Verification<'_> {
     fn survey_without_header(&self, input: &Input) -> Result<Salvaged> {
         let mut file = EncryptedFile::recover(input.source()?)?;
         self.unlocker.unlock(&mut file)?;
-        Ok(file.survey(self.console.progress())?)
+        Ok(file.survey(self.reporter.progress())?)
     }
 }
 
@@ -233,7 +237,7 @@ fn json_report(
         signature,
         file: job.json_name(),
         ok: result.is_ok(),
-        exit_code: result.as_ref().map_or_else(Exit::of, |()| Exit::Success) as u8,
+        exit_code: result.as_ref().map_or_else(|error| exit_code(FailureKind::of(error)), |()| 0),
         error: result.as_ref().err().map(failure::message),
         damaged: found
             .lost

@@ -1,147 +1,107 @@
 //! Everything that goes to stderr: messages and the progress bar.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use zeroize::Zeroizing;
 
-use super::names::{count, steers_terminal};
+use super::prompt;
 use crate::cli::args::{Messages, When};
-use crate::cli::failure::{self, Exit};
-use crate::cli::sys::{self, Patient};
+use crate::report::names::steers_terminal;
+use crate::report::{Level, NoAnswer, Progress, Report};
+use crate::sys::{self, Patient};
 
 const SIZED: &str =
     "{prefix} {wide_bar:.cyan} {bytes}/{total_bytes} {binary_bytes_per_sec} {eta} left";
 const UNSIZED: &str = "{prefix} {spinner:.cyan} {bytes} {binary_bytes_per_sec}";
 const DERIVING: &str = "{spinner:.cyan} Deriving the key from the passphrase";
 const REDRAWS_PER_SECOND: u8 = 10;
-const MAX_NAMED_ERRORS: u64 = 5;
 const WORTH_A_BAR: u64 = 1 << 20;
 /// A pipe or a small input shows no bar until data has flowed this long, so that it cannot cover
 /// the prompt or the output of its neighbour in a pipeline.
 const DELAY: Duration = Duration::from_millis(200);
 
-#[derive(Clone)]
-pub(crate) struct Console(Arc<Inner>);
-
-struct Inner {
+/// The command's [`Report`]: messages and the progress bar go to stderr, and results to stdout.
+pub(crate) struct Console {
     quiet: bool,
     verbose: bool,
     progress: When,
     bar: OnceLock<ProgressBar>,
     flowing: AtomicBool,
-    /// How many errors each cause has had.
-    causes: Mutex<BTreeMap<String, u64>>,
 }
 
-impl Console {
-    pub fn new(&Messages { quiet, verbose, progress }: &Messages) -> Self {
-        Self(Arc::new(Inner {
-            quiet,
-            verbose,
-            progress,
-            bar: OnceLock::new(),
-            flowing: AtomicBool::new(false),
-            causes: Mutex::default(),
-        }))
-    }
-
-    /// Reports the error of one file among others. After the first few of a cause it only counts
-    /// them, unless the file is damaged: those take long to find again.
-    pub fn error(&self, error: &anyhow::Error) {
-        let is_counted =
-            !self.0.verbose && !failure::is_damage(error) && Exit::of(error) != Exit::DataLost;
-        let count = is_counted.then(|| {
-            let mut causes = self.0.causes.lock().unwrap_or_else(PoisonError::into_inner);
-            *causes.entry(failure::cause(error)).and_modify(|count| *count += 1).or_insert(1)
-        });
-        if count.is_none_or(|count| count <= MAX_NAMED_ERRORS) {
-            self.explain(error);
+impl Report for Console {
+    fn shows(&self, level: Level) -> bool {
+        match level {
+            Level::Error | Level::Warning | Level::Instruction => true,
+            Level::Note => !self.quiet,
+            Level::Detail => self.verbose,
         }
     }
 
-    /// Reports the errors that were only counted.
-    pub fn sum_up_errors(&self) {
-        let mut causes = self.0.causes.lock().unwrap_or_else(PoisonError::into_inner);
-        for (cause, all) in std::mem::take(&mut *causes) {
-            if all > MAX_NAMED_ERRORS {
-                let more = count(all - MAX_NAMED_ERRORS, "more file");
-                self.always(format_args!("{more}: {cause}; -v names them all"));
-            }
+    fn message(&self, level: Level, text: &str) {
+        // Whoever must act on it is at the terminal, wherever stderr goes.
+        if level == Level::Instruction && !io::stderr().is_terminal() && prompt::tell(text).is_ok()
+        {
+            return;
         }
-    }
-
-    fn explain(&self, error: &anyhow::Error) {
-        let hint = failure::hint(error).map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-        self.always(format_args!("{}{hint}", failure::message(error)));
-    }
-
-    /// Reports the error that ends the run. A closed pipe ends it by that signal instead.
-    pub fn fail(&self, error: &anyhow::Error) -> Exit {
-        if failure::is_closed_pipe(error) {
-            sys::die_by_closed_pipe();
-        }
-        self.sum_up_errors();
-        self.explain(error);
-        Exit::of(error)
-    }
-
-    /// Even `--quiet` leaves these: they are about the safety of data.
-    pub fn warn(&self, message: impl Display) {
-        self.always(format_args!("warning: {message}"));
-    }
-
-    pub fn note(&self, message: impl Display) {
-        if !self.0.quiet {
-            self.always(message);
-        }
-    }
-
-    pub fn detail(&self, message: impl Display) {
-        if self.0.verbose {
-            self.always(message);
-        }
-    }
-
-    pub fn is_verbose(&self) -> bool {
-        self.0.verbose
-    }
-
-    pub fn always(&self, message: impl Display) {
+        let prefix = if level == Level::Warning { "warning: " } else { "" };
         // One write, so that lines from parallel files stay whole. A closed stderr is no failure.
-        let line = format!("aegisx: {message}\n");
+        let line = format!("aegisx: {prefix}{text}\n");
         let write = || write_text(io::stderr(), sys::stderr, &line);
         // The message may well be that no descriptor is left to copy stderr to.
         let _ = self.without_bar(|| write().or_else(|_| io::stderr().write_all(line.as_bytes())));
     }
 
-    /// Writes a result to stdout.
-    pub fn print(&self, text: impl Display) -> anyhow::Result<()> {
-        self.without_bar(|| print(&text.to_string()))
+    fn result(&self, text: &str) -> anyhow::Result<()> {
+        self.without_bar(|| print(text))
     }
 
-    pub fn without_bar<T>(&self, work: impl FnOnce() -> T) -> T {
-        match self.0.bar.get() {
+    fn progress(&self, event: Progress) {
+        match event {
+            Progress::Begin { verb, total, data_goes_to_terminal } => {
+                self.begin_progress(verb, total, data_goes_to_terminal);
+            }
+            Progress::MoreWork(bytes) => self.bar.get().iter().for_each(|it| it.inc_length(bytes)),
+            Progress::Done(bytes) => self.advance(bytes),
+            Progress::Deriving(is_deriving) => self.show_deriving(is_deriving),
+        }
+    }
+
+    fn can_ask(&self) -> bool {
+        prompt::is_possible()
+    }
+
+    fn ask(&self, question: &str, is_secret: bool) -> Result<Zeroizing<Vec<u8>>, NoAnswer> {
+        self.without_bar(|| prompt::ask(question, is_secret))
+    }
+
+    fn lend_terminal(&self, work: &mut dyn FnMut()) {
+        self.without_bar(work);
+    }
+}
+
+impl Console {
+    pub fn new(&Messages { quiet, verbose, progress }: &Messages) -> Self {
+        Self { quiet, verbose, progress, bar: OnceLock::new(), flowing: AtomicBool::new(false) }
+    }
+
+    fn without_bar<T>(&self, work: impl FnOnce() -> T) -> T {
+        match self.bar.get() {
             Some(bar) if !bar.is_hidden() => bar.suspend(work),
             _ => work(),
         }
     }
 
     /// Sets up the run's one bar. It appears when there is something to show.
-    pub fn begin_progress(
-        &self,
-        verb: &'static str,
-        total: Option<u64>,
-        data_goes_to_terminal: bool,
-    ) {
-        let wanted = match self.0.progress {
+    fn begin_progress(&self, verb: &'static str, total: Option<u64>, data_goes_to_terminal: bool) {
+        let wanted = match self.progress {
             When::Auto => {
-                !self.0.quiet
+                !self.quiet
                     && !data_goes_to_terminal
                     && !is_dumb_terminal()
                     && io::stderr().is_terminal()
@@ -154,33 +114,20 @@ impl Console {
             console::set_colors_enabled(console::colors_enabled_stderr());
             let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
                 .with_prefix(verb);
-            let _ = self.0.bar.set(bar.with_style(transfer_style(total)));
+            let _ = self.bar.set(bar.with_style(transfer_style(total)));
         }
-    }
-
-    /// Adds to the total, for an input that turns out to be read twice.
-    pub fn add_work(&self, bytes: u64) {
-        if let Some(bar) = self.0.bar.get() {
-            bar.inc_length(bytes);
-        }
-    }
-
-    /// A callback for the library, which tells it the total of one file so far.
-    pub fn progress(&self) -> impl FnMut(u64) + Send + use<> {
-        let (console, mut before) = (self.clone(), 0);
-        move |total| console.advance(total - std::mem::replace(&mut before, total))
     }
 
     fn advance(&self, bytes: u64) {
-        let Some(bar) = self.0.bar.get() else { return };
-        if !self.0.flowing.swap(true, Ordering::Relaxed) {
+        let Some(bar) = self.bar.get() else { return };
+        if !self.flowing.swap(true, Ordering::Relaxed) {
             // The rate and the time left should not count the wait at a prompt.
             bar.reset_elapsed();
             bar.reset_eta();
         }
         if bar.is_hidden()
             && (bar.length().is_some_and(|total| total >= WORTH_A_BAR)
-                || self.0.progress == When::Always
+                || self.progress == When::Always
                 || bar.elapsed() > DELAY)
         {
             reveal(bar);
@@ -188,8 +135,8 @@ impl Console {
         bar.inc(bytes);
     }
 
-    pub fn show_deriving(&self, deriving: bool) {
-        let Some(bar) = self.0.bar.get() else { return };
+    fn show_deriving(&self, deriving: bool) {
+        let Some(bar) = self.bar.get() else { return };
         if deriving {
             bar.set_style(style(DERIVING));
             reveal(bar);
@@ -203,7 +150,7 @@ impl Console {
     }
 
     pub fn end_progress(&self) {
-        match self.0.bar.get() {
+        match self.bar.get() {
             // A log keeps the last state; a terminal is left as it was.
             Some(bar) if !bar.is_hidden() && !io::stderr().is_terminal() => {
                 bar.abandon();

@@ -6,33 +6,20 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aegisx::Passphrase;
-use anyhow::Result;
 use zeroize::Zeroizing;
 
-use crate::cli::failure::Failure;
-use crate::cli::sys::{self, cleanup};
+use crate::keys::Passphrase;
+use crate::report::NoAnswer;
+use crate::sys::{self, cleanup};
 
-/// What was typed, or why it is no passphrase.
-pub(crate) type Typed = aegisx::Result<Passphrase>;
-
-/// `hint` names what would do where there is no terminal.
-pub(crate) fn ask(prompt: &str, hint: String) -> Result<Typed> {
-    let no_terminal =
-        |_| Failure::new("a passphrase is needed, and there is no terminal to ask on").hint(hint);
-    match Terminal::open().map_err(no_terminal)?.read_hidden(prompt) {
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            Err(Failure::new("no passphrase was entered").into())
-        }
-        typed => anyhow::Context::context(typed, "the terminal").map(|it| Passphrase::new(&*it)),
-    }
-}
-
-/// Asks for any line, which may be empty.
-pub(crate) fn ask_line(prompt: &str, is_secret: bool) -> Result<Zeroizing<Vec<u8>>, &'static str> {
-    let terminal = Terminal::open().map_err(|_| "there is no terminal to ask on")?;
-    if is_secret { terminal.read_hidden(prompt) } else { terminal.read_shown(prompt) }
-        .map_err(|_| "no answer was entered")
+/// Asks for a line, which may be empty. A secret is not shown as it is typed.
+pub(super) fn ask(prompt: &str, is_secret: bool) -> Result<Zeroizing<Vec<u8>>, NoAnswer> {
+    let terminal = Terminal::open().map_err(|_| NoAnswer::NoTerminal)?;
+    let line = if is_secret { terminal.read_hidden(prompt) } else { terminal.read_shown(prompt) };
+    line.map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => NoAnswer::EndOfInput,
+        _ => NoAnswer::Failed(error),
+    })
 }
 
 /// Writes a line to the terminal.
@@ -56,7 +43,7 @@ pub(crate) fn discard_rest_of_paste() {
         && terminal.hide_input().is_ok()
     {
         let mut keys = Zeroizing::new([0; 4096]);
-        while sys::wait_readable(&terminal.file, super::paste::PAUSE)
+        while sys::wait_readable(&terminal.file, crate::stored::paste::PAUSE)
             && (&terminal.file).read(&mut *keys).is_ok_and(|count| count > 0)
         {}
         terminal.restore();

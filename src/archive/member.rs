@@ -1,0 +1,155 @@
+//! One entry of an archive, apart from how tar spells it.
+
+use std::ops::Range;
+
+use super::acl::Acl;
+use crate::report::names::show_bytes;
+use crate::sys::{Owner, Time};
+
+pub(crate) const MAX_NAME_LEN: usize = 64 << 10;
+/// Each folder on the way to a member is held open.
+pub(crate) const MAX_DEPTH: usize = 4096;
+pub(crate) const ACL: &str = "system.posix_acl_access";
+pub(crate) const DEFAULT_ACL: &str = "system.posix_acl_default";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    File,
+    Folder,
+    Symlink(Vec<u8>),
+    /// To the earlier member of this name.
+    HardLink(Vec<u8>),
+    Fifo,
+    CharacterDevice(u32, u32),
+    BlockDevice(u32, u32),
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Attributes {
+    pub mode: u32,
+    pub owner: Owner,
+    /// What the host that made the archive calls the owner's group.
+    pub group_name: Option<Vec<u8>>,
+    pub modified: Time,
+    /// Names and values.
+    pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
+    /// Whether tar gave it an ACL as text, which is not restored.
+    pub lacks_acl: bool,
+}
+
+impl Attributes {
+    /// About how much memory its extended attributes take.
+    pub fn weight(&self) -> usize {
+        self.xattrs.iter().map(|(name, value)| name.len() + value.len() + 96).sum()
+    }
+
+    /// Its access ACL, as an extended attribute.
+    pub fn acl(&self) -> Option<&[u8]> {
+        self.xattrs.iter().rfind(|(name, _)| name == ACL.as_bytes()).map(|(_, value)| &value[..])
+    }
+
+    /// The mode that lets nobody new in if the file does not get its ACL.
+    pub fn mode_without_acl(&self) -> u32 {
+        match self.acl().map(Acl::from_xattr) {
+            None => self.mode,
+            Some(Some(acl)) => acl.mode_without(self.mode),
+            Some(None) => self.mode & 0o7700,
+        }
+    }
+}
+
+/// What went wrong with a file after its header had been written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It changed, and the next member is a second reading of it.
+    Replaced,
+    /// It kept changing.
+    Changed,
+    /// It kept changing, and ended at this offset. The rest of the member is filler.
+    Cut(u64),
+    /// It could not be read to its end.
+    Lost,
+}
+
+pub(crate) const KEPT_CHANGING: &str =
+    "it kept changing while it was packed, so it may be a mixture of versions";
+pub(crate) const WAS_UNREADABLE: &str = "it could not be read when the archive was made";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    /// With slashes on every system. In a member that was read, it may be anything.
+    pub name: Vec<u8>,
+    pub kind: Kind,
+    pub attributes: Attributes,
+    /// Of a regular file, holes included.
+    pub len: u64,
+    /// What is stored of a file that has holes, in order.
+    pub extents: Option<Vec<Range<u64>>>,
+    /// Whether its data may be a mixture of versions.
+    pub kept_changing: bool,
+    /// What this entry says of the file just before it.
+    pub previous: Option<Fate>,
+}
+
+impl Member {
+    /// One that has no data.
+    pub fn new(name: Vec<u8>, kind: Kind, attributes: Attributes) -> Self {
+        Self { name, kind, attributes, len: 0, extents: None, kept_changing: false, previous: None }
+    }
+
+    /// For a file that shrank to `len` bytes while it was read.
+    pub fn cut(&mut self, len: u64) {
+        (self.len, self.kept_changing) = (self.len.min(len), true);
+        if let Some(extents) = &mut self.extents {
+            extents.retain(|extent| extent.start < len);
+            extents.iter_mut().for_each(|extent| extent.end = extent.end.min(len));
+        }
+    }
+
+    pub fn stored_len(&self) -> u64 {
+        let sum = |extents: &Vec<Range<u64>>| extents.iter().map(|it| it.end - it.start).sum();
+        self.extents.as_ref().map_or(self.len, sum)
+    }
+
+    /// What is stored, whether or not it has holes.
+    pub fn stored_extents(&self) -> Vec<Range<u64>> {
+        self.extents.clone().unwrap_or_else(|| std::iter::once(0..self.len).collect())
+    }
+}
+
+/// Whether an archive keeps this extended attribute: the user's own and ACLs, but none that grants a
+/// privilege or belongs to one machine.
+pub(crate) fn keeps_xattr(name: &[u8]) -> bool {
+    let is_acl = [ACL, DEFAULT_ACL].map(str::as_bytes).contains(&name);
+    let is_in = |space: &str| name.starts_with(space.as_bytes());
+    match cfg!(target_os = "linux") {
+        true => is_acl || is_in("user."),
+        false => !["security.", "system.", "trusted.", "com.apple.system."].into_iter().any(is_in),
+    }
+}
+
+/// The names on a path, less the empty ones and `.`.
+pub(crate) fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b"."))
+}
+
+/// One spelling for each place. That of the top is empty.
+pub(crate) fn normalized(path: &[u8]) -> Vec<u8> {
+    parts(path).collect::<Vec<_>>().join(&b'/')
+}
+
+/// A normalized path, and then each folder above it, up to the top.
+pub(crate) fn ancestors(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0))
+}
+
+/// The folder and the last name of a normalized path.
+pub(crate) fn split(path: &[u8]) -> (&[u8], &[u8]) {
+    memchr::memrchr(b'/', path).map_or((&[], path), |slash| (&path[..slash], &path[slash + 1..]))
+}
+
+/// For messages.
+pub(crate) fn shown(path: &[u8]) -> String {
+    if path.is_empty() { ".".into() } else { show_bytes(path) }
+}

@@ -1,0 +1,88 @@
+//! Reads a run of small files, which is work for any thread.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::data::{Data, Reading};
+use super::source::{OwnFiles, Remark, Source};
+use super::walk::{Entry, Place};
+use crate::archive::buffer::Buffer;
+use crate::archive::tar::write_headers;
+
+const MAX_ENTRIES: usize = 128;
+/// Each stays open until its batch is done.
+const MAX_FOLDERS: usize = 8;
+/// What would take a batch past this waits for its turn.
+const MAX_LEN: usize = 1 << 20;
+
+pub(super) enum Part {
+    /// A whole member, among the batch's bytes, and whether it counts as content.
+    Ready(Range<usize>, PathBuf, bool),
+    /// One that must be read in its turn: it is large, or may be a link to an earlier one.
+    Later(Entry),
+    /// One that has changed while it was read, and gets a second reading in its turn.
+    Again(Entry),
+    Remark(PathBuf, Remark),
+}
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub bytes: Buffer,
+    pub parts: std::vec::IntoIter<Part>,
+}
+
+pub(super) fn next_entries(walk: &mut impl Iterator<Item = Entry>) -> Vec<Entry> {
+    let (mut entries, mut folders, mut last) = (Vec::new(), 0, std::ptr::null());
+    while entries.len() < MAX_ENTRIES
+        && folders < MAX_FOLDERS
+        && let Some(entry) = walk.next()
+    {
+        if let Place::In { folder, .. } | Place::Folder(folder) = &entry.place {
+            let folder = std::sync::Arc::as_ptr(folder);
+            folders += usize::from(std::mem::replace(&mut last, folder) != folder);
+        }
+        entries.push(entry);
+    }
+    entries
+}
+
+pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer) -> Batch {
+    let mut parts = Vec::new();
+    bytes.clear();
+    for entry in entries {
+        let source = match (bytes.len() < MAX_LEN).then(|| Source::open(&entry, own_files)) {
+            Some(Ok(source)) if can_be_read_ahead(&source) => source,
+            Some(Err(remark)) => {
+                parts.push(Part::Remark(entry.path, remark));
+                continue;
+            }
+            _ => {
+                parts.push(Part::Later(entry));
+                continue;
+            }
+        };
+        let data = Data::new(source);
+        if !data.source.is_small() {
+            parts.push(Part::Later(entry));
+            continue;
+        }
+        let (start, is_content) = (bytes.len(), data.source.is_content);
+        write_headers(&data.source.member, &mut bytes);
+        let (source, reading) = data.read_all(&mut bytes);
+        if let Reading::Sound | Reading::Grew = reading {
+            parts.extend(source.remarks(&reading).map(|it| Part::Remark(entry.path.clone(), it)));
+            parts.push(Part::Ready(start..bytes.len(), entry.path, is_content));
+            continue;
+        }
+        bytes.truncate(start);
+        parts.push(match reading {
+            Reading::Failed(error) => Part::Remark(entry.path, Remark::Unreadable(error)),
+            _ => Part::Again(entry),
+        });
+    }
+    Batch { bytes, parts: parts.into_iter() }
+}
+
+fn can_be_read_ahead(source: &Source) -> bool {
+    source.is_small() && !source.has_other_names() && !source.status.may_have_holes
+}

@@ -1,0 +1,232 @@
+//! Turns one entry of the walk into a member.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+use super::data::Reading;
+use super::walk::{Entry, Place};
+use crate::archive::groups;
+use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr, split};
+use crate::archive::tar::{BLOCK, MAX_EXTENTS, MAX_XATTRS_WEIGHT, padded};
+use crate::fs::identity::FileMap;
+use crate::sys::{self, FileId, FileKind, Metadata, Status};
+
+/// For a larger file, its system calls count for little beside its data.
+const MAX_SMALL_LEN: u64 = 256 << 10;
+
+type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// What there is to say about a file.
+pub(super) enum Remark {
+    /// It is not in the archive.
+    Unreadable(io::Error),
+    LacksXattrs(io::Error),
+    Grew,
+    /// A second reading follows the first, which is in the archive already.
+    PackedTwice,
+    KeptChanging,
+    Vanished,
+    Socket,
+    OwnOutput,
+}
+
+/// What the archive must not hold.
+#[derive(Default)]
+pub(crate) struct OwnFiles {
+    pub written: Vec<FileId>,
+    /// These count only under their own names, and not as hard links with others.
+    pub replaced: FileMap<()>,
+}
+
+pub(super) struct Source {
+    pub member: Member,
+    pub status: Status,
+    /// A regular file, and how it looked before any of it was read.
+    pub file: Option<(File, Metadata)>,
+    /// Whether an archive that holds only this is a backup of anything. A symlink or a device that
+    /// was named is not, since the data behind it was meant. Nor is what a killed run has left.
+    pub is_content: bool,
+    pub is_second_reading: bool,
+    pub xattrs_error: Option<io::Error>,
+}
+
+impl Source {
+    pub fn open(entry: &Entry, own_files: &OwnFiles) -> Result<Self, Remark> {
+        let source = Self::look_at(entry).map_err(|error| match error.kind() {
+            // A cloud mount lists a file that is being uploaded, and cannot open it.
+            io::ErrorKind::NotFound if is_temporary(&entry.name) => Remark::OwnOutput,
+            io::ErrorKind::NotFound
+                if !entry.is_named && !matches!(entry.place, Place::Unreadable(_)) =>
+            {
+                Remark::Vanished
+            }
+            _ => Remark::Unreadable(error),
+        })?;
+        let is_own = source.status.id.as_ref().is_some_and(|id| own_files.written.contains(id))
+            || own_files.replaced.get_by_name(&entry.path).is_some();
+        match source.status.kind {
+            FileKind::Socket => Err(Remark::Socket),
+            _ if is_own => Err(Remark::OwnOutput),
+            _ => Ok(source),
+        }
+    }
+
+    fn look_at(entry: &Entry) -> io::Result<Self> {
+        let (mut file, mut xattrs, mut target) = (None, Ok(Vec::new()), Vec::new());
+        let status = match &entry.place {
+            Place::Unreadable(error) => {
+                let copy = error.raw_os_error().map(io::Error::from_raw_os_error);
+                return Err(copy.unwrap_or_else(|| io::Error::other(error.to_string())));
+            }
+            Place::Folder(folder) => {
+                xattrs = folder.with_file(xattrs_of);
+                folder.own_status()?
+            }
+            Place::In { folder, name, is_file } => {
+                let mut status = if *is_file { None } else { Some(folder.status(name)?) };
+                if status.as_ref().is_none_or(|status| status.kind == FileKind::File) {
+                    let opened = file.insert(folder.open_file(name)?);
+                    (status, xattrs) = (Some(sys::status_of(opened)?), xattrs_of(opened));
+                }
+                let status = status.ok_or(io::ErrorKind::NotFound)?;
+                if status.kind == FileKind::Symlink {
+                    target = folder.read_link(name)?;
+                }
+                status
+            }
+        };
+        let (major, minor) = status.device;
+        let kind = match status.kind {
+            FileKind::File => Kind::File,
+            FileKind::Folder => Kind::Folder,
+            FileKind::Symlink => Kind::Symlink(target),
+            FileKind::Fifo => Kind::Fifo,
+            FileKind::CharacterDevice => Kind::CharacterDevice(major, minor),
+            FileKind::BlockDevice => Kind::BlockDevice(major, minor),
+            FileKind::Socket => Kind::Unknown,
+        };
+        let is_content = (kind == Kind::File || kind != Kind::Folder && !entry.is_named)
+            && !is_temporary(&entry.name);
+        let file = file.filter(|_| kind == Kind::File);
+        let file = file.map(|file| sys::metadata_of(&file).map(|it| (file, it))).transpose()?;
+        let member = Member::new(entry.name.clone(), kind, Attributes::default());
+        let mut source =
+            Self { member, status, file, is_content, is_second_reading: false, xattrs_error: None };
+        source.describe(xattrs);
+        Ok(source)
+    }
+
+    fn describe(&mut self, xattrs: io::Result<Xattrs>) {
+        let Status { mut mode, owner, modified, len, .. } = self.status;
+        let xattrs = xattrs.unwrap_or_else(|error| {
+            // An ACL may be among them, and the group's bits would then be only its mask.
+            let has_no_acl = |(file, _): &(File, _)| {
+                cfg!(not(target_os = "linux")) || matches!(sys::xattr(file, ACL.as_ref()), Ok(None))
+            };
+            if !self.file.as_ref().is_some_and(has_no_acl) {
+                mode &= 0o7700;
+            }
+            self.xattrs_error = Some(error);
+            Vec::new()
+        });
+        let group_name = groups::name_of(owner.group);
+        self.member.attributes =
+            Attributes { mode, owner, group_name, modified, xattrs, lacks_acl: false };
+        self.member.len = if self.file.is_some() { len } else { 0 };
+    }
+
+    /// Looks at the open file anew.
+    pub fn renew(&mut self) -> io::Result<()> {
+        self.xattrs_error = None;
+        let Some((file, metadata)) = &mut self.file else { return Ok(()) };
+        (*metadata, self.status) = (sys::fresh_metadata(file)?, sys::status_of(file)?);
+        let xattrs = xattrs_of(file);
+        self.describe(xattrs);
+        self.find_holes();
+        Ok(())
+    }
+
+    /// Whether its data is held in memory until it is known to be sound.
+    pub fn is_small(&self) -> bool {
+        self.member.stored_len() <= MAX_SMALL_LEN
+    }
+
+    pub fn has_other_names(&self) -> bool {
+        self.status.links > 1 && self.status.kind != FileKind::Folder
+    }
+
+    pub fn make_link_to(&mut self, earlier_name: Vec<u8>) {
+        (self.member.kind, self.member.len, self.file) = (Kind::HardLink(earlier_name), 0, None);
+        self.member.attributes.xattrs.clear();
+    }
+
+    pub fn find_holes(&mut self) {
+        self.member.extents = self.extents_between_holes();
+    }
+
+    /// Whether nothing has been written into the holes that the member leaves out.
+    pub fn has_same_holes(&self) -> bool {
+        self.member.extents.is_none() || self.member.extents == self.extents_between_holes()
+    }
+
+    /// Where holes cannot be found, they are read as zeros.
+    fn extents_between_holes(&self) -> Option<Vec<Range<u64>>> {
+        let (file, _) = self.file.as_ref().filter(|_| self.status.may_have_holes)?;
+        let extents = extents_of(file, self.member.len).ok()?;
+        let stored_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
+        (stored_len < self.member.len).then_some(extents)
+    }
+
+    /// What there is to say once this reading has been kept.
+    pub fn remarks(self, reading: &Reading) -> impl Iterator<Item = Remark> + use<> {
+        let of_data = match reading {
+            Reading::Grew => Some(Remark::Grew),
+            Reading::Changed | Reading::Shrank(_) => Some(Remark::KeptChanging),
+            Reading::Sound | Reading::Failed(_) => None,
+        };
+        self.xattrs_error.map(Remark::LacksXattrs).into_iter().chain(of_data)
+    }
+}
+
+fn is_temporary(name: &[u8]) -> bool {
+    split(name).1.starts_with(b".aegisx-") && name.ends_with(b".tmp")
+}
+
+fn xattrs_of(file: &File) -> io::Result<Xattrs> {
+    let mut all = Attributes::default();
+    let mut names = sys::xattr_names(file)?;
+    names.retain(|name| keeps_xattr(name.as_encoded_bytes()));
+    names.sort_unstable();
+    for name in names {
+        all.xattrs.extend(sys::xattr(file, &name)?.map(|value| (name.into_encoded_bytes(), value)));
+        if all.weight() > MAX_XATTRS_WEIGHT {
+            return Err(io::Error::other("they take more than 1 MiB"));
+        }
+    }
+    Ok(all.xattrs)
+}
+
+fn extents_of(file: &File, len: u64) -> io::Result<Vec<Range<u64>>> {
+    let (mut extents, mut shortest_hole) = (Vec::<Range<u64>>::new(), 1);
+    let mut offset = 0;
+    while offset < len
+        && let Some(data) = sys::next_data(file, offset)?.filter(|data| data.start < len)
+    {
+        // GNU tar reads each extent from a block of its own.
+        let start = (data.start - data.start % BLOCK as u64).max(offset);
+        offset = padded(data.end.max(start + 1)).min(len);
+        match extents.last_mut() {
+            Some(last) if start - last.end < shortest_hole => last.end = offset,
+            _ => extents.push(start..offset),
+        }
+        // Past this many, the shortest holes are stored as zeros.
+        while extents.len() > MAX_EXTENTS / 4 {
+            shortest_hole *= 2;
+            extents.dedup_by(|next, last| {
+                (next.start - last.end < shortest_hole).then(|| last.end = next.end).is_some()
+            });
+        }
+    }
+    Ok(extents)
+}

@@ -1,0 +1,53 @@
+//! What `pack` says about members beyond tar's own fields. It uses pax comments, since other tars
+//! ignore those in silence.
+
+use super::pax;
+use crate::archive::groups::MAX_NAME_LEN;
+use crate::archive::member::{Fate, Member};
+
+pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
+    let mut push = |note: &[u8]| pax::push(records, "comment", [b"aegisx ", note].concat());
+    if let Some(name) = &member.attributes.group_name {
+        push(&[b"group=", &name[..]].concat());
+    }
+    if member.kept_changing {
+        push(b"changed");
+    }
+    match member.previous {
+        None => {}
+        Some(Fate::Replaced) => push(b"previous=replaced"),
+        Some(Fate::Changed) => push(b"previous=changed"),
+        Some(Fate::Cut(len)) => push(format!("previous=cut:{len}").as_bytes()),
+        Some(Fate::Lost) => push(b"previous=lost"),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
+    pub group_name: Option<Vec<u8>>,
+    pub kept_changing: bool,
+    pub previous: Option<Fate>,
+}
+
+impl Notes {
+    /// A comment may be anyone's, so one that is not understood is no error.
+    pub fn take(&mut self, comment: &[u8]) {
+        match comment.strip_prefix(b"aegisx ").unwrap_or_default() {
+            b"changed" => self.kept_changing = true,
+            b"previous=replaced" => self.previous = Some(Fate::Replaced),
+            b"previous=changed" => self.previous = Some(Fate::Changed),
+            b"previous=lost" => self.previous = Some(Fate::Lost),
+            note => {
+                if let Some(len) = note.strip_prefix(b"previous=cut:") {
+                    self.previous = Some(pax::number(len).map_or(Fate::Lost, Fate::Cut));
+                } else if let Some(name) = note.strip_prefix(b"group=") {
+                    self.group_name = group_name(name);
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn group_name(text: &[u8]) -> Option<Vec<u8>> {
+    (1..=MAX_NAME_LEN).contains(&text.len()).then(|| text.to_vec())
+}

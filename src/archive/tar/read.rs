@@ -1,0 +1,402 @@
+//! Reads the members of a pax, ustar, GNU or old tar, in bounded memory.
+
+use std::io;
+
+use anyhow::{Context, Result, anyhow};
+use tar::{GnuExtSparseHeader, GnuSparseHeader, Header};
+
+use super::checksum_holds;
+use super::is_zeros;
+use super::malformed;
+use super::notes::{Notes, group_name};
+use super::over_limit;
+use super::pax;
+use super::sparse::{Map, bad_map};
+use super::{BLOCK, MAX_PAX_LEN, Marker};
+use crate::archive::acl::Acl;
+use crate::archive::buffer::Buffer;
+use crate::archive::member::{ACL, Attributes, Fate, Kind, MAX_NAME_LEN, Member, shown};
+use crate::archive::plaintext::Bytes;
+use crate::report::failure::{Failure, FailureKind};
+use crate::sys::{Owner, Time};
+
+/// No offset or length gets near where sums overflow.
+const MAX_LEN: u64 = 1 << 62;
+/// In memory, each takes several times the shortest record.
+const MAX_XATTRS: usize = 1 << 14;
+
+pub(crate) struct Members<'a> {
+    bytes: Box<dyn Bytes + 'a>,
+    /// Of the next header.
+    position: u64,
+    /// Of the current member's data that has not been read.
+    data: u64,
+    global: Numbers,
+    /// Unknown until a member has been read. Only `pack` writes one.
+    marker: Option<Option<Marker>>,
+    last_name: Option<Vec<u8>>,
+    /// What [`Self::conclude`] has found after the current member.
+    ahead: Option<Result<Option<Member>>>,
+    scratch: Buffer,
+}
+
+/// What pax records may say of all the members that follow.
+#[derive(Clone, Copy, Default)]
+struct Numbers {
+    user: Option<u32>,
+    group: Option<u32>,
+    modified: Option<Time>,
+}
+
+/// What the extensions before a header say of its member.
+#[derive(Default)]
+struct Extended {
+    numbers: Numbers,
+    name: Option<Vec<u8>>,
+    link: Option<Vec<u8>>,
+    stored_len: Option<u64>,
+    xattrs: Vec<(Vec<u8>, Vec<u8>)>,
+    has_text_acl: bool,
+    /// The one of those that says who has access.
+    text_acl: Option<Acl>,
+    group_name: Option<Vec<u8>>,
+    notes: Notes,
+    sparse_name: Option<Vec<u8>>,
+    /// With holes.
+    len: Option<u64>,
+    map: Map,
+    map_starts_data: bool,
+}
+
+impl Extended {
+    fn take(&mut self, key: &[u8], value: &[u8]) -> Result<(), Failure> {
+        match key {
+            _ if key.starts_with(pax::XATTR) => {
+                if self.xattrs.len() == MAX_XATTRS {
+                    return Err(over_limit("a member has at most 16,384 extended attributes"));
+                }
+                self.xattrs.push((pax::xattr_name(&key[pax::XATTR.len()..]), value.to_vec()));
+            }
+            _ if value.is_empty() => {}
+            b"path" => self.name = Some(value.to_vec()),
+            b"linkpath" => self.link = Some(value.to_vec()),
+            b"size" => self.stored_len = Some(pax::number(value)?),
+            b"uid" => self.numbers.user = Some(pax::number(value)?),
+            b"gid" => self.numbers.group = Some(pax::number(value)?),
+            b"gname" => self.group_name = group_name(value),
+            b"comment" => self.notes.take(value),
+            b"mtime" => self.numbers.modified = Some(pax::parse_time(value)?),
+            b"SCHILY.acl.access" => {
+                (self.has_text_acl, self.text_acl) = (true, Some(Acl::from_text(value)));
+            }
+            b"SCHILY.acl.default" | b"SCHILY.acl.ace" => self.has_text_acl = true,
+            b"GNU.sparse.name" => self.sparse_name = Some(value.to_vec()),
+            b"GNU.sparse.size" | b"GNU.sparse.realsize" => self.len = Some(pax::number(value)?),
+            b"GNU.sparse.major" if value == b"1" => self.map_starts_data = true,
+            b"GNU.sparse.major" if value != b"0" => return Err(bad_map()),
+            b"GNU.sparse.offset" | b"GNU.sparse.numbytes" | b"GNU.sparse.map" => {
+                for number in value.split(|&byte| byte == b',') {
+                    self.map.push(pax::number(number)?)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Members<'a> {
+    pub fn new(bytes: Box<dyn Bytes + 'a>) -> Self {
+        Self {
+            bytes,
+            position: 0,
+            data: 0,
+            global: Numbers::default(),
+            marker: None,
+            last_name: None,
+            ahead: None,
+            scratch: Buffer::default(),
+        }
+    }
+
+    /// The next member, and nothing only once the file's end has authenticated. `on_gap` is told of
+    /// damage that could be passed.
+    pub fn next(&mut self, mut on_gap: impl FnMut(anyhow::Error)) -> Result<Option<Member>> {
+        loop {
+            let error = match self.ahead.take().unwrap_or_else(|| self.member()) {
+                // Such an entry only carries its note.
+                Ok(Some(member)) if member.previous.is_some_and(|it| it != Fate::Replaced) => {
+                    continue;
+                }
+                Ok(Some(member)) => {
+                    self.last_name = Some(member.name.clone());
+                    return Ok(Some(member));
+                }
+                Ok(None) => return self.read_to_end().map(|()| None),
+                Err(error) => error,
+            };
+            let place = match &self.last_name {
+                Some(name) => format!("after {}", shown(name)),
+                None => "at its start".into(),
+            };
+            if !self.find_marked_member()? {
+                return Err(
+                    error.context(format!("unreadable {place}, so any later members are lost"))
+                );
+            }
+            on_gap(error.context(format!("members are lost {place}")));
+        }
+    }
+
+    /// Adds the next `len` bytes of the current member's data to `buffer`.
+    pub fn read(&mut self, buffer: &mut Buffer, len: usize) -> Result<()> {
+        let is_whole = self.bytes.append_to(buffer, self.data, len)?;
+        self.data += len as u64;
+        if is_whole { Ok(()) } else { Err(cut_short().into()) }
+    }
+
+    /// Reads the next header, which tells whether anything went wrong while the current member was
+    /// packed, and corrects `member`. Its data cannot be read after this.
+    pub fn conclude(&mut self, member: &mut Member) -> Option<Fate> {
+        if member.kind != Kind::File {
+            return None;
+        }
+        let next = self.ahead.take().unwrap_or_else(|| self.member());
+        let fate = self.ahead.insert(next).as_ref().ok()?.as_ref()?.previous?;
+        match fate {
+            Fate::Changed => member.kept_changing = true,
+            Fate::Cut(len) => member.cut(len),
+            Fate::Replaced | Fate::Lost => {}
+        }
+        Some(fate)
+    }
+
+    /// Whether [`Self::conclude`] has found that the next member replaces the current one.
+    pub fn is_second_reading_next(&self) -> bool {
+        matches!(&self.ahead, Some(Ok(Some(next))) if next.previous == Some(Fate::Replaced))
+    }
+
+    /// Whether there may be more to read after [`Self::read`] has failed.
+    pub fn can_go_on(&mut self) -> bool {
+        self.bytes.past_damage().is_some()
+    }
+
+    /// Tells the members apart, and puts them in order.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn can_rewind(&self) -> bool {
+        self.bytes.can_seek()
+    }
+
+    pub fn rewind(&mut self) {
+        (self.position, self.global, self.last_name) = (0, Numbers::default(), None);
+        self.ahead = None;
+    }
+
+    /// Puts `len` bytes in the scratch buffer, and moves on to the next block.
+    fn take(&mut self, len: usize) -> Result<&[u8]> {
+        self.scratch.clear();
+        if !self.bytes.append_to(&mut self.scratch, self.position, len)? {
+            return Err(if self.position == 0 { super::not_a_tar() } else { cut_short() }.into());
+        }
+        self.position += super::padded(len as u64);
+        Ok(&self.scratch)
+    }
+
+    fn member(&mut self) -> Result<Option<Member>> {
+        let (start, mut extended) = (self.position, Extended::default());
+        let (mut marker, mut room, mut is_extended) = (None, MAX_PAX_LEN as u64, false);
+        loop {
+            let offset = self.position;
+            let header = Header::from_byte_slice(self.take(BLOCK)?).clone();
+            match header.as_bytes() {
+                block if is_zeros(block) && !is_extended => return Ok(None),
+                block if checksum_holds(block) => {}
+                _ if offset == 0 => return Err(super::not_a_tar().into()),
+                _ => return Err(malformed(&format!("no header at offset {offset}")).into()),
+            }
+            let flag = header.as_old().linkflag[0];
+            if !b"xXgLKV".contains(&flag) {
+                // If another program has moved this entry, the one before it may be any other.
+                if marker.is_none() {
+                    extended.notes = Notes::default();
+                }
+                let member = self.describe(&header, extended)?;
+                self.marker.get_or_insert(marker);
+                return Ok(Some(member));
+            }
+            let len = field(&header.as_old().size, header.entry_size())?;
+            room = (room.checked_sub(len))
+                .ok_or_else(|| over_limit("the headers of a member take at most 4 MiB"))?;
+            let data = self.take(len as usize)?;
+            let text = || data.split(|&byte| byte == 0).next().map(<[u8]>::to_vec);
+            is_extended |= !b"gV".contains(&flag);
+            match flag {
+                b'L' => extended.name = extended.name.or_else(text),
+                b'K' => extended.link = extended.link.or_else(text),
+                b'V' => {}
+                b'g' => {
+                    let (records, mut all) = (data.to_vec(), Extended::default());
+                    all.numbers = self.global;
+                    pax::parse(&records, |key, value| all.take(key, value))?;
+                    self.global = all.numbers;
+                }
+                _ => {
+                    marker = marker.or(Marker::of(data, start));
+                    pax::parse(data, |key, value| extended.take(key, value))?;
+                }
+            }
+        }
+    }
+
+    fn describe(&mut self, header: &Header, mut extended: Extended) -> Result<Member> {
+        let (old, Numbers { user, group, modified }) = (header.as_old(), extended.numbers);
+        let name = extended.sparse_name.take().or(extended.name.take());
+        let name = name.unwrap_or_else(|| header.path_bytes().into_owned());
+        let link = extended.link.take();
+        let link = link.unwrap_or_else(|| header.link_name_bytes().unwrap_or_default().into());
+        if name.len().max(link.len()) > MAX_NAME_LEN {
+            return Err(over_limit("a name in a tar takes at most 64 KiB").into());
+        }
+        let device = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
+        let (major, minor) = (|| device(header.device_major()), || device(header.device_minor()));
+        let flag = old.linkflag[0];
+        let kind = match flag {
+            b'0' | 0 if name.ends_with(b"/") => Kind::Folder,
+            b'0' | 0 | b'7' | b'S' => Kind::File,
+            b'1' => Kind::HardLink(link),
+            b'2' => Kind::Symlink(link),
+            b'3' => Kind::CharacterDevice(major(), minor()),
+            b'4' => Kind::BlockDevice(major(), minor()),
+            b'5' | b'D' => Kind::Folder,
+            b'6' => Kind::Fifo,
+            _ => Kind::Unknown,
+        };
+        let id = |given: Option<u32>, raw: &[u8], parsed| match given {
+            Some(id) => Ok(id),
+            None => u32::try_from(field(raw, parsed)?).map_err(|_| malformed("a bad owner")),
+        };
+        let lacks_acl = extended.has_text_acl
+            && !extended.xattrs.iter().any(|it| it.0.starts_with(b"system.posix_acl"));
+        let mode = field(&old.mode, header.mode().map(u64::from))? as u32 & 0o7777;
+        let has_acl = extended.xattrs.iter().any(|it| it.0 == ACL.as_bytes());
+        let Notes { group_name: noted_group, kept_changing, previous } =
+            std::mem::take(&mut extended.notes);
+        let attributes = Attributes {
+            lacks_acl,
+            mode: extended
+                .text_acl
+                .take()
+                .filter(|_| !has_acl)
+                .map_or(mode, |it| it.mode_without(mode)),
+            group_name: (noted_group.or(extended.group_name.take()))
+                .or_else(|| group_name(header.groupname_bytes()?)),
+            owner: Owner {
+                user: id(user.or(self.global.user), &old.uid, header.uid())?,
+                group: id(group.or(self.global.group), &old.gid, header.gid())?,
+            },
+            modified: match modified.or(self.global.modified) {
+                Some(time) => time,
+                None => Time { seconds: field(&old.mtime, header.mtime())? as i64, nanos: 0 },
+            },
+            xattrs: std::mem::take(&mut extended.xattrs),
+        };
+        let stored_len = match extended.stored_len {
+            _ if (b'1'..=b'6').contains(&flag) => 0,
+            Some(len) => len,
+            None => field(&old.size, header.entry_size())?,
+        };
+        if flag == b'S' {
+            self.read_old_map(header, &mut extended)?;
+        }
+        let end = self.position.saturating_add(stored_len);
+        if end.max(extended.len.unwrap_or(0)) > MAX_LEN {
+            return Err(malformed("a member is larger than any file").into());
+        }
+        let mut member = Member { kept_changing, previous, ..Member::new(name, kind, attributes) };
+        if member.kind == Kind::File {
+            member.len = extended.len.unwrap_or(stored_len);
+            while extended.map_starts_data {
+                extended.map_starts_data = !extended.map.push_text(self.take(BLOCK)?)?;
+            }
+            let data_len = end.checked_sub(self.position).ok_or_else(bad_map)?;
+            if extended.len.is_some() || data_len != stored_len {
+                member.extents = Some(extended.map.finish(member.len, data_len)?);
+            }
+        }
+        (self.data, self.position) = (self.position, super::padded(end));
+        Ok(member)
+    }
+
+    /// The form that has the map in the header, and in blocks that follow it.
+    fn read_old_map(&mut self, header: &Header, extended: &mut Extended) -> Result<()> {
+        let gnu = header.as_gnu().ok_or_else(bad_map)?;
+        extended.len = Some(field(&gnu.realsize, gnu.real_size())?);
+        let mut push = |entries: &[GnuSparseHeader]| {
+            entries.iter().filter(|entry| !entry.is_empty()).try_for_each(|entry| {
+                extended.map.push(field(&entry.offset, entry.offset())?)?;
+                extended.map.push(field(&entry.numbytes, entry.length())?)
+            })
+        };
+        push(&gnu.sparse)?;
+        let (mut more, mut goes_on) = (GnuExtSparseHeader::new(), gnu.is_extended());
+        while goes_on {
+            more.as_mut_bytes().copy_from_slice(self.take(BLOCK)?);
+            push(more.sparse())?;
+            goes_on = more.is_extended();
+        }
+        Ok(())
+    }
+
+    /// Only the file's own end shows that nothing was cut off, or hides after tar's.
+    fn read_to_end(&mut self) -> Result<()> {
+        loop {
+            match self.bytes.at(self.position)? {
+                [] => return Ok(()),
+                bytes if is_zeros(bytes) => self.position += bytes.len() as u64,
+                _ => {
+                    let hint = "if it is another tar, pipe `aegisx decrypt -o -` into `tar -xi`";
+                    return Err(anyhow!(
+                        Failure::new("more data follows the tar's end").hint(hint)
+                    ));
+                }
+            }
+        }
+    }
+
+    /// After damage, moves to the next member that proves to be one, and says whether there is any.
+    fn find_marked_member(&mut self) -> Result<bool> {
+        let past_damage = self.bytes.past_damage().filter(|_| self.marker != Some(None));
+        let Some(mut offset) = past_damage.map(super::padded) else { return Ok(false) };
+        loop {
+            self.position = offset + BLOCK as u64;
+            let found = self.take(BLOCK).map(|records| Marker::of(records, offset));
+            offset = match found {
+                Ok(Some(found)) if self.marker.is_none_or(|own| own == Some(found)) => break,
+                Ok(_) => offset + BLOCK as u64,
+                Err(error) => match self.bytes.past_damage() {
+                    Some(next) => super::padded(next),
+                    None if crate::report::failure::is_damage(&error) => return Ok(false),
+                    None => return Err(error).context("unreadable after its damage"),
+                },
+            };
+        }
+        self.position = offset;
+        Ok(true)
+    }
+}
+
+/// A number in a header. Some tars leave a field blank for 0.
+fn field(raw: &[u8], parsed: io::Result<u64>) -> Result<u64, Failure> {
+    match parsed {
+        Err(_) if raw.iter().all(|byte| matches!(byte, 0 | b' ')) => Ok(0),
+        parsed => parsed.map_err(|_| malformed("a bad number in a header")),
+    }
+}
+
+fn cut_short() -> Failure {
+    Failure::of_kind(FailureKind::Damaged, "truncated: the tar in it stops before its end")
+        .hint("the program that made the tar must have died before it was done")
+}

@@ -1,0 +1,119 @@
+//! Gives a restored file its owner, mode, time and extended attributes. Where its group or its ACL
+//! cannot be had, fewer people get access, never more.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result};
+
+use super::rules::Rules;
+use crate::archive::acl::Acl;
+use crate::archive::groups;
+use crate::archive::member::{ACL, Attributes, DEFAULT_ACL};
+use crate::sys::{self, Folder, Status};
+
+const PRIVATE: u32 = 0o7700;
+
+/// The mode that a file was given, and the first failure.
+pub(super) struct Applied {
+    pub mode: u32,
+    pub result: Result<()>,
+}
+
+/// Tries them all. The file must be new, or a folder that has been through [`take_over`].
+pub(super) fn apply(attributes: &Attributes, file: &File, rules: &Rules) -> Applied {
+    let owner = if rules.sets_owners { sys::set_owner(file, attributes.owner) } else { Ok(()) };
+    let has_group = group_for(attributes, rules).is_some_and(|it| sys::give_group(file, it));
+    // They take the right to write, which an ACL or the mode may end.
+    let others = attributes.xattrs.iter().filter(|(name, _)| name != ACL.as_bytes());
+    let xattrs = others.map(|(name, value)| sys::set_xattr(file, name, value));
+    let xattrs = lacks(xattrs.fold(Ok(()), Result::and), "extended attributes");
+    let (mode, acl) = apply_acl(attributes, file, has_group);
+    if !has_group && acl.is_ok() && (mode != attributes.mode || attributes.acl().is_some()) {
+        rules.lost_groups.fetch_add(1, Ordering::Relaxed);
+    }
+    let result = lacks(owner, "owner")
+        .and(lacks(sys::set_exact_mode(file, mode), "mode"))
+        .and(lacks(sys::set_time(file, attributes.modified), "time"))
+        .and(xattrs)
+        .and(acl);
+    Applied { mode, result }
+}
+
+/// Root restores every number as it is, since it may be working for another system.
+pub(super) fn group_for(attributes: &Attributes, rules: &Rules) -> Option<u32> {
+    if rules.sets_owners { Some(attributes.owner.group) } else { groups::local_number(attributes) }
+}
+
+/// Also returns the mode that is safe to set.
+fn apply_acl(attributes: &Attributes, file: &File, has_group: bool) -> (u32, Result<()>) {
+    let mut result = Ok(());
+    if let Some(value) = attributes.acl() {
+        let set = |mut acl: Acl| {
+            let mode = if has_group { attributes.mode } else { acl.lose_group(attributes.mode) };
+            sys::set_xattr(file, ACL.as_bytes(), &acl.to_xattr()).map(|()| mode)
+        };
+        match Acl::from_xattr(value).ok_or(io::ErrorKind::InvalidData.into()).and_then(set) {
+            Ok(mode) => return (mode, Ok(())),
+            Err(error) => result = lacks(Err(error), "ACL"),
+        }
+    }
+    let mode = attributes.mode_without_acl();
+    match remove_acl(file, ACL) {
+        Ok(()) => (if has_group { mode } else { sys::mode_in_other_group(mode) }, result),
+        // The group's bits would become the mask of an ACL that is not the archive's.
+        Err(error) => (mode & PRIVATE, result.and(Err(error))),
+    }
+}
+
+fn acl_of(file: &File, name: &str) -> Option<Vec<u8>> {
+    cfg!(target_os = "linux").then(|| sys::xattr(file, OsStr::new(name)).ok()?)?
+}
+
+/// Takes away what a file has from its folder, or from before. That may let in more than the archive does.
+fn remove_acl(file: &File, name: &str) -> Result<()> {
+    let removed = acl_of(file, name).map(|_| sys::remove_xattr(file, OsStr::new(name)));
+    lacks(removed.unwrap_or(Ok(())), "own ACL")
+}
+
+/// Readies a folder for its members. Until it gets `attributes`, it lets in only those whom both
+/// they and its present mode let in.
+pub(super) fn take_over(attributes: &Attributes, file: &File, rules: &Rules) -> Result<()> {
+    let now = sys::status_of(file)?;
+    let own = match acl_of(file, ACL) {
+        Some(value) => Acl::from_xattr(&value).map_or(0, |acl| acl.mode_without(now.mode)),
+        None => now.mode,
+    };
+    let mut archived = attributes.mode_without_acl();
+    if group_for(attributes, rules) != Some(now.owner.group) {
+        archived = sys::mode_in_other_group(archived);
+    }
+    let mode = 0o700 | own & archived & 0o077 | (now.mode | attributes.mode) & 0o1000;
+    if mode != now.mode {
+        // If this fails, so will the members, and say why.
+        let _ = sys::set_exact_mode(file, mode);
+    }
+    remove_acl(file, ACL).and(remove_acl(file, DEFAULT_ACL))
+}
+
+/// Whether a folder that stays as it is lets someone pass whom the archive's folder kept out.
+pub(super) fn is_more_open(now: &Status, archived: &Attributes, rules: &Rules) -> bool {
+    let has_group = group_for(archived, rules) == Some(now.owner.group);
+    let mode = if has_group { archived.mode } else { sys::mode_in_other_group(archived.mode) };
+    now.mode & !mode & 0o011 != 0
+}
+
+pub(super) fn apply_to_symlink(
+    attributes: &Attributes,
+    (folder, name): (&Folder, &OsStr),
+    sets_owner: bool,
+) -> Result<()> {
+    let owner = if sets_owner { folder.set_link_owner(name, attributes.owner) } else { Ok(()) };
+    lacks(owner, "owner").and(lacks(folder.set_link_time(name, attributes.modified), "time"))
+}
+
+pub(super) fn lacks(result: io::Result<()>, what: &str) -> Result<()> {
+    result.with_context(|| format!("restored without its {what}"))
+}

@@ -1,0 +1,406 @@
+//! Restores members under one folder, and nowhere else.
+//!
+//! This thread reads the archive, makes folders and decides where each member goes. Workers write.
+
+mod attributes;
+mod batch;
+mod names;
+mod orphans;
+mod queue;
+mod rules;
+mod stage;
+mod syncs;
+mod temporary;
+mod tree;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use self::batch::Job;
+use self::names::Names;
+use self::orphans::Orphans;
+use self::queue::Queue;
+pub(crate) use self::rules::Options;
+use self::rules::Rules;
+use self::stage::{IS_PROTECTED, Outcome, Place, Staged};
+use self::tree::Tree;
+use super::buffer::Buffer;
+use super::member::{
+    ACL, Fate, Kind, MAX_DEPTH, Member, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
+    split,
+};
+use super::tar::Members;
+use super::wanted::Wanted;
+use super::workers::Task;
+use crate::fs::identity::{FileMap, folded};
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::report::names::{count, show};
+use crate::sys;
+
+/// A larger file is written a piece at a time, while the next is decrypted.
+const MAX_SMALL_LEN: u64 = 256 << 10;
+/// Large enough that waking a worker for each counts for little.
+const PIECE_LEN: usize = 1 << 20;
+const SETUID_AND_SETGID: u32 = 0o6000;
+
+/// `archive` is its name, for messages.
+pub(crate) fn unpack(
+    (archive, members): (&str, Members),
+    (top, wanted): (&Path, Wanted),
+    options: Options,
+    threads: usize,
+    reporter: &Reporter,
+) -> Result<()> {
+    sys::unmask_owner();
+    let tree = Tree::open(top, options.is_synced).with_context(|| show(top))?;
+    let rules = Rules::new(options, tree.top());
+    let mut protected = FileMap::default();
+    rules.protected.iter().for_each(|file| protected.insert(file, ()));
+    let mut run = Unpacking {
+        archive,
+        top,
+        protected,
+        members,
+        wanted,
+        tree,
+        queue: Queue::new(rules, threads, reporter),
+        pieces: Default::default(),
+        folded_names: Names::default(),
+        orphans: Orphans::default(),
+        lost_privileges: 0,
+        lost_xattrs: 0,
+    };
+    let mut ended = run.each_member(Unpacking::take, true);
+    if !run.orphans.is_empty() {
+        run.members.rewind();
+        ended = ended.and(run.each_member(Unpacking::give_to_orphans, false));
+    }
+    let Unpacking { tree, mut queue, wanted, orphans, lost_privileges, lost_xattrs, .. } = run;
+    if tree.guessed > 0 {
+        let folders = count(tree.guessed, "folder");
+        reporter.warn(format_args!("{archive}: {folders} got mode 0700, as the real one is lost"));
+    }
+    if tree.left_private > 0 {
+        reporter.warn(format_args!(
+            "{}: kept mode 0700 on {}\nhint: if an earlier run was cut short, finish it with -f",
+            show(top),
+            count(tree.left_private, "existing folder")
+        ));
+    }
+    if tree.shielded > 0 {
+        reporter.warn(format_args!(
+            "{}: made {} private, as an existing folder is more open than the archive's\n\
+             hint: with -f, existing folders get the archive's modes",
+            show(top),
+            count(tree.shielded, "member")
+        ));
+    }
+    tree.leave_all(&mut queue);
+    queue.settle_all();
+    if let Err(error) = queue.rules.syncs.finish().context("could not be synced") {
+        queue.reporter.error(&error.context(show(top)));
+    }
+    let lost_groups = queue.rules.lost_groups.load(Ordering::Relaxed);
+    if queue.rules.were_ignored.load(Ordering::Relaxed) {
+        reporter
+            .warn(format_args!("{}: this file system has not kept every mode and time", show(top)));
+    }
+    orphans.unserved().for_each(|(name, original)| queue.record(name, Err(not_restored(original))));
+    for (number, what) in [
+        (lost_privileges, "setuid or setgid"),
+        (lost_groups, "the group, and the rights that depend on it,"),
+        (lost_xattrs, "ACLs, or extended attributes that belong to the system,"),
+    ] {
+        if number > 0 {
+            reporter
+                .warn(format_args!("{archive}: dropped {what} from {}", count(number, "member")));
+        }
+    }
+    match ended {
+        Ok(()) => wanted.report_missing(reporter),
+        Err(error) => queue.reporter.error(&error),
+    }
+    Ok(())
+}
+
+struct Unpacking<'a> {
+    archive: &'a str,
+    top: &'a Path,
+    /// The rules' own, for file systems that number each spelling of a name.
+    protected: FileMap<()>,
+    members: Members<'a>,
+    wanted: Wanted,
+    tree: Tree,
+    queue: Queue,
+    pieces: [Buffer; 2],
+    /// With `-f`: the names so far, less what some file system ignores.
+    folded_names: Names,
+    orphans: Orphans,
+    lost_privileges: u64,
+    lost_xattrs: u64,
+}
+
+impl Unpacking<'_> {
+    /// An error ends the archive. What is wrong with one member has been told by then.
+    fn each_member(
+        &mut self,
+        step: fn(&mut Self, Member) -> Result<()>,
+        tells_of_gaps: bool,
+    ) -> Result<()> {
+        loop {
+            let on_gap = |gap: anyhow::Error| {
+                self.tree.has_met_gap = true;
+                if tells_of_gaps {
+                    self.queue.reporter.error(&gap.context(self.archive.to_owned()));
+                }
+            };
+            let Some(member) =
+                self.members.next(on_gap).with_context(|| self.archive.to_owned())?
+            else {
+                return Ok(());
+            };
+            step(self, member)?;
+        }
+    }
+
+    fn take(&mut self, mut member: Member) -> Result<()> {
+        let name = normalized(&member.name);
+        if self.wanted.takes(&name) {
+            self.orphans.cancel(&name);
+            return match check_name(&member.name) {
+                Ok(()) => self.restore(Member { name, ..member }),
+                Err(refusal) => {
+                    self.queue.reporter.member_error(&refusal.context(shown(&member.name)));
+                    Ok(())
+                }
+            };
+        }
+        if member.kind == Kind::Folder && self.wanted.lies_above_one(&name) && !name.is_empty() {
+            self.drop_privileges(&mut member);
+            self.tree.above_wanted.insert(name, member.attributes);
+        }
+        Ok(())
+    }
+
+    fn drop_privileges(&mut self, Member { attributes, kind, .. }: &mut Member) {
+        if !keeps_xattr(ACL.as_bytes()) {
+            attributes.mode = attributes.mode_without_acl();
+        }
+        let (mode, xattrs) = (attributes.mode, attributes.xattrs.len());
+        attributes.mode &= !SETUID_AND_SETGID;
+        attributes.xattrs.retain(|(name, _)| keeps_xattr(name));
+        if !matches!(kind, Kind::HardLink(_)) {
+            self.lost_privileges += u64::from(attributes.mode != mode);
+            self.lost_xattrs +=
+                u64::from(attributes.xattrs.len() != xattrs || attributes.lacks_acl);
+        }
+    }
+
+    /// `member` has a normalized name that stays under the top.
+    fn restore(&mut self, mut member: Member) -> Result<()> {
+        self.drop_privileges(&mut member);
+        let name = member.name.clone();
+        let outcome = match &member.kind {
+            Kind::Folder => {
+                let result = self.tree.restore(&name, member.attributes, &mut self.queue);
+                self.queue.tell(&name, result);
+                return Ok(());
+            }
+            Kind::CharacterDevice(..) | Kind::BlockDevice(..) => {
+                Err(anyhow!("refused: it is a device"))
+            }
+            Kind::Unknown => Err(anyhow!("refused: it is of an unknown type")),
+            Kind::HardLink(original) => match self.hard_link(&name, original) {
+                Ok(false) => return Ok(()),
+                linked => linked.map(|_| Ok(())),
+            },
+            Kind::File | Kind::Symlink(_) | Kind::Fifo => {
+                match self.place(&name).map(|place| self.write(member, place)) {
+                    Ok(Ok(Some(outcome))) => outcome,
+                    Ok(Ok(None)) => return Ok(()),
+                    Ok(Err(error)) => return self.lose(&name, error),
+                    Err(error) => Err(error),
+                }
+            }
+        };
+        self.queue.record(&name, outcome);
+        Ok(())
+    }
+
+    /// For a member whose data cannot be read.
+    fn lose(&mut self, name: &[u8], error: anyhow::Error) -> Result<()> {
+        self.queue.restored.remove(name);
+        let lost = format!("{}: {} is lost", self.archive, shown(name));
+        if !self.members.can_go_on() {
+            return Err(error.context(format!("{lost}, and all after it")));
+        }
+        self.queue.reporter.error(&error.context(lost));
+        Ok(())
+    }
+
+    fn place(&mut self, name: &[u8]) -> Result<Place> {
+        ensure!(!name.is_empty(), "refused: only a folder can have that name");
+        let (above, own_name) = split(name);
+        let own_name = sys::name_from(own_name)?.to_owned();
+        let (folder, is_own) = self.tree.enter(above, &mut self.queue)?;
+        self.queue.settle(name);
+        // Of two members with one name, the later is the newer.
+        let is_repeat = self.queue.restored.contains(name);
+        if self.queue.rules.force && !is_repeat {
+            self.refuse_other_spellings(name)?;
+        }
+        let may_replace = self.queue.rules.force || is_repeat;
+        let is_private = self.tree.is_private();
+        Ok(Place { folder, name: own_name, may_replace, may_be_taken: !is_own, is_private })
+    }
+
+    /// Keeps `-f` off files that only the file system takes to have this name.
+    fn refuse_other_spellings(&mut self, name: &[u8]) -> Result<()> {
+        let path = parts(name).try_fold(self.top.to_owned(), |path, part| {
+            sys::name_from(part).map(|it| path.join(it))
+        })?;
+        let protected = self.protected.get_by_name(&path).or(self.protected.get_in_cloud(&path));
+        ensure!(protected.is_none(), IS_PROTECTED);
+        let key = folded_name(name);
+        if self.folded_names.contains(key.as_bytes()) {
+            self.queue.settle_all();
+            ensure!(
+                self.tree.tells_apart(name)?,
+                "to this file system, it has the name of an earlier member"
+            );
+        }
+        self.folded_names.insert(key.as_bytes());
+        Ok(())
+    }
+
+    /// Gives no outcome for a member that is left to a worker, or to its second reading. An error
+    /// is the archive's.
+    fn write(&mut self, mut member: Member, mut place: Place) -> Result<Option<Outcome>> {
+        if !matches!(member.kind, Kind::Symlink(_)) {
+            self.tree.shield(&mut member.attributes);
+        }
+        place.is_private |= member.attributes.mode & 0o004 == 0;
+        if member.len > MAX_SMALL_LEN || member.extents.is_some() {
+            let staged = self.write_in_pieces(&member, place)?;
+            if let Some(fate @ (Fate::Replaced | Fate::Lost)) = self.members.conclude(&mut member) {
+                return Ok(self.discard(&member.name, fate));
+            }
+            return Ok(Some(staged.and_then(|mut staged| {
+                staged.finish(&member, &self.queue.rules)?;
+                staged.commit_alone()
+            })));
+        }
+        let bytes = self.queue.bytes();
+        let start = bytes.len();
+        self.members.read(bytes, member.len as usize).inspect_err(|_| bytes.truncate(start))?;
+        if let Some(fate @ (Fate::Replaced | Fate::Lost)) = self.members.conclude(&mut member) {
+            bytes.truncate(start);
+            return Ok(self.discard(&member.name, fate));
+        }
+        let data = start..start + member.len as usize;
+        self.queue.add(Job { member, place, data });
+        Ok(None)
+    }
+
+    /// For a member that `pack` has taken back. It never gets a name, and so replaces nothing.
+    fn discard(&mut self, name: &[u8], fate: Fate) -> Option<Outcome> {
+        self.folded_names.remove(folded_name(name).as_bytes());
+        (fate == Fate::Lost).then(|| Err(anyhow!("not restored: {WAS_UNREADABLE}")))
+    }
+
+    /// The outer error is the archive's, and the inner one the file's.
+    fn write_in_pieces(&mut self, member: &Member, place: Place) -> Result<Result<Staged>> {
+        let rules = Arc::clone(&self.queue.rules);
+        let [mut piece, other] = std::mem::take(&mut self.pieces);
+        let mut writing = Task::Done((Staged::create(place, &rules), other));
+        let mut read = Ok(());
+        'extents: for extent in member.stored_extents() {
+            for offset in extent.clone().step_by(PIECE_LEN) {
+                if matches!(writing, Task::Done((Err(_), _))) {
+                    break 'extents;
+                }
+                piece.clear();
+                read = self
+                    .members
+                    .read(&mut piece, (extent.end - offset).min(PIECE_LEN as u64) as usize);
+                if read.is_err() {
+                    break 'extents;
+                }
+                let (staged, free) = writing.wait();
+                let full = std::mem::replace(&mut piece, free);
+                writing = match staged {
+                    Ok(mut staged) => self.queue.workers.start(move || {
+                        (staged.write(offset, &full, extent.end).map(|()| staged), full)
+                    }),
+                    failed => Task::Done((failed, full)),
+                };
+            }
+        }
+        let (staged, other) = writing.wait();
+        self.pieces = [piece, other];
+        read.map(|()| staged)
+    }
+
+    /// Says whether it is done, rather than left for a second pass.
+    fn hard_link(&mut self, name: &[u8], original: &[u8]) -> Result<bool> {
+        check_name(original).with_context(|| format!("a hard link to {}", shown(original)))?;
+        let original = normalized(original);
+        self.queue.settle(&original);
+        // Whatever else has that name is not what the archive meant.
+        let may_be_forgotten = self.queue.restored.is_full() && self.tree.was_empty;
+        if !self.queue.restored.contains(&original) && !may_be_forgotten {
+            let can_come = !self.wanted.covers(&original) && self.members.can_rewind();
+            let waits = can_come && self.orphans.add(name, &original, self.members.position());
+            return if waits { Ok(false) } else { Err(not_restored(&original)) };
+        }
+        let place = self.place(name)?;
+        let (above, own_name) = split(&original);
+        let from = self
+            .tree
+            .find(above)
+            .with_context(|| format!("a hard link to {}", shown(&original)))?;
+        place.hard_link(&from, sys::name_from(own_name)?, &self.queue.rules).map(|()| true)
+    }
+
+    /// The second pass, in which the first link to a member gets its data.
+    fn give_to_orphans(&mut self, member: Member) -> Result<()> {
+        if matches!(member.kind, Kind::Folder | Kind::HardLink(_)) {
+            return Ok(());
+        }
+        let names = self.orphans.serve(&normalized(&member.name), self.members.position());
+        let Some((first, others)) = names.split_first() else { return Ok(()) };
+        self.restore(Member { name: first.clone(), ..member })?;
+        if self.members.is_second_reading_next() {
+            return Ok(());
+        }
+        for name in others {
+            let outcome = self.hard_link(name, first).map(|_| Ok(()));
+            self.queue.record(name, outcome);
+        }
+        Ok(())
+    }
+}
+
+fn folded_name(name: &[u8]) -> String {
+    let parts = parts(name).map(|part| folded(String::from_utf8_lossy(part).as_ref().as_ref()));
+    parts.collect::<Vec<_>>().join("/")
+}
+
+fn check_name(name: &[u8]) -> Result<()> {
+    if name.starts_with(b"/") {
+        bail!("refused: its name is absolute");
+    }
+    ensure!(parts(name).all(|part| part != b".."), "refused: its name has .. in it");
+    ensure!(!name.contains(&0), "refused: its name has a NUL in it");
+    ensure!(parts(name).count() <= MAX_DEPTH, "refused: it is nested too deeply");
+    Ok(())
+}
+
+fn not_restored(original: &[u8]) -> anyhow::Error {
+    let failure = Failure::new("that member was not restored").hint("unpack the two together");
+    anyhow!(failure).context(format!("a hard link to {}", shown(original)))
+}

@@ -1,0 +1,40 @@
+//! What holds for every member of a run, on whichever thread it is written.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::syncs::Syncs;
+use crate::fs::identity::Identity;
+use crate::sys::{self, Folder};
+
+/// What the command line decides.
+pub(crate) struct Options {
+    pub force: bool,
+    pub is_synced: bool,
+    /// The archive and the credentials, which not even `-f` replaces.
+    pub protected: Vec<Identity>,
+}
+
+pub(super) struct Rules {
+    pub force: bool,
+    pub sets_owners: bool,
+    pub protected: Vec<Identity>,
+    pub syncs: Syncs,
+    /// Set once the file system has only seemed to take a mode or a time.
+    pub were_ignored: AtomicBool,
+    /// How many members have lost rights because they could not have their group.
+    pub lost_groups: AtomicU64,
+}
+
+impl Rules {
+    pub fn new(Options { force, is_synced, protected }: Options, top: &Arc<Folder>) -> Self {
+        Self {
+            force,
+            sets_owners: sys::is_root(),
+            protected,
+            syncs: Syncs::new(is_synced, top),
+            were_ignored: false.into(),
+            lost_groups: 0.into(),
+        }
+    }
+}

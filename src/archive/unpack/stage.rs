@@ -1,0 +1,225 @@
+//! Makes one member out of sight, and names it when it is whole.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::attributes::{self, Applied};
+use super::rules::Rules;
+use super::temporary::Temporary;
+use crate::archive::member::{Attributes, KEPT_CHANGING, Kind, Member};
+use crate::fs::leftovers;
+use crate::io::Sink;
+use crate::report::failure::Failure;
+use crate::sys::{self, FileKind, Folder};
+
+/// Blocks are allocated this far ahead of the data, and never by a length that is only claimed.
+const RESERVE_STEP: u64 = 64 << 20;
+const RESERVE_FROM: u64 = 4 << 20;
+/// In seconds: that of FAT's times.
+const COARSEST_TICK: u64 = 2;
+
+pub(super) const IS_PROTECTED: &str = "it would replace the archive, a companion or a credential";
+
+pub(super) struct Place {
+    pub folder: Arc<Folder>,
+    pub name: OsString,
+    pub may_replace: bool,
+    /// Whether anything is likely to be there, so that a look may save the work.
+    pub may_be_taken: bool,
+    /// Whether the archive keeps other users from reading it.
+    pub is_private: bool,
+}
+
+impl Place {
+    /// Says whether something is there to be replaced.
+    fn check(&self, rules: &Rules) -> Result<bool> {
+        let occupant =
+            match (self.may_be_taken || self.may_replace).then(|| self.folder.status(&self.name)) {
+                None => return Ok(false),
+                Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+                Some(occupant) => occupant?,
+            };
+        match occupant.kind {
+            FileKind::Folder => bail!("a folder is in its place"),
+            _ if occupant.id.is_some()
+                && rules.protected.iter().any(|it| it.id() == occupant.id) =>
+            {
+                bail!(IS_PROTECTED)
+            }
+            _ if !self.may_replace => Err(already_exists().into()),
+            _ => {
+                rules.syncs.note_replacement();
+                Ok(true)
+            }
+        }
+    }
+
+    /// For what one call makes whole.
+    fn make(&self, rules: &Rules, make: impl FnOnce(&OsStr) -> io::Result<()>) -> Result<()> {
+        match self.check(rules)? {
+            true => {
+                Temporary::make(&self.folder, make)?.0.rename(&self.name, true).map_err(explain)
+            }
+            false => make(&self.name).map_err(explain),
+        }
+    }
+
+    pub fn hard_link(&self, from: &Folder, original: &OsStr, rules: &Rules) -> Result<()> {
+        let id = from.status(original)?.id;
+        // A rename between two names of one file would leave both.
+        if id.is_some() && self.folder.status(&self.name).is_ok_and(|own| own.id == id) {
+            return Ok(());
+        }
+        self.make(rules, |name| self.folder.make_hard_link(name, from, original))
+    }
+
+    /// A symlink or a FIFO.
+    pub fn special(&self, kind: &Kind, attributes: &Attributes, rules: &Rules) -> Outcome {
+        let Self { folder, name, .. } = self;
+        if let Kind::Symlink(target) = kind {
+            self.make(rules, |name| folder.make_symlink(name, target))?;
+            return Ok(attributes::apply_to_symlink(attributes, (folder, name), rules.sets_owners));
+        }
+        self.make(rules, |name| folder.make_fifo(name))?;
+        let fifo = folder.open_file(name)?;
+        anyhow::ensure!(sys::status_of(&fifo)?.kind == FileKind::Fifo, "something has replaced it");
+        Ok(attributes::apply(attributes, &fifo, rules).result)
+    }
+}
+
+/// Whether a member is in place, and if so, whether it is all that it should be.
+pub(super) type Outcome = Result<Result<()>>;
+
+pub(super) struct Staged {
+    /// It is dropped first, since Windows cannot remove an open file.
+    pub file: File,
+    /// Only where the system or the file system has no unnamed files.
+    temporary: Option<Temporary>,
+    place: Place,
+    replaces: bool,
+    /// Known once it is finished.
+    pub needs_sync: bool,
+    written: u64,
+    reserved: u64,
+    flaw: Result<()>,
+}
+
+impl Staged {
+    pub fn create(place: Place, rules: &Rules) -> Result<Self> {
+        let replaces = place.check(rules)?;
+        let (temporary, file) = match place.folder.make_unnamed() {
+            Some(file) => (None, file),
+            None => Temporary::make(&place.folder, |name| place.folder.make_file(name))
+                .map(|(temporary, file)| (Some(temporary), file))?,
+        };
+        if temporary.is_some() || replaces {
+            leftovers::hold(&file);
+        }
+        // There, an inherited ACL lets people in whatever the mode is. Windows has no other way to
+        // let anyone in, and keeps them out anyway while the file is open.
+        let drops_acl = cfg!(target_os = "macos") || cfg!(windows) && place.is_private;
+        if drops_acl && !sys::make_private(&file) {
+            rules.were_ignored.store(true, Ordering::Relaxed);
+        }
+        Ok(Self {
+            file,
+            temporary,
+            place,
+            replaces,
+            needs_sync: true,
+            written: 0,
+            reserved: 0,
+            flaw: Ok(()),
+        })
+    }
+
+    /// Writes `bytes` at `offset`, in an extent that goes on to `extent_end`.
+    pub fn write(&mut self, offset: u64, bytes: &[u8], extent_end: u64) -> Result<()> {
+        self.skip_to(offset)?;
+        self.written += bytes.len() as u64;
+        if self.written > self.reserved && extent_end - offset >= RESERVE_FROM {
+            self.reserved = extent_end.min(offset + RESERVE_STEP);
+            sys::reserve(&self.file, offset..self.reserved);
+        }
+        Ok(self.file.put(&[bytes])?)
+    }
+
+    fn skip_to(&mut self, offset: u64) -> Result<()> {
+        let hole = offset - std::mem::replace(&mut self.written, offset);
+        if hole == 0 {
+            return Ok(());
+        }
+        match self.file.set_len(offset) {
+            Ok(()) => Ok(self.file.seek(SeekFrom::Start(offset)).map(drop)?),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(error.into()),
+            // A cloud mount that streams its uploads has no holes.
+            Err(_) => Ok(self.file.put_zeros(hole)?),
+        }
+    }
+
+    pub fn finish(&mut self, member: &Member, rules: &Rules) -> Result<()> {
+        let Member { attributes, len, kept_changing, .. } = member;
+        match self.written > *len {
+            true => self.file.set_len(*len).context("its filler could not be cut off")?,
+            false => self.skip_to(*len)?,
+        }
+        let Applied { mode, result } = attributes::apply(attributes, &self.file, rules);
+        // Whatever has unnamed files also has modes and times.
+        if self.temporary.is_some() && result.is_ok() {
+            let kept = sys::status_of(&self.file)?;
+            let is_off =
+                kept.modified.seconds.abs_diff(attributes.modified.seconds) > COARSEST_TICK;
+            if is_off || cfg!(unix) && kept.mode != mode {
+                rules.were_ignored.store(true, Ordering::Relaxed);
+            }
+        }
+        self.flaw =
+            if *kept_changing { Err(anyhow!("restored, but {KEPT_CHANGING}")) } else { result };
+        // Without a sync, a power cut could leave the old file gone and the new one empty.
+        self.needs_sync = self.replaces || rules.syncs.is_due(&self.file);
+        Ok(())
+    }
+
+    /// Syncs it by itself, if it needs a sync, and gives it its name.
+    pub fn commit_alone(self) -> Outcome {
+        let sync = if self.replaces { sys::sync_if_possible } else { sys::sync_before_folder };
+        self.commit(sync)
+    }
+
+    /// `sync` is called if the file needs one.
+    pub fn commit(self, sync: fn(&File) -> io::Result<()>) -> Outcome {
+        if self.needs_sync {
+            sync(&self.file).context("could not be synced")?;
+        }
+        let Self { file, temporary, place: Place { folder, name, .. }, replaces, .. } = self;
+        let link = |name: &OsStr| folder.name_unnamed(name, &file);
+        match temporary {
+            Some(temporary) => {
+                let closed = sys::check_close(&file);
+                drop(file);
+                closed?;
+                temporary.rename(&name, replaces).map_err(explain)?;
+            }
+            None if replaces => Temporary::make(&folder, link)?.0.rename(&name, true)?,
+            None => link(&name).map_err(explain)?,
+        }
+        Ok(self.flaw)
+    }
+}
+
+fn explain(error: io::Error) -> anyhow::Error {
+    if error.kind() == io::ErrorKind::AlreadyExists {
+        already_exists().into()
+    } else {
+        error.into()
+    }
+}
+
+fn already_exists() -> Failure {
+    Failure::new("already exists").hint("use -f to replace files, or -C to choose another folder")
+}

@@ -1,0 +1,3 @@
+//! Runs that turn inputs into outputs: encrypting and decrypting.
+
+pub(crate) mod transfer;

@@ -1,0 +1,242 @@
+//! Reads and writes that go around the page cache, with several requests in flight.
+//!
+//! A backup reads what is not cached and wants its output on the disk. The cache then only costs
+//! time, and evicts what others use. Wherever a direct call is refused, a plain one takes over.
+
+use std::fs::File;
+use std::io;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use crate::cli::args::IoMode;
+use crate::error::Error;
+use crate::io::Storage;
+use crate::sys::{self, HugePages};
+
+/// Addresses, offsets and lengths must be multiples of the disk's sector, which is at most this.
+pub(super) const ALIGN: usize = 4096;
+/// Below this, the set-up would cost more than the cache does.
+const LARGE: u64 = 32 << 20;
+/// A disk is only as fast as its queue is deep, however few cores there are.
+const READS_IN_FLIGHT: usize = 6;
+const WRITES_IN_FLIGHT: usize = 4;
+/// One huge page, and large enough that a spinning disk spends its time moving data.
+const WRITE_LEN: usize = 2 << 20;
+const STACK_LEN: usize = 128 << 10;
+
+/// When to go around the cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Bypass {
+    #[default]
+    Never,
+    /// For a large file, on a file system that gains from it.
+    IfFaster,
+    Always,
+}
+
+impl Bypass {
+    /// Direct I/O takes more threads, so it is not chosen where `-j` allows only a few.
+    pub fn new(mode: IoMode, threads_flag: Option<usize>) -> Self {
+        match mode {
+            IoMode::Auto
+                if threads_flag.is_none_or(|most| most >= READS_IN_FLIGHT + WRITES_IN_FLIGHT) =>
+            {
+                Self::IfFaster
+            }
+            IoMode::Auto | IoMode::Cached => Self::Never,
+            IoMode::Direct => Self::Always,
+        }
+    }
+
+    /// Whether it applies to `file`, which is known to have `len` bytes or more.
+    pub(super) fn applies(self, file: &File, len: u64) -> bool {
+        match self {
+            Self::Never => false,
+            Self::IfFaster => len >= LARGE && sys::gains_from_direct_io(file),
+            Self::Always => true,
+        }
+    }
+
+    /// Whether more bytes could still change what [`Self::applies`] says of `len`.
+    pub(super) fn may_apply_later(self, len: u64) -> bool {
+        self == Self::IfFaster && len < LARGE
+    }
+}
+
+/// A file whose segments are read directly. Small reads, as of its headers, still use the cache.
+pub(super) struct DirectInput {
+    cached: File,
+    direct: File,
+}
+
+impl DirectInput {
+    /// `wanted` is about how many bytes will be read.
+    pub fn open(file: &File, bypass: Bypass, wanted: Option<u64>) -> Option<Self> {
+        let size = || file.size().unwrap_or(0);
+        let is_worth_it = bypass.applies(file, wanted.unwrap_or_else(size))
+            && (bypass == Bypass::Always || !sys::is_cached(file, size()));
+        let direct = is_worth_it.then(|| sys::open_direct(file))??;
+        Some(Self { cached: file.try_clone().ok()?, direct })
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { cached: self.cached.try_clone()?, direct: self.direct.try_clone()? })
+    }
+
+    /// Each thread has one read in flight.
+    pub fn threads(cores: usize) -> usize {
+        cores.max(READS_IN_FLIGHT)
+    }
+}
+
+impl Storage for DirectInput {
+    fn size(&self) -> io::Result<u64> {
+        self.cached.size()
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let numbers = [buffer.as_ptr().addr() as u64, buffer.len() as u64, offset];
+        if numbers.iter().all(|number| number.is_multiple_of(ALIGN as u64)) {
+            match self.direct.read_at(buffer, offset) {
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
+                result => return result,
+            }
+        }
+        self.cached.read_at(buffer, offset)
+    }
+
+    fn is_direct(&self) -> bool {
+        true
+    }
+}
+
+/// Gathers bytes into aligned chunks, which threads write side by side, starting them in order.
+pub(super) struct DirectOutput {
+    file: Arc<File>,
+    /// Taken once all is sent, which ends the threads.
+    requests: Option<SyncSender<Chunk>>,
+    /// Chunks come back here, each with how its write went.
+    done: Receiver<(Chunk, io::Result<()>)>,
+    threads: Vec<JoinHandle<()>>,
+    unused: Vec<Chunk>,
+    filling: Chunk,
+}
+
+impl DirectOutput {
+    /// Writes from `offset` on, which is aligned. Nothing, if the file or the machine refuses.
+    pub fn start(file: &File, offset: u64) -> Option<Self> {
+        let file = Arc::new(file.try_clone().ok()?);
+        let mut unused: Vec<_> =
+            (0..=WRITES_IN_FLIGHT + 1).map(|_| Chunk::new()).collect::<Option<_>>()?;
+        let ((requests, queue), (report, done)) =
+            (sync_channel(unused.len()), sync_channel(unused.len()));
+        let queue: Arc<Mutex<Receiver<Chunk>>> = Arc::new(Mutex::new(queue));
+        let spawn = |_| {
+            let (file, queue, report) = (Arc::clone(&file), Arc::clone(&queue), report.clone());
+            let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
+            let work = move || {
+                while let Ok(mut chunk) = next() {
+                    let written = chunk.write_to(&file);
+                    let _ = report.send((chunk, written));
+                }
+            };
+            std::thread::Builder::new().stack_size(STACK_LEN).spawn(work).ok()
+        };
+        let mut filling = unused.pop()?;
+        filling.offset = offset;
+        let threads = (0..WRITES_IN_FLIGHT).map_while(spawn).collect();
+        let output = Self { file, requests: Some(requests), done, threads, unused, filling };
+        (!output.threads.is_empty() && sys::set_direct(&output.file, true)).then_some(output)
+    }
+
+    /// The offset after the last byte that was put.
+    pub fn position(&self) -> u64 {
+        self.filling.offset + self.filling.len as u64
+    }
+
+    /// A write that fails is reported by a later call, or by [`Self::finish`].
+    pub fn put(&mut self, pieces: &[&[u8]]) -> crate::error::Result<()> {
+        for mut piece in pieces.iter().copied() {
+            while !piece.is_empty() {
+                piece = self.filling.take_from(piece);
+                if self.filling.len == WRITE_LEN {
+                    self.send().map_err(Error::Write)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        let gone = || io::Error::other("a writing thread has ended");
+        let mut next = match self.unused.pop() {
+            Some(chunk) => chunk,
+            None => self
+                .done
+                .recv()
+                .map_err(|_| gone())
+                .and_then(|(chunk, written)| written.map(|()| chunk))?,
+        };
+        (next.offset, next.len) = (self.position(), 0);
+        let full = std::mem::replace(&mut self.filling, next);
+        self.requests.as_ref().and_then(|requests| requests.send(full).ok()).ok_or_else(gone)
+    }
+
+    /// Waits for every write. The last bytes have any length, and so go through the cache.
+    pub fn finish(mut self) -> crate::error::Result<()> {
+        let all_ended = self.stop();
+        sys::set_direct(&self.file, false);
+        let mut written = self.done.try_iter().map(|(_, written)| written);
+        let ended =
+            if all_ended { Ok(()) } else { Err(io::Error::other("a writing thread failed")) };
+        (written.try_for_each(|written| written).and(ended))
+            .and_then(|()| self.filling.write_to(&self.file))
+            .map_err(Error::Write)
+    }
+
+    fn stop(&mut self) -> bool {
+        self.requests = None;
+        self.threads.drain(..).filter_map(|thread| thread.join().err()).count() == 0
+    }
+}
+
+impl Drop for DirectOutput {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Bytes for one write.
+struct Chunk {
+    memory: HugePages,
+    len: usize,
+    offset: u64,
+}
+
+impl Chunk {
+    fn new() -> Option<Self> {
+        Some(Self { memory: HugePages::new(WRITE_LEN).ok()?, len: 0, offset: 0 })
+    }
+
+    /// Takes what fits, and returns the rest.
+    fn take_from<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let (taken, rest) = bytes.split_at(bytes.len().min(WRITE_LEN - self.len));
+        self.memory.bytes()[self.len..][..taken.len()].copy_from_slice(taken);
+        self.len += taken.len();
+        rest
+    }
+
+    fn write_to(&mut self, file: &File) -> io::Result<()> {
+        let mut write = || sys::write_all_at(file, &self.memory.bytes()[..self.len], self.offset);
+        match write() {
+            // The same bytes go to the same place again, so nothing is sealed twice.
+            Err(error)
+                if error.kind() == io::ErrorKind::InvalidInput && sys::set_direct(file, false) =>
+            {
+                write()
+            }
+            result => result,
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Where a path leads. Paths stay relative, since the folders above may be closed to this user.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::identity::folded;
+use crate::sys::{self, FileId};
+
+const MAX_SYMLINKS: usize = 40;
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub(crate) fn are_one_folder(a: &Path, b: &Path) -> bool {
+    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+/// Whether both may lead to one place, even if that is free. Some file systems ignore case.
+pub(crate) fn are_one_name(a: &Path, b: &Path) -> bool {
+    let [a, b] = [a, b].map(followed);
+    a.file_name().map(folded) == b.file_name().map(folded)
+        && are_one_folder(folder_of(&a), folder_of(&b))
+}
+
+/// `a` for `./a`, and nothing for `.`. Paths compare equal whatever other dots and slashes they have.
+pub(crate) fn without_dots(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
+}
+
+/// `path`, and then each place to which a symlink there leads.
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let next = |path: &PathBuf| Some(folder_of(path).join(sys::read_link(path).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(1 + MAX_SYMLINKS)
+}
+
+/// The name that a symlink stands for, whether or not it exists. Any other path is its own.
+pub(crate) fn followed(path: &Path) -> PathBuf {
+    links(path).last().unwrap_or_default()
+}
+
+/// The descriptor of this process that `path` stands for, as /dev/stdout and `<(cmd)` do.
+pub(crate) fn descriptor_behind(path: &Path) -> Option<i32> {
+    links(path).find_map(|path| sys::descriptor_named(&path))
+}
+
+pub(crate) fn is_stdin(path: &Path) -> bool {
+    // A regular file has a position of its own under each name, but a pipe's bytes come once.
+    let is_same_pipe = || {
+        let pipe = sys::metadata(path).ok().filter(sys::is_pipe)?;
+        let stdin = sys::metadata_of(&sys::stdin().ok()?).ok()?;
+        Some(FileId::of(&pipe)? == FileId::of(&stdin)?)
+    };
+    path == Path::new("-") || descriptor_behind(path) == Some(0) || is_same_pipe() == Some(true)
+}
+
+/// A name beside `path` that nothing else has. It is short, since `path`'s may be as long as names
+/// can be.
+pub(super) fn random_sibling(path: &Path, prefix: &str, extension: &str) -> io::Result<PathBuf> {
+    let tag = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(path.with_file_name(format!("{prefix}-{tag:016x}.{extension}")))
+}
+
+/// A hidden name beside `path`, at which every run that works on `path` arrives, however spelled.
+pub(super) fn agreed_sibling(path: &Path, extension: &str) -> PathBuf {
+    let mut hasher = DefaultHasher::new();
+    path.file_name().map(folded).hash(&mut hasher);
+    path.with_file_name(format!(".aegisx-{:016x}.{extension}", hasher.finish()))
+}

@@ -1,0 +1,67 @@
+//! The mode and the group that `--preserve` copies. A copy never lets in anyone whom its original
+//! keeps out.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use crate::sys::{self, Metadata};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rights {
+    pub mode: u32,
+    group: u32,
+}
+
+impl Rights {
+    /// Windows has none. The file's ACL is still to be applied, with [`Self::limited_to`].
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        Some(Self { mode: sys::mode_for_copy(metadata)?, group: sys::group_of(metadata)? })
+    }
+
+    /// Keeps only those rights of the group and of others that `allowed` has too.
+    pub fn limited_to(self, allowed: u32) -> Self {
+        Self { mode: self.mode & (allowed | !0o077), ..self }
+    }
+
+    /// With those of the owner that `mode` has, too.
+    pub fn with_owner(self, mode: u32) -> Self {
+        Self { mode: self.mode | mode & 0o700, ..self }
+    }
+
+    /// For a companion whose mode is `own`. It stays its owner's to change.
+    pub fn for_companion(self, own: u32) -> Self {
+        Self { mode: own & self.mode | 0o600, ..self }
+    }
+
+    /// The mode for `copy`, given the group that it has.
+    pub fn mode_for(self, copy: &Metadata) -> u32 {
+        match sys::group_of(copy) == Some(self.group) {
+            true => self.mode,
+            false => sys::mode_in_other_group(self.mode),
+        }
+    }
+
+    /// Whether `copy` has them, as nearly as this user can give them.
+    pub fn are_those_of(self, copy: &Metadata) -> bool {
+        let mode = self.mode_for(copy);
+        sys::mode_of(copy) == Some(mode) && (mode == self.mode || !sys::may_use_group(self.group))
+    }
+
+    /// Says whether the file system has kept the mode.
+    pub fn give_to(self, file: &File) -> io::Result<bool> {
+        // Without the group, the mode is a narrower one.
+        let _ = sys::set_group(file, self.group);
+        let mode = self.mode_for(&sys::metadata_of(file)?);
+        sys::set_mode(file, mode)?;
+        Ok(sys::mode_of(&sys::metadata_of(file)?) == Some(mode))
+    }
+
+    /// The same by name.
+    pub fn give_at(self, path: &Path) -> io::Result<bool> {
+        let _ = sys::set_group_at(path, self.group);
+        let mode = self.mode_for(&sys::metadata(path)?);
+        sys::set_mode_at(path, mode)?;
+        Ok(sys::mode_of(&sys::metadata(path)?) == Some(mode))
+    }
+}

@@ -1,0 +1,173 @@
+//! A regular output, which gets its name only when it is complete.
+//!
+//! That takes three steps: [`Staged::settle`], [`Staged::take_name`] and [`sync_name`].
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::direct::Bypass;
+use super::paths::folder_of;
+use super::renames::{Temporary, replace_with_unnamed};
+use super::sparse::{self, Sparse};
+use super::stamp::Stamp;
+use super::writer::FileWriter;
+use crate::error::Error;
+use crate::io::Sink;
+use crate::report::failure::Failure;
+use crate::sys::{self, Access};
+
+/// How sure it must be that an output survives a power cut.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Durability {
+    Cached,
+    SyncedIfPossible,
+    Synced,
+}
+
+pub(crate) struct Staged {
+    /// It is dropped first, since Windows cannot remove an open file.
+    pub writer: FileWriter,
+    pub path: PathBuf,
+    /// Whether it should be private, and its file system cannot make it so.
+    pub is_exposed: bool,
+    /// Only where the system or the file system has no unnamed files.
+    temporary: Option<Temporary>,
+    /// What it gets when it is committed.
+    pub stamp: Option<Stamp>,
+    sparse: Option<Sparse>,
+}
+
+impl Staged {
+    pub fn create(path: &Path, access: Access) -> anyhow::Result<Self> {
+        if sys::is_mount_point(path) {
+            return Err(Failure::new(
+                "is a mount point (a bind-mounted file), so it cannot be replaced",
+            )
+            .hint("mount the folder that holds it instead")
+            .into());
+        }
+        let (file, temporary) = match sys::create_unnamed(folder_of(path), access) {
+            Some(file) => (file, None),
+            None => {
+                Temporary::create_beside(path, access).map(|(name, file)| (file, Some(name)))?
+            }
+        };
+        let is_exposed = access == Access::Owner && !sys::make_private(&file);
+        let writer = FileWriter::new(file, false);
+        Ok(Self { writer, path: path.to_owned(), is_exposed, temporary, stamp: None, sparse: None })
+    }
+
+    /// Turns the zeros that are written from now on into holes, where they fill a block.
+    pub fn make_sparse(&mut self) {
+        sys::allow_holes(self.file());
+        // Only writes through the cache can step over a block.
+        (self.writer.bypass, self.writer.least_hole) = (Bypass::Never, sparse::BLOCK as u64);
+        self.sparse = Some(Sparse::default());
+    }
+
+    /// Has `step` write to this file as it is without [`Self::make_sparse`].
+    fn with_sparse(
+        &mut self,
+        step: impl FnOnce(&mut Sparse, &mut Self) -> crate::error::Result<()>,
+    ) -> Option<crate::error::Result<()>> {
+        let mut sparse = self.sparse.take()?;
+        let result = step(&mut sparse, self);
+        self.sparse = Some(sparse);
+        Some(result)
+    }
+
+    pub fn file(&self) -> &File {
+        &self.writer.file
+    }
+
+    /// Hands the finished data to the file system, and collects any error that it held back.
+    pub fn settle(&self, durability: Durability) -> anyhow::Result<()> {
+        match durability {
+            Durability::Cached => Ok(()),
+            Durability::SyncedIfPossible => sys::sync_if_possible(self.file()),
+            Durability::Synced => sys::sync(self.file()),
+        }
+        .context("could not be synced")?;
+        Ok(sys::check_close(self.file())?)
+    }
+
+    /// Closes the file and gives it its name, which must be free unless `replace` is set. Neither
+    /// Windows nor SMB can replace a file that is open, so the caller must have closed the old one.
+    pub fn take_name(self, replace: bool) -> anyhow::Result<()> {
+        match self.temporary {
+            Some(temporary) => {
+                drop(self.writer);
+                temporary.rename(&self.path, replace)
+            }
+            None if replace => replace_with_unnamed(self.writer.file, &self.path),
+            None => Ok(sys::link_unnamed(&self.writer.file, &self.path)?),
+        }
+    }
+
+    /// Writes, and starts anew if the very first write finds that a cloud mount has ended the upload.
+    /// rclone does so when a command that was started meanwhile closes its copy of the descriptor.
+    fn write(
+        &mut self,
+        step: impl Fn(&mut FileWriter) -> crate::error::Result<()>,
+    ) -> crate::error::Result<()> {
+        match step(&mut self.writer) {
+            Err(_) if self.writer.is_unwritten() && sys::is_cloud_mount(folder_of(&self.path)) => {
+                let (name, file) =
+                    Temporary::create_beside(&self.path, Access::Owner).map_err(Error::Write)?;
+                (self.writer.file, self.temporary) = (file, Some(name));
+                step(&mut self.writer)
+            }
+            result => result,
+        }
+    }
+}
+
+impl Sink for Staged {
+    fn put(&mut self, pieces: &[&[u8]]) -> crate::error::Result<()> {
+        self.with_sparse(|sparse, file| pieces.iter().try_for_each(|it| sparse.put(it, file)))
+            .unwrap_or_else(|| self.write(|writer| writer.put(pieces)))
+    }
+
+    fn put_zeros(&mut self, count: u64) -> crate::error::Result<()> {
+        match &mut self.sparse {
+            Some(sparse) => sparse.put_zeros(count),
+            None => self.write(|writer| writer.put_zeros(count))?,
+        }
+        Ok(())
+    }
+
+    fn reserve(&mut self, len: u64) {
+        if self.sparse.is_none() {
+            self.writer.reserve(len);
+        }
+    }
+
+    fn finish(&mut self) -> crate::error::Result<()> {
+        self.with_sparse(|sparse, file| sparse.end_run(file)).transpose()?;
+        self.write(FileWriter::finish)
+    }
+}
+
+/// Makes the name that a synced file has just taken as durable as its data.
+pub(crate) fn sync_name(path: &Path) -> anyhow::Result<()> {
+    // The file goes first: it holds its link count, and on FAT what its new entry points to.
+    let synced = match sys::open_to_sync(path) {
+        Ok(file) => sys::sync_if_possible(&file),
+        // Its mode may shut even its owner out, and a watcher may have moved it on already.
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound
+            ) =>
+        {
+            Ok(())
+        }
+        Err(error) => Err(error),
+    };
+    synced
+        .and_then(|()| sys::sync_folder(folder_of(path)))
+        .context("the new file is in place, but could not be synced")
+}

@@ -1,0 +1,4 @@
+//! `encrypt --update` and `--delete`.
+
+pub(crate) mod prune;
+pub(crate) mod update;

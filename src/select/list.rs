@@ -1,0 +1,95 @@
+//! `--files-from`: a list of names.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::fs::paths::{is_stdin, without_dots};
+use crate::report::failure::{Failure, FailureKind};
+use crate::report::names::show;
+use crate::sys::{self, Patient};
+
+const MAX_LEN: u64 = 256 << 20;
+
+/// The names in the file at `path`, or in stdin, each once. All are taken as they are, `-` too.
+pub(crate) fn read(path: &Path, ends_in_nul: bool) -> Result<Vec<PathBuf>> {
+    let name = if is_stdin(path) { "stdin".into() } else { show(path) };
+    let read = || {
+        let file = if is_stdin(path) { sys::stdin() } else { File::open(path) }?;
+        let mut bytes = Vec::new();
+        if Patient(&file).take(MAX_LEN + 1).read_to_end(&mut bytes)? as u64 > MAX_LEN {
+            let message = "a list of files has at most 256 MiB";
+            return Err(Failure::of_kind(FailureKind::Unsupported, message).into());
+        }
+        parse(&bytes, ends_in_nul)
+    };
+    read().context(name)
+}
+
+fn parse(bytes: &[u8], ends_in_nul: bool) -> Result<Vec<PathBuf>> {
+    let decoded;
+    let bytes = match Encoding::for_bom(bytes) {
+        Some((encoding, mark)) if encoding != UTF_8 => {
+            decoded = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+            decoded.as_ref().context("it is not valid UTF-16")?.as_bytes()
+        }
+        Some((_, mark)) => &bytes[mark..],
+        None => bytes,
+    };
+    if !ends_in_nul && bytes.contains(&0) {
+        return Err(Failure::new("the list holds a NUL byte")
+            .hint("add --null if those end its names; UTF-16 needs a byte order mark")
+            .into());
+    }
+    let ends: &[u8] = if ends_in_nul { b"\0" } else { b"\r\n" };
+    let names = bytes.split(|byte| ends.contains(byte)).filter(|name| !name.is_empty());
+    let (mut paths, mut seen) = (Vec::new(), HashSet::new());
+    for name in names {
+        let path = path_of(name)?;
+        if seen.insert(without_dots(path)) {
+            paths.push(path.to_owned());
+        }
+    }
+    Ok(paths)
+}
+
+fn path_of(name: &[u8]) -> Result<&Path> {
+    #[cfg(unix)]
+    let name: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(name);
+    #[cfg(windows)]
+    let name = str::from_utf8(name).context("a name is not UTF-8")?;
+    Ok(Path::new(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_save_a_list_gives_the_same_names() {
+        let text = "caf\u{e9}\r\n\r\n a b \r\n./caf\u{e9}\r\n-";
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
+        };
+        for list in [
+            text.into(),
+            text.replace('\r', "").into(),
+            text.replace('\n', "").into(),
+            format!("\u{feff}{text}\r\n").into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ] {
+            assert_eq!(parse(&list, false).unwrap(), ["caf\u{e9}", " a b ", "-"].map(Path::new));
+        }
+    }
+
+    #[test]
+    fn nul_ends_names_only_when_asked_to() {
+        assert_eq!(parse(b"a\r\nb\0c\0", true).unwrap(), ["a\r\nb", "c"].map(Path::new));
+        assert!(parse(b"a\0b\0", false).is_err());
+    }
+}

@@ -1,0 +1,169 @@
+//! What lies beside encrypted files, and what it means to a command that reads them.
+
+use std::ffi::OsStr;
+use std::fs::FileType;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use crate::companion::signature::Found;
+use crate::companion::{Companion, Kind, is_wiped, open_regular, undo};
+use crate::file::EncryptedFile;
+use crate::io::Source;
+use crate::mirror::update::is_encrypted;
+use crate::parity::Parity;
+use crate::select::plan::{has_extension, is_named_for_another_tool};
+use crate::select::walk::Skip;
+use crate::sys;
+
+/// The files that desktops leave in any folder that they show.
+const METADATA_FILES: [&str; 9] = [
+    ".apdisk",
+    ".directory",
+    ".DS_Store",
+    ".localized",
+    ".VolumeIcon.icns",
+    "desktop.ini",
+    "ehthumbs.db",
+    "Icon\r",
+    "Thumbs.db",
+];
+/// The NTFS streams that WSL and Samba store as files, under the name of the file that has them.
+const METADATA_STREAMS: [&str; 2] = ["Zone.Identifier", "com.dropbox.attrs"];
+/// The folders that systems, archivers and network drives keep for themselves.
+const METADATA_FOLDERS: [&str; 12] = [
+    "$RECYCLE.BIN",
+    ".@__thumb",
+    ".AppleDouble",
+    ".DocumentRevisions-V100",
+    ".fseventsd",
+    ".Spotlight-V100",
+    ".TemporaryItems",
+    ".Trashes",
+    "@eaDir",
+    "__MACOSX",
+    "lost+found",
+    "System Volume Information",
+];
+const APPLE_DOUBLE_MAGIC: &[u8] = b"\x00\x05\x16\x07";
+
+/// Why something that a walk or a list has come to is no input, if it is none.
+pub(super) fn skip_of_walked(path: &Path, kind: FileType) -> Option<Skip> {
+    if kind.is_dir() {
+        return skip_of_folder(path);
+    }
+    skip_of_neighbour(path, kind.is_symlink()).or(match (has_extension(path), kind.is_file()) {
+        (true, true) | (false, false) => None,
+        (true, false) if kind.is_symlink() => Some(Skip::WithWarning("a symlink")),
+        (true, false) => Some(Skip::WithWarning("a special file")),
+        (false, true) if is_named_for_another_tool(path) => Some(Skip::Because(
+            "named like a file of age or gpg, which docs/migrating.md moves over",
+        )),
+        (false, true) => Some(Skip::Because("its name does not end in .aegisx")),
+    })
+}
+
+/// The same for an argument, which a shell's `v/*` may have matched. `is_argument` is nothing if
+/// there is no other. A companion is skipped only if its file is an argument too.
+pub(super) fn skip_of_argument(
+    path: &Path,
+    is_argument: Option<impl Fn(&Path) -> bool>,
+) -> Option<Skip> {
+    if path.is_dir() {
+        return is_argument.and_then(|_| skip_of_folder(path));
+    }
+    match skip_of_neighbour(path, path.is_symlink())? {
+        gone @ Skip::Gone(_) => Some(gone),
+        skip => {
+            let is_argument = is_argument?;
+            let file = Kind::by_name(path).map(|(_, file)| file).filter(|file| file.exists());
+            let is_meant = file.is_some_and(|file| !is_argument(&file));
+            (!is_meant && !starts_with_header(path)).then_some(skip)
+        }
+    }
+}
+
+fn skip_of_neighbour(path: &Path, is_symlink: bool) -> Option<Skip> {
+    if is_metadata_file(path) || undo::is_at(path) || Companion::lies_with_its_file(path) {
+        return Some(Skip::Silently);
+    }
+    if has_extension(path) {
+        return (is_symlink && is_absent(path)).then(|| Skip::Gone(path.to_owned()));
+    }
+    let (kind, file) = Kind::by_name(path).filter(|(_, file)| has_extension(file))?;
+    if !is_absent(&file) && !file.is_dir() {
+        return Some(Skip::Because("it is damaged, or does not belong to the file of its name"));
+    }
+    Some(match is_ours(kind, path) {
+        Some(true) => Skip::Gone(file),
+        Some(false) => Skip::Because("it is another program's signature"),
+        None => Skip::WithWarning(
+            "the file that it is named after is gone, but it is not one that aegisx can read",
+        ),
+    })
+}
+
+/// As an encrypted file does that `-o` gave the name of a companion.
+fn starts_with_header(path: &Path) -> bool {
+    let file = open_regular(path).ok().flatten();
+    file.is_some_and(|file| Source::storage(&file).and_then(EncryptedFile::open).is_ok())
+}
+
+fn is_absent(path: &Path) -> bool {
+    sys::metadata(path)
+        .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+/// Whether aegisx wrote what lies at the name of a companion. Nothing, if that cannot be told.
+fn is_ours(kind: Kind, path: &Path) -> Option<bool> {
+    match kind {
+        Kind::Signature => match Found::at(path).ok()?? {
+            Found::Intact(_) | Found::Damaged(_) => Some(true),
+            Found::OfAnotherProgram(_) => Some(false),
+            Found::Unknown(_) => None,
+        },
+        Kind::Parity => {
+            let has_magic = Parity::fixed_in(&open_regular(path).ok()??).ok()?.is_some();
+            (has_magic || is_wiped(&start_of(path)?)).then_some(true)
+        }
+    }
+}
+
+/// A name alone never decides, since a user may have encrypted a file that has such a name.
+fn is_metadata_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let bytes = name.as_encoded_bytes();
+    if bytes.starts_with(b"._") || path.parent().is_some_and(|it| it.ends_with(".AppleDouble")) {
+        return start_of(path).is_some_and(|start| start.starts_with(APPLE_DOUBLE_MAGIC));
+    }
+    let is_stream = METADATA_STREAMS.iter().any(|stream| bytes.ends_with(stream.as_bytes()));
+    (is_stream || is_among(name, &METADATA_FILES)) && !is_encrypted(path).unwrap_or(false)
+}
+
+/// Such a folder is walked like any other if it holds anything of ours.
+fn skip_of_folder(path: &Path) -> Option<Skip> {
+    path.file_name().filter(|name| is_among(name, &METADATA_FOLDERS))?;
+    let mut skip = Skip::Silently;
+    for entry in WalkDir::new(path) {
+        let Ok(entry) = entry else {
+            skip = Skip::Because("it is the system's own, and cannot be read");
+            continue;
+        };
+        let found = entry.path();
+        let file = Kind::by_name(found).map_or(found.to_owned(), |(_, file)| file);
+        if !entry.file_type().is_dir() && has_extension(&file) && !is_metadata_file(found) {
+            return None;
+        }
+    }
+    Some(skip)
+}
+
+fn is_among(name: &OsStr, names: &[&str]) -> bool {
+    names.iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
+fn start_of(path: &Path) -> Option<Vec<u8>> {
+    let mut start = Vec::new();
+    open_regular(path).ok()??.take(64).read_to_end(&mut start).ok().map(|_| start)
+}

@@ -1,0 +1,168 @@
+//! Finds the signature of each input: to say whose it is for `--signer`, or whether it is damaged.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use humantime::format_rfc3339_seconds;
+use serde::Serialize;
+
+use crate::cli::args;
+use crate::companion::signature::{Found, damaged};
+use crate::companion::{Companion, Kind, fixed_of, open_regular};
+use crate::credentials::Credentials;
+use crate::format::Header;
+use crate::fs::input::Input;
+use crate::fs::paths::{descriptor_behind, is_stdin};
+use crate::report::Reporter;
+use crate::report::failure::{Failure, FailureKind};
+use crate::report::names::show;
+use crate::select::plan::{Job, Plan};
+use crate::signature::{Claim, Verifier};
+use crate::sys::{self, Patient};
+
+pub(crate) struct Trust(Verifier);
+
+impl Trust {
+    /// Nothing without `--signer`. The files of signers join those that no output may replace.
+    pub fn load(
+        flags: args::Trust,
+        plan: &mut Plan,
+        credentials: &mut Credentials,
+        stdin_is_data: bool,
+    ) -> Result<Option<Self>> {
+        let args::Trust { signer, label, max_age, signature } = flags;
+        if signer.is_empty() {
+            return Ok(None);
+        }
+        let signature_is_stdin = signature.as_deref().is_some_and(is_stdin);
+        if signature_is_stdin && stdin_is_data {
+            return Err(Failure::usage("stdin cannot carry both the signature and the data").into());
+        }
+        plan.name_companion(Kind::Signature, signature)?;
+        let signers = credentials.read_signers(&signer, stdin_is_data || signature_is_stdin)?;
+        let verifier = label.into_iter().fold(Verifier::new(signers), Verifier::label);
+        Ok(Some(Self(max_age.into_iter().fold(verifier, Verifier::max_age))))
+    }
+
+    /// What an accepted signer says of the input of `job`, whose digest is yet to be checked.
+    pub fn claim(&self, job: &Job, header: &Header) -> Result<Claim> {
+        let mut places = job.places_of_companion(Kind::Signature);
+        if places.len() > 1 {
+            // Of a link and its target, either may have a stale signature. `sign` renews the target's.
+            places.reverse();
+            let fixed_at = |place: &Path| Some(Companion::at(Kind::Signature, place).ok()??.fixed);
+            places.sort_by_cached_key(|place| fixed_at(place) != Some(header.fixed()));
+        }
+        let is_named = job.named_companion(Kind::Signature).is_some();
+        for place in &places {
+            let Some(file) = open(place, is_named).with_context(|| show(place))? else { continue };
+            return match Found::read(Patient(&file)).with_context(|| show(place))? {
+                Found::Intact(signature) => {
+                    Ok(self.0.accept(&signature, header, SystemTime::now())?)
+                }
+                Found::Damaged(why) => Err(damaged(place, why).into()),
+                Found::OfAnotherProgram(error) | Found::Unknown(error) => {
+                    Err(error).context(show(place))
+                }
+            };
+        }
+        let missing =
+            |why: &str| Failure::of_kind(FailureKind::Signature, format!("no signature: {why}"));
+        Err(match places.first() {
+            Some(place) => missing(&format!("there is no file {}", show(place))),
+            None => missing("a pipe has none beside it").hint("name it with --signature"),
+        }
+        .into())
+    }
+}
+
+/// What a scrub makes of the signatures of a file. It says nothing about who signed.
+#[derive(Default)]
+pub(crate) struct Scrubbed {
+    pub damage: Option<Failure>,
+    /// Why a signature that is not known to be damaged would be of no use to `--signer`.
+    pub doubts: Vec<String>,
+}
+
+impl Scrubbed {
+    pub fn of(job: &Job, input: &Input) -> Self {
+        let mut scrubbed = Self::default();
+        // A descriptor can be read only once, and that is left to `Trust::claim`.
+        let places = job.places_of_companion(Kind::Signature).into_iter();
+        for place in places.filter(|place| !is_stdin(place) && descriptor_behind(place).is_none()) {
+            let doubt = match Found::at(&place) {
+                Ok(None | Some(Found::OfAnotherProgram(_))) => continue,
+                Ok(Some(Found::Damaged(why))) => {
+                    scrubbed.damage = Some(damaged(&place, why));
+                    continue;
+                }
+                Ok(Some(Found::Intact(_))) if !is_stale(&place, input) => continue,
+                Ok(Some(Found::Intact(_))) => {
+                    "belongs to another file, or to an earlier one of this name".into()
+                }
+                Ok(Some(Found::Unknown(error))) => {
+                    format!(
+                        "is damaged beyond recognition, or is not a signature for aegisx ({error})"
+                    )
+                }
+                Err(error) => format!("cannot be read: {error}"),
+            };
+            scrubbed.doubts.push(format!("{} {doubt}", show(&place)));
+        }
+        scrubbed
+    }
+}
+
+fn is_stale(place: &Path, input: &Input) -> bool {
+    let stated = Companion::at(Kind::Signature, place).ok().flatten().map(|it| it.fixed);
+    stated.zip(input.storage().and_then(fixed_of)).is_some_and(|(stated, own)| stated != own)
+}
+
+/// A signature that a flag names may be a pipe.
+fn open(path: &Path, is_named: bool) -> io::Result<Option<File>> {
+    if !is_named {
+        return open_regular(path);
+    }
+    match if is_stdin(path) { sys::stdin() } else { File::open(path) } {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => file.map(Some),
+    }
+}
+
+/// Who signed a file that has passed, for people and for JSON.
+#[derive(Serialize)]
+pub(crate) struct Signed {
+    signer: Option<String>,
+    fingerprint: String,
+    key_type: String,
+    time: String,
+    label: Option<String>,
+}
+
+impl Signed {
+    pub fn new(Claim { signer, statement, .. }: &Claim) -> Self {
+        Self {
+            signer: signer.name().map(str::to_owned),
+            fingerprint: signer.fingerprint(),
+            key_type: signer.key_type(),
+            time: format_rfc3339_seconds(statement.time()).to_string(),
+            label: statement.label().map(|label| label.as_str().to_owned()),
+        }
+    }
+
+    /// Cron mails whatever a job prints, so off a terminal this takes `--verbose`.
+    pub fn announce(&self, job: &Job, reporter: &Reporter) {
+        let Self { signer, fingerprint, time, label, .. } = self;
+        let who = signer
+            .as_ref()
+            .map_or(fingerprint.clone(), |name| format!("{} ({fingerprint})", show(name)));
+        let label =
+            label.as_ref().map_or("no label".into(), |label| format!("the label {}", show(label)));
+        if io::stderr().is_terminal() || reporter.is_verbose() {
+            reporter.note(format_args!("{}: signed by {who} at {time}, with {label}", job.name));
+        }
+    }
+}
