@@ -3,8 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::is_wiped;
-use super::open_regular;
+use super::recognise::{is_wiped, open_regular};
 use crate::error::{Error, Rejection};
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;

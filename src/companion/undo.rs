@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::fixed_of;
-use super::open_regular;
+use super::recognise::{fixed_of, open_regular};
 use crate::fs::paths::followed;
 use crate::parity::Undo;
 use crate::sys;

@@ -6,13 +6,21 @@ use anyhow::Result;
 
 use super::has_extension;
 use super::{Job, Plan};
-use crate::companion::{Companion, Kind};
+use crate::companion::{Companion, Companions, Kind, NamedCompanions};
 use crate::fs::output::Target;
 use crate::fs::paths::{are_one_folder, folder_of};
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 
 impl Job {
+    /// Looks up the companions of the input.
+    pub fn companions<'a>(&'a self, named: &'a NamedCompanions) -> Companions<'a> {
+        match &self.path {
+            Some(path) if self.alias.is_none() => named.of(path),
+            path => named.of_descriptor(path.as_deref()),
+        }
+    }
+
     /// The path that a flag gave for its companion of this kind.
     pub fn named_companion(&self, kind: Kind) -> Option<&Path> {
         self.companions.iter().find(|(named, _)| *named == kind).map(|(_, path)| path.as_path())
