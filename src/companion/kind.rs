@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::in_order::InOrder;
 use crate::fs::paths::followed;
 use crate::io::Storage;
 use crate::parity::Parity;
@@ -42,7 +43,7 @@ impl Kind {
     pub fn fixed_in(self, file: &dyn Storage) -> crate::error::Result<Option<[u8; 32]>> {
         match self {
             Self::Parity => Parity::fixed_in(file),
-            Self::Signature => Signature::fixed_in(file),
+            Self::Signature => Signature::fixed_in(InOrder::new(file)),
         }
     }
 

@@ -5,6 +5,7 @@
 //! for each payload. Anything else at such a name is a stranger, which is never removed, and is
 //! replaced only with `-f`.
 
+mod in_order;
 mod kind;
 mod lookup;
 mod recognise;
