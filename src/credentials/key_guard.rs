@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::Result;
 use zeroize::Zeroizing;
 
-use super::Credentials;
+use super::loaded::Credentials;
 use super::passphrase::Origin;
 use crate::error::Error;
 use crate::file::EncryptedFile;
@@ -25,7 +25,7 @@ use crate::sys;
 const MAX_LEN: u64 = 1 << 20;
 /// A KeePass database may have any size.
 const KEEPASS_MAGIC: [u8; 4] = [0x03, 0xd9, 0xa2, 0x9a];
-/// What shows in the secret keys of PEM, OpenPGP and gpg-agent, and in the files of sops and Ansible.
+/// Text that appears in the secret keys of PEM, OpenPGP and gpg-agent, and in the files of sops and Ansible.
 const MARKS: [&str; 8] = [
     "PRIVATE KEY-----",
     "PRIVATE KEY BLOCK-----",
@@ -38,12 +38,12 @@ const MARKS: [&str; 8] = [
 ];
 
 pub(crate) struct KeyGuard {
-    /// Those that give the run its secrets.
+    /// The shell commands that give the run its secrets.
     commands: Vec<OsString>,
 }
 
 impl Credentials {
-    /// Nothing if the run has a passphrase or a key file that is sure to stay.
+    /// Returns no guard if the run has a passphrase or a key file that is sure to outlast `--rm`.
     pub fn key_guard(&self) -> Option<KeyGuard> {
         let mut commands = self.key_commands.clone();
         match self.passphrase.as_ref().map(|passphrase| &passphrase.origin) {
@@ -93,7 +93,7 @@ fn may_hold_key(file: &File) -> Result<bool> {
         || is_ciphertext(&bytes))
 }
 
-/// Whether aegisx, age, gpg or openssl has encrypted it.
+/// Whether aegisx, age, gpg or openssl has encrypted `bytes`.
 fn is_ciphertext(bytes: &[u8]) -> bool {
     match EncryptedFile::open(Source::reader(bytes)) {
         Err(Error::NotAegisx(guess)) => guess.is_some_and(|guess| {

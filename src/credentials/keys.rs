@@ -4,46 +4,46 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::CredentialFiles;
-use super::options::CredentialFlags;
-use super::protected::{KeyPassphrase, Protected};
+use super::files::CredentialFiles;
+use super::options::CredentialOptions;
+use super::protected::{KeyPassphrase, LazyProtectedKey};
 use super::sources;
 use crate::keyring::Keyring;
 use crate::keys::SecretKey;
 use crate::sys::Patient;
 
 #[derive(Default)]
-pub(super) struct Keys {
+pub(super) struct SecretKeys {
     pub plain: Vec<SecretKey>,
-    pub protected: Vec<Arc<Protected>>,
-    pub has_file: bool,
+    pub protected: Vec<Arc<LazyProtectedKey>>,
+    pub has_regular_file: bool,
 }
 
-impl Keys {
+impl SecretKeys {
     pub fn read(
-        flags: &CredentialFlags,
+        options: &CredentialOptions,
         files: &mut CredentialFiles,
         passphrase: &Arc<KeyPassphrase>,
     ) -> Result<Self> {
         let mut keys = Self::default();
         let mut add = |name: &str, keyring: Keyring| {
             keys.plain.extend(keyring.keys);
-            let protected = |key| Arc::new(Protected::new(name, key, passphrase));
+            let protected = |key| Arc::new(LazyProtectedKey::new(name, key, passphrase));
             keys.protected.extend(keyring.protected.into_iter().map(protected));
         };
-        for path in &flags.keys {
+        for path in &options.keys {
             let (name, file) = files.open(path)?;
-            keys.has_file |= file.metadata().is_ok_and(|it| it.is_file());
+            keys.has_regular_file |= file.metadata().is_ok_and(|it| it.is_file());
             add(&name, Keyring::read(Patient(&file)).context(name.clone())?);
         }
-        for variable in &flags.key_variables {
+        for variable in &options.key_variables {
             let (name, value) = sources::from_env(variable)?;
-            // That is how CI passes on a secret that does not exist.
+            // A CI service sets an empty variable for a secret that does not exist.
             anyhow::ensure!(!value.is_empty(), "{name} is empty");
             add(&name, Keyring::read(&value[..]).context(name.clone())?);
         }
-        for command in &flags.key_commands {
-            let name = if flags.is_new { "--new-key-command" } else { "--key-command" };
+        for command in &options.key_commands {
+            let name = if options.is_new { "--new-key-command" } else { "--key-command" };
             let keyring = sources::from_command(command, |output| Keyring::read(output));
             add(name, keyring.context(name)?);
         }

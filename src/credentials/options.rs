@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// One set of credential flags, under either of their spellings.
+/// The sources of one set of credentials. At most one source of a passphrase is set.
 #[derive(Default)]
-pub(crate) struct CredentialFlags {
-    /// Whether these are the `--new-…` flags.
+pub(crate) struct CredentialOptions {
+    /// Whether these are the new credentials of a rekey, which messages call `--new-…`.
     pub is_new: bool,
     /// Whether the recipients are only looked for among slots, and get none.
     pub is_of_owners: bool,
+    /// Whether to ask for a passphrase, even beside keys.
     pub prompt: bool,
     pub passphrase_file: Option<PathBuf>,
     pub passphrase_fd: Option<i32>,
@@ -20,23 +21,32 @@ pub(crate) struct CredentialFlags {
     pub key_variables: Vec<OsString>,
     pub key_commands: Vec<OsString>,
     pub key_passphrase_file: Option<PathBuf>,
+    /// How long a plugin may be silent. The default depends on whether there is a terminal.
     pub plugin_timeout: Option<Duration>,
-    /// For protected keys.
+    /// The most Argon2 memory that opening a protected key may take, in bytes.
     pub kdf_limit: u64,
     pub recipients: Vec<OsString>,
     pub recipient_files: Vec<PathBuf>,
 }
 
-impl CredentialFlags {
-    /// Whether a flag gives a credential to open files with, for a command that can do without.
+impl CredentialOptions {
+    /// Whether there is a credential to open files with. Some commands can do without one.
     pub fn gives_a_secret(&self) -> bool {
         self.prompt
             || self.passphrase_file.is_some()
             || self.passphrase_fd.is_some()
             || self.passphrase_env.is_some()
             || self.passphrase_command.is_some()
-            || !self.keys.is_empty()
-            || !self.key_variables.is_empty()
-            || !self.key_commands.is_empty()
+            || self.names_secret_key()
+    }
+
+    pub(super) fn names_secret_key(&self) -> bool {
+        !(self.keys.is_empty() && self.key_variables.is_empty() && self.key_commands.is_empty())
+    }
+
+    pub(super) fn names_recipient(&self) -> bool {
+        !(self.recipients.is_empty() && self.recipient_files.is_empty())
     }
 }
+
+pub(crate) type CredentialFlags = CredentialOptions;

@@ -24,7 +24,7 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
-    /// The passphrase, unless it has to be typed. `flag` is the start of this origin's flag.
+    /// Reads the passphrase, unless it has to be typed. `flag` is `--passphrase` or the like, for errors.
     pub(super) fn read(&self, flag: &str, reporter: &Reporter) -> Result<Option<Passphrase>> {
         let passphrase = match self {
             Self::Prompt => return Ok(None),
@@ -41,12 +41,13 @@ impl Origin {
     }
 }
 
+/// The passphrase of a run, which all its files share.
 pub(crate) struct PassphraseInput {
     pub origin: Origin,
-    /// Whether it answers to `--new-passphrase…`.
+    /// Whether this is the new passphrase of a rekey, which has its own flags and prompt.
     is_new: bool,
     reporter: Reporter,
-    /// Every passphrase that was given, with the one that worked last.
+    /// The passphrases that were given, or why there are none. It is `None` until one is needed.
     known: Mutex<Option<Result<Vec<Passphrase>, Failure>>>,
 }
 
@@ -55,12 +56,17 @@ impl PassphraseInput {
         Self { origin, is_new, reporter: reporter.clone(), known: Mutex::new(None) }
     }
 
-    /// What may have kept a passphrase that nobody saw from opening a file.
+    pub fn is_typed(&self) -> bool {
+        matches!(self.origin, Origin::Prompt)
+    }
+
+    /// Something in the passphrase that is easy to overlook, such as a space at its end.
     pub fn oddity(&self) -> Option<&'static str> {
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         known.as_ref()?.as_ref().ok()?.iter().find_map(Passphrase::oddity)
     }
 
+    /// The passphrases of the run. Only the first caller reads them, while the others wait.
     fn acquire(
         &self,
         first_time: impl FnOnce() -> Result<Vec<Passphrase>>,
@@ -69,7 +75,7 @@ impl PassphraseInput {
         known.get_or_insert_with(|| first_time().map_err(Failure::of)).clone()
     }
 
-    /// The outer error is the source's, and the inner one is that of what was typed.
+    /// The outer error says that nothing could be read, and the inner one that it is no passphrase.
     fn read(&self, prompt: &str) -> Result<Typed> {
         let flag = if self.is_new { "--new-passphrase" } else { "--passphrase" };
         if let Some(passphrase) = self.origin.read(flag, &self.reporter)? {
@@ -82,75 +88,92 @@ impl PassphraseInput {
         let hint = format!("use {flag}-file, {flag}-fd, {flag}-env, {flag}-command{others}");
         ask(prompt, hint, &self.reporter)
     }
+
+    /// Reads the passphrase for new slots. One that is typed is asked for twice.
+    fn read_confirmed(&self) -> Result<Passphrase> {
+        let prompt = if self.is_new { "New passphrase: " } else { "Passphrase: " };
+        for tries_left in (0..TRIES).rev() {
+            let passphrase = self.read(prompt)??;
+            if !self.is_typed()
+                || self.read("The same again: ")?.is_ok_and(|again| again == passphrase)
+            {
+                return Ok(passphrase);
+            }
+            if tries_left > 0 {
+                self.reporter.always(format_args!("{MISMATCH}; try again"));
+            }
+        }
+        Err(Failure::new(MISMATCH).into())
+    }
+
+    /// Prompts until `is_final` accepts a passphrase, and returns that one. When the tries run out it
+    /// returns the misses, since they may be right for other files.
+    fn prompt_until(
+        &self,
+        mut is_final: impl FnMut(&Passphrase) -> bool,
+    ) -> Result<Vec<Passphrase>> {
+        let mut missed = Vec::new();
+        for tries_left in (0..TRIES).rev() {
+            let complaint = match self.read("Passphrase: ")? {
+                Ok(typed) if is_final(&typed) => return Ok(vec![typed]),
+                Ok(typed) => {
+                    missed.push(typed);
+                    "wrong passphrase".to_owned()
+                }
+                Err(unusable) if tries_left == 0 && missed.is_empty() => {
+                    return Err(unusable.into());
+                }
+                Err(unusable) => unusable.to_string(),
+            };
+            if tries_left > 0 {
+                self.reporter.always(format_args!("{complaint}; try again"));
+            }
+        }
+        Ok(missed)
+    }
 }
 
 impl PassphraseSource for PassphraseInput {
-    /// One that is typed is asked for twice.
     fn for_new_slot(&self) -> crate::error::Result<Passphrase> {
-        let known = self.acquire(|| {
-            for tries_left in (0..TRIES).rev() {
-                let passphrase =
-                    self.read(if self.is_new { "New passphrase: " } else { "Passphrase: " })??;
-                if !matches!(self.origin, Origin::Prompt)
-                    || self.read("The same again: ")?.is_ok_and(|again| again == passphrase)
-                {
-                    return Ok(vec![passphrase]);
-                }
-                if tries_left > 0 {
-                    self.reporter.always(format_args!("{MISMATCH}; try again"));
-                }
-            }
-            Err(Failure::new(MISMATCH).into())
-        });
+        let known = self.acquire(|| Ok(vec![self.read_confirmed()?]));
         let none = || Failure::new("no passphrase was given");
         Ok(known.and_then(|mut known| known.pop().ok_or_else(none)).map_err(Failure::ending_run)?)
     }
 
-    /// The first file to ask gets three tries at a prompt.
+    /// The first file to ask gets three tries at a prompt. Later files get what was typed then.
     fn offer(
         &self,
         opens: &mut dyn FnMut(&Passphrase) -> crate::error::Result<bool>,
     ) -> crate::error::Result<()> {
-        let mut settled = None;
-        let known = self.acquire(|| {
-            if !matches!(self.origin, Origin::Prompt) {
-                return Ok(vec![self.read("")??]);
-            }
-            // Misses are kept: they may be right for the other files.
-            let mut missed = Vec::new();
-            for tries_left in (0..TRIES).rev() {
-                let complaint = match self.read("Passphrase: ")? {
-                    Ok(typed) => match opens(&typed) {
-                        Ok(false) => {
-                            missed.push(typed);
-                            "wrong passphrase".to_owned()
-                        }
-                        // An error is not the passphrase's fault.
-                        outcome => {
-                            settled = Some(outcome);
-                            return Ok(vec![typed]);
-                        }
-                    },
-                    Err(unusable) if tries_left == 0 && missed.is_empty() => {
-                        return Err(unusable.into());
-                    }
-                    Err(unusable) => unusable.to_string(),
-                };
-                if tries_left > 0 {
-                    self.reporter.always(format_args!("{complaint}; try again"));
-                }
-            }
-            Ok(missed)
+        let mut outcome = Ok(false);
+        let known = self.acquire(|| match self.is_typed() {
+            true => self.prompt_until(|typed| {
+                outcome = opens(typed);
+                // An error is not the passphrase's fault, so typing another would not help.
+                !matches!(outcome, Ok(false))
+            }),
+            false => Ok(vec![self.read("")??]),
         })?;
-        let mut outcomes = settled.into_iter().chain(known.iter().map(opens));
-        outcomes.find(|outcome| !matches!(outcome, Ok(false))).transpose().map(drop)
+        let mut is_open = outcome?;
+        for passphrase in &known {
+            is_open = is_open || opens(passphrase)?;
+        }
+        Ok(())
+    }
+}
+
+/// Adds a hint to a wrong passphrase that has an [oddity](Passphrase::oddity).
+pub(super) fn with_oddity(wrong: Failure, oddity: Option<&str>) -> Failure {
+    match oddity {
+        Some(oddity) => wrong.hint(format!("the passphrase {oddity}, and that counts")),
+        None => wrong,
     }
 }
 
 /// What was typed, or why it is no passphrase.
 pub(super) type Typed = crate::error::Result<Passphrase>;
 
-/// `hint` names what would do where nobody can be asked.
+/// Prompts for a passphrase. `hint` names the alternatives, for a run with no terminal.
 pub(super) fn ask(prompt: &str, hint: String, reporter: &Reporter) -> Result<Typed> {
     match reporter.ask(prompt, true) {
         Ok(typed) => Ok(Passphrase::new(&*typed)),

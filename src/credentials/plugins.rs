@@ -6,32 +6,39 @@ use std::sync::{Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use super::passphrase::TRIES;
-use crate::keys::PluginHost;
+use crate::keys::{KeyType, PluginHost, SecretKey};
 use crate::report::Reporter;
 use crate::sys::cleanup::{self, Registration};
 
-/// Time to fetch a token from another room.
-const AT_A_TERMINAL: Duration = Duration::from_secs(300);
-/// Time to touch one that blinks.
-const UNATTENDED: Duration = Duration::from_secs(60);
+/// Long enough to fetch a token from another room.
+const TIMEOUT_AT_A_TERMINAL: Duration = Duration::from_secs(300);
+/// Long enough to touch a token that blinks.
+const TIMEOUT_UNATTENDED: Duration = Duration::from_secs(60);
 
-pub(super) struct Host {
+/// Whether `key` is the identity of an age plugin.
+pub(crate) fn is_plugin(key: &SecretKey) -> bool {
+    key.key_type() == KeyType::Plugin
+}
+
+/// Passes the messages and questions of plugins on to the user.
+pub(super) struct InteractiveHost {
     reporter: Reporter,
-    patience: OnceLock<Duration>,
+    timeout: OnceLock<Duration>,
     hidden_variables: Mutex<Vec<OsString>>,
     on_signal: Mutex<Option<Registration>>,
 }
 
-impl Host {
+impl InteractiveHost {
     pub fn new(timeout: Option<Duration>, reporter: &Reporter) -> Self {
         Self {
             reporter: reporter.clone(),
-            patience: timeout.map(OnceLock::from).unwrap_or_default(),
+            timeout: timeout.map(OnceLock::from).unwrap_or_default(),
             hidden_variables: Mutex::default(),
             on_signal: Mutex::default(),
         }
     }
 
+    /// Keeps these environment variables from every plugin that starts from now on.
     pub fn hide(&self, variables: impl Iterator<Item = OsString>) {
         self.hidden_variables.lock().unwrap_or_else(PoisonError::into_inner).extend(variables);
     }
@@ -50,7 +57,7 @@ impl Host {
     }
 }
 
-impl PluginHost for Host {
+impl PluginHost for InteractiveHost {
     fn prepare(&self, command: &mut Command) {
         for variable in &*self.hidden_variables.lock().unwrap_or_else(PoisonError::into_inner) {
             command.env_remove(variable);
@@ -71,9 +78,9 @@ impl PluginHost for Host {
     }
 
     fn patience(&self) -> Duration {
-        *self
-            .patience
-            .get_or_init(|| if self.reporter.can_ask() { AT_A_TERMINAL } else { UNATTENDED })
+        *self.timeout.get_or_init(|| {
+            if self.reporter.can_ask() { TIMEOUT_AT_A_TERMINAL } else { TIMEOUT_UNATTENDED }
+        })
     }
 
     fn waiting(&self, plugin: &str) {
@@ -95,10 +102,10 @@ impl PluginHost for Host {
         for _ in 0..TRIES {
             let answer = self.read(plugin, &format!("{question} [1: {yes}, 2: {no}]"), false)?;
             let is = |choice: &str| answer.trim_ascii().eq_ignore_ascii_case(choice.as_bytes());
-            match (is("1"), is("2"), is(yes), is(no)) {
-                (true, ..) | (_, false, true, _) => return Some(true),
-                (_, true, ..) | (.., true) => return Some(false),
-                _ => {}
+            // The numbers come first, since a plugin may label a choice with the other's number.
+            let choices = [("1", true), ("2", false), (yes, true), (no, false)];
+            if let Some((_, is_yes)) = choices.into_iter().find(|(choice, _)| is(choice)) {
+                return Some(is_yes);
             }
         }
         None

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::passphrase::{self, Origin, TRIES};
+use super::passphrase::{self, Origin, TRIES, with_oddity};
+use super::plugins::is_plugin;
 use crate::decryptor::Decryptor;
 use crate::error::Error;
 use crate::format::SlotType;
@@ -25,7 +26,7 @@ pub(crate) struct KeyPassphrase {
 }
 
 impl KeyPassphrase {
-    /// `file` is that of `--key-passphrase-file`.
+    /// `file` is the file of `--key-passphrase-file`, which outranks the variable and the prompt.
     pub fn new(file: Option<Origin>, kdf_limit: u64, reporter: &Reporter) -> Self {
         let from_env = || std::env::var_os(ENV).map(|_| Origin::Env(ENV.into()));
         let origin = file.or_else(from_env).unwrap_or(Origin::Prompt);
@@ -38,8 +39,8 @@ impl KeyPassphrase {
             .on_kdf(move |deriving| reporter.show_deriving(deriving))
     }
 
-    /// What `open` makes of the right passphrase for the key file `name`. It must refuse any other
-    /// with [`Error::WrongKey`].
+    /// Calls `open` with passphrases until one opens the key file `name`. `open` must refuse a wrong
+    /// passphrase with [`Error::WrongKey`].
     pub fn open<T>(
         &self,
         name: &str,
@@ -77,23 +78,20 @@ impl KeyPassphrase {
             }
         }
         let wrong = Failure::of(Error::WrongKey(format!("{name}: wrong passphrase for this key")));
-        Err(match known.iter().find_map(Passphrase::oddity).filter(|_| tries == 0) {
-            Some(oddity) => wrong.hint(format!("the passphrase {oddity}, and that counts")),
-            None => wrong,
-        }
-        .into())
+        let oddity = known.iter().find_map(Passphrase::oddity).filter(|_| tries == 0);
+        Err(with_oddity(wrong, oddity).into())
     }
 }
 
-/// A protected key, and what has come of opening it.
-pub(crate) struct Protected {
+/// A protected key file, which is opened the first time that its keys are needed.
+pub(crate) struct LazyProtectedKey {
     name: String,
-    pub(super) key: ProtectedKey,
+    key: ProtectedKey,
     passphrase: Arc<KeyPassphrase>,
     opened: OnceLock<Result<Vec<SecretKey>, Failure>>,
 }
 
-impl Protected {
+impl LazyProtectedKey {
     pub fn new(name: &str, key: ProtectedKey, passphrase: &Arc<KeyPassphrase>) -> Self {
         Self { name: name.to_owned(), key, passphrase: passphrase.clone(), opened: OnceLock::new() }
     }
@@ -103,7 +101,7 @@ impl Protected {
         self.key.recipient()
     }
 
-    /// Its keys, if something has needed them.
+    /// The keys in the file, if it has been opened already. This never prompts.
     pub fn if_opened(&self) -> Option<&[SecretKey]> {
         self.opened.get()?.as_deref().ok()
     }
@@ -115,21 +113,21 @@ impl Protected {
     }
 }
 
-/// The native keys in a protected file, or the identities of plugins.
-pub(super) struct Share {
-    pub of: Arc<Protected>,
-    pub is_plugin: bool,
+/// Offers a decryptor either the native keys in a protected file, or the plugins' identities in it.
+pub(super) struct ProtectedKeySource {
+    pub file: Arc<LazyProtectedKey>,
+    pub of_plugins: bool,
 }
 
-impl KeySource for Share {
+impl KeySource for ProtectedKeySource {
     fn may_open(&self, kind: SlotType) -> bool {
-        let is_ssh = self.of.recipient().is_some();
-        (kind == SlotType::Plugin) == self.is_plugin && (kind == SlotType::X25519 || !is_ssh)
+        let is_ssh = self.file.recipient().is_some();
+        (kind == SlotType::Plugin) == self.of_plugins && (kind == SlotType::X25519 || !is_ssh)
     }
 
     fn keys(&self) -> crate::error::Result<Vec<SecretKey>> {
-        let mut keys = self.of.open()?;
-        keys.retain(|key| super::is_plugin(key) == self.is_plugin);
+        let mut keys = self.file.open()?;
+        keys.retain(|key| is_plugin(key) == self.of_plugins);
         Ok(keys)
     }
 }

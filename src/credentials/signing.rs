@@ -10,9 +10,9 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
+use super::files::CredentialFiles;
+use super::loaded::Credentials;
 use super::protected::KeyPassphrase;
-use super::{CredentialFiles, Credentials};
-use crate::cli::args::Signing;
 use crate::fs::output::Output;
 use crate::keys::SshKey;
 use crate::payload::Digest;
@@ -24,49 +24,52 @@ use crate::sys::Patient;
 
 /// Far more than any key takes.
 const MAX_KEY_LEN: usize = 64 << 10;
-/// What is signed to try a key can never pass for the signature of a file.
+/// A key is ready in a namespace of its own, so that the trial can never pass for the signature of a file.
 const TRIAL_NAMESPACE: &str = "aegisx-trial";
 
+pub(crate) type Notary = FileSigner;
+
 impl Credentials {
-    /// Nothing without `--signing-key`. The key joins the files that no output may replace.
-    pub fn notary(
+    /// Reads the signing key at `path`, which joins the files that no output may replace. Its
+    /// signatures will have this `label`.
+    pub fn load_signing_key(
         &mut self,
-        flags: Signing,
+        path: PathBuf,
+        label: Option<Label>,
         stdin_is_data: bool,
         reporter: &Reporter,
-    ) -> Result<Option<Notary>> {
-        let Some(path) = flags.signing_key else { return Ok(None) };
-        let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data };
+    ) -> Result<FileSigner> {
+        let mut files = CredentialFiles::new(stdin_is_data);
         let (name, file) = files.open(&path)?;
-        self.files.append(&mut files.ids);
-        // It never grows, and so leaves no copy behind.
+        self.files.append(&mut files.opened);
+        // The buffer never grows, and so leaves no copy of the key behind.
         let mut text = Zeroizing::new(Vec::with_capacity(MAX_KEY_LEN + 1));
         Patient(&file).take(MAX_KEY_LEN as u64).read_to_end(&mut text).context(name.clone())?;
-        Ok(Some(Notary {
+        Ok(FileSigner {
             key: Key::parse(&text, path).context(name.clone())?,
             name,
-            label: flags.label,
+            label,
             passphrase: Arc::clone(&self.key_passphrase),
             hidden_variables: self.secret_variables().map(Into::into).collect(),
             reporter: reporter.clone(),
-            tried: OnceLock::new(),
+            ready: OnceLock::new(),
             turn: Mutex::default(),
-        }))
+        })
     }
 
     /// The keys in the files of `--signer`, which join those that no output may replace.
     pub fn read_signers(&mut self, paths: &[PathBuf], stdin_is_data: bool) -> Result<Vec<Signer>> {
-        let mut files = CredentialFiles { ids: Vec::new(), stdin_is_data };
-        let signers = files.parse_all(paths, |_, file| Signer::read_file(Patient(file)))?;
-        self.files.append(&mut files.ids);
+        let mut files = CredentialFiles::new(stdin_is_data);
+        let signers = files.read_all(paths, |_, file| Signer::read_file(Patient(file)))?;
+        self.files.append(&mut files.opened);
         Ok(signers)
     }
 }
 
 enum Key {
     Private(SshKey),
-    /// In an agent or on a token, which ssh-keygen finds by the file at `path`.
-    Elsewhere {
+    /// The private key is in an agent or on a token. ssh-keygen finds it by the file at `path`.
+    External {
         signer: Signer,
         path: PathBuf,
     },
@@ -90,40 +93,41 @@ impl Key {
             }
         };
         anyhow::ensure!(path.is_file(), "ssh-keygen needs this key in a regular file");
-        Ok(Self::Elsewhere { signer, path })
+        Ok(Self::External { signer, path })
     }
 }
 
 /// Signs the files of one run.
-pub(crate) struct Notary {
+pub(crate) struct FileSigner {
     name: String,
     key: Key,
     label: Option<Label>,
     passphrase: Arc<KeyPassphrase>,
     hidden_variables: Vec<OsString>,
     reporter: Reporter,
-    tried: OnceLock<Result<Tried, Failure>>,
+    ready: OnceLock<Result<ReadyKey, Failure>>,
     /// ssh-keygen may prompt or wait for a touch, so files take turns.
     turn: Mutex<()>,
 }
 
-enum Tried {
-    Here(SigningKey),
-    Elsewhere { signer: Signer, path: PathBuf },
+/// A key that has been opened or tried, and is known to sign.
+enum ReadyKey {
+    Private(SigningKey),
+    External { signer: Signer, path: PathBuf },
 }
 
-impl Notary {
+impl FileSigner {
     /// The public half of the key, which takes no passphrase.
     pub fn signer(&self) -> Result<Signer> {
         match &self.key {
             Key::Private(key) => Signer::of(key).context(self.name.clone()),
-            Key::Elsewhere { signer, .. } => Ok(signer.clone()),
+            Key::External { signer, .. } => Ok(signer.clone()),
         }
     }
 
     /// Finds out, once for all files, whether the key can sign. This may prompt.
     pub fn prepare(&self) -> Result<()> {
-        self.tried().map(drop)
+        self.ready().map(drop)
     }
 
     /// Fills `output` with a signature of `digest`, dated now.
@@ -136,9 +140,9 @@ impl Notary {
     }
 
     pub fn signature_of(&self, statement: &Statement) -> Result<Signature> {
-        let signature = match self.tried()? {
-            Tried::Here(key) => key.sign(statement).map_err(Into::into),
-            Tried::Elsewhere { signer, path } => {
+        let signature = match self.ready()? {
+            ReadyKey::Private(key) => key.sign(statement).map_err(Into::into),
+            ReadyKey::External { signer, path } => {
                 let armor = self.ssh_keygen(path, Signature::NAMESPACE, &statement.message());
                 armor.and_then(|armor| {
                     Signature::from_armor(statement, &armor, signer).map_err(|error| {
@@ -150,8 +154,15 @@ impl Notary {
         signature.context(self.name.clone())
     }
 
-    fn tried(&self) -> Result<&Tried> {
-        let first_time = || match &self.key {
+    fn ready(&self) -> Result<&ReadyKey> {
+        let ready = self
+            .ready
+            .get_or_init(|| self.try_key().map_err(|error| Failure::of(error).ending_run()));
+        ready.as_ref().map_err(|failure| failure.clone().into())
+    }
+
+    fn try_key(&self) -> Result<ReadyKey> {
+        match &self.key {
             Key::Private(key) => {
                 let key = match key.is_protected() {
                     true => {
@@ -159,20 +170,16 @@ impl Notary {
                     }
                     false => key.clone(),
                 };
-                SigningKey::new(key).map(Tried::Here).context(self.name.clone())
+                SigningKey::new(key).map(ReadyKey::Private).context(self.name.clone())
             }
-            Key::Elsewhere { signer, path } => {
+            Key::External { signer, path } => {
                 self.ssh_keygen(path, TRIAL_NAMESPACE, "").context(self.name.clone())?;
-                Ok(Tried::Elsewhere { signer: signer.clone(), path: path.clone() })
+                Ok(ReadyKey::External { signer: signer.clone(), path: path.clone() })
             }
-        };
-        let tried = self
-            .tried
-            .get_or_init(|| first_time().map_err(|error| Failure::of(error).ending_run()));
-        tried.as_ref().map_err(|failure| failure.clone().into())
+        }
     }
 
-    /// Its stderr is ours, since that is where it asks for a touch and says what went wrong.
+    /// Signs `message`. ssh-keygen shares our stderr, since that is where it asks for a touch and says what went wrong.
     fn ssh_keygen(&self, key: &Path, namespace: &str, message: &str) -> Result<Vec<u8>> {
         let mut command = Command::new("ssh-keygen");
         command.args(["-q", "-Y", "sign", "-n", namespace, "-f"]).arg(key);

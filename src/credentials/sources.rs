@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use crate::report::failure::Failure;
 use crate::sys;
 
-/// The name to call `variable` by, and its value.
+/// Returns the name by which messages may call `variable`, and its value.
 pub(super) fn from_env(variable: &OsStr) -> Result<(String, Zeroizing<Vec<u8>>)> {
     // Anything unlike a variable's name may be the secret itself, passed by mistake.
     let is_name = |name: &&str| {
@@ -27,14 +27,14 @@ pub(super) fn from_env(variable: &OsStr) -> Result<(String, Zeroizing<Vec<u8>>)>
     Ok((name, Zeroizing::new(value.into_encoded_bytes())))
 }
 
-/// What `read` makes of the output of `command`, which must succeed.
+/// Runs the shell command `command`, which must succeed, and parses its output with `read`.
 pub(super) fn from_command<T>(
     command: &OsStr,
     read: impl FnOnce(&mut dyn Read) -> crate::error::Result<T>,
 ) -> Result<T> {
     let mut child = sys::shell(command).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
     let pipe = child.stdout.take().context("the command has no output")?;
-    let mut output = Watched { pipe, has_ended: false };
+    let mut output = EndTracker { pipe, has_ended: false };
     let secret = read(&mut output);
     let was_cut_off = !output.has_ended && secret.is_err();
     // The pipe closes here, which ends a command that would write for ever.
@@ -46,12 +46,13 @@ pub(super) fn from_command<T>(
     Ok(secret?)
 }
 
-struct Watched<R> {
+/// Notes whether a pipe was read to its end.
+struct EndTracker<R> {
     pipe: R,
     has_ended: bool,
 }
 
-impl<R: Read> Read for Watched<R> {
+impl<R: Read> Read for EndTracker<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.pipe.read(buffer)?;
         self.has_ended |= count == 0;

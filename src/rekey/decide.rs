@@ -174,7 +174,11 @@ impl Rekeying<'_> {
         rekey: &mut Rekey,
     ) -> Result<()> {
         let replaced = match self.request.mode {
-            Mode::Replace => self.unlocker.opened_slots(file)?,
+            Mode::Replace => {
+                let opened = file.slots_opened_by(self.unlocker.decryptor())?;
+                self.unlocker.check_passphrase_opens(file.header(), &opened)?;
+                opened
+            }
             _ => vec![false; before.len()],
         };
         let is_new = |owner: Option<Owner>| {

@@ -32,7 +32,7 @@ use self::resume::Survey;
 use self::signing::Signing;
 use crate::cli::args::{self, Rekey as Args, RekeyMode};
 use crate::companion::Kind;
-use crate::credentials::{Credentials, Unlocker};
+use crate::credentials::{Credentials, RecipientList, Unlocker};
 use crate::encryptor::Encryptor;
 use crate::error::Error;
 use crate::format::Argon2Cost;
@@ -96,16 +96,16 @@ pub(crate) fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let mut plan = Plan::to_read(&inputs, reporter)?;
     plan.preserve(preserve);
     plan.name_companion(Kind::Parity, parity.parity_file)?;
-    let load = |flags| Credentials::load(&flags, false, reporter);
-    let mut old = load(secrets.flags(Default::default()))?;
+    let mut old = Credentials::load(&secrets.options(Default::default())?, false, reporter)?;
+    let load = |options| RecipientList::load_owners(&options, false, reporter);
     let mut new = old.load_new(&new.flags(), reporter)?;
-    let (removals, names) = (load(removals.flags())?, load(reporting.names())?);
+    let (removals, names) = (load(removals.options())?, load(reporting.names())?);
     let trust = Trust::load(trust, &mut plan, &mut old, false)?;
     let notary =
         old.notary(args::Signing { signing_key, ..Default::default() }, false, reporter)?;
-    let mode = mode_of(&mode, &removals.recipients);
+    let mode = mode_of(&mode, &removals.keys);
     // Counted before the public halves of protected keys join them.
-    let listed = new.recipients.iter().collect::<HashSet<_>>().len();
+    let listed = new.recipients.keys.iter().collect::<HashSet<_>>().len();
     let mut encryptor = setup.encryptor(kdf.cost());
     if mode.takes_new_credentials() {
         let is_of_plugin =
@@ -131,9 +131,9 @@ pub(crate) fn run(args: Args, reporter: &Reporter) -> Result<()> {
         request: Request {
             mode,
             listed,
-            new_recipients: new.recipients.iter().cloned().chain(halves).collect(),
-            removals: removals.recipients,
-            has_names: !names.recipients.is_empty(),
+            new_recipients: new.recipients.keys.iter().cloned().chain(halves).collect(),
+            removals: removals.keys,
+            has_names: !names.keys.is_empty(),
             force,
         },
         signing: trust.zip(notary).map(|(trust, notary)| Signing { trust, notary }),

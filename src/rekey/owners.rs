@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::credentials::passphrase::Origin;
-use crate::credentials::{Credentials, Protected, is_plugin};
+use crate::credentials::{Credentials, LazyProtectedKey, RecipientList, is_plugin};
 use crate::decryptor::Decryptor;
 use crate::file::{EncryptedFile, Rekey};
 use crate::format::{Header, Slot, SlotType};
@@ -26,7 +26,7 @@ pub(crate) struct Roster {
     names: HashMap<Recipient, String>,
     keys: Vec<Key>,
     /// These count only once something else has had them opened.
-    protected: Vec<(Arc<Protected>, OnceLock<Vec<Key>>)>,
+    protected: Vec<(Arc<LazyProtectedKey>, OnceLock<Vec<Key>>)>,
     public_halves: Vec<Recipient>,
     /// One that was given beside keys, and can be had without troubling anyone.
     passphrase: Option<Decryptor>,
@@ -60,7 +60,7 @@ impl Roster {
     pub fn new(
         own: &Credentials,
         new: Option<&Credentials>,
-        others: &[&Credentials],
+        others: &[&RecipientList],
         setup: &Setup,
     ) -> Self {
         let settings = setup.decryptor();
@@ -68,22 +68,22 @@ impl Roster {
         if let Some(new) = new {
             keys.extend(new.keys.iter().enumerate().map(|(position, key)| Key {
                 recipient: key.recipient(),
-                decryptor: new.trying(key, settings.clone()),
+                decryptor: new.decryptor_of_key(key, settings.clone()),
                 is_plugin: is_plugin(key),
                 new: Some(position),
             }));
         }
         let public_halves: Vec<_> =
-            [own].iter().chain(&new).flat_map(|it| it.public_halves.clone()).collect();
+            [own].iter().chain(&new).flat_map(|it| it.public_halves()).collect();
 
         let has_keys = !(own.keys.is_empty() && own.protected.is_empty());
         let passphrase = own.passphrase.clone().filter(|source| {
             has_keys && matches!(source.origin, Origin::File { .. } | Origin::Env(_))
         });
 
-        let lists = || others.iter().chain(&new);
+        let lists = || others.iter().copied().chain(new.map(|new| &new.recipients));
         let mut seen = HashSet::new();
-        let recipients = (lists().flat_map(|list| &list.recipients))
+        let recipients = (lists().flat_map(|list| &list.keys))
             .chain(keys.iter().filter_map(|key| key.recipient.as_ref()))
             .chain(&public_halves)
             .filter(|&recipient| seen.insert(recipient));

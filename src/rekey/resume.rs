@@ -151,7 +151,7 @@ impl Rekeying<'_> {
         let is_secret = self.slots_of_new_secrets(file)?;
         let mut holders = self.roster.holders(file).ok()?;
         let has_slot = |recipient| holders.iter().any(|holder| holder.is_owned_by(recipient));
-        if !self.new.recipients.iter().all(has_slot) {
+        if !self.new.recipients.keys.iter().all(has_slot) {
             return None;
         }
         let mut evidence = Evidence::OnlyNewSlots;
@@ -168,8 +168,12 @@ impl Rekeying<'_> {
     /// a passphrase at the cost that is asked for. A file that was locked is unlocked by them.
     fn slots_of_new_secrets(&self, file: &mut EncryptedFile) -> Option<Vec<bool>> {
         let mut any = vec![false; file.header().slots().len()];
-        let mut secrets: Vec<_> =
-            self.new.keys.iter().map(|key| self.new.trying(key, self.setup.decryptor())).collect();
+        let mut secrets: Vec<_> = self
+            .new
+            .keys
+            .iter()
+            .map(|key| self.new.decryptor_of_key(key, self.setup.decryptor()))
+            .collect();
         if self.new.passphrase.is_some() {
             self.slot_of_new_passphrase(file, &vec![true; any.len()]).ok()??;
             secrets.extend(self.new_passphrase().ok()?);
@@ -218,7 +222,7 @@ impl Rekeying<'_> {
             (slots.iter().filter(|slot| slot.is_public).count(), self.request.new_recipients.len());
         match self.request.mode {
             Mode::RemoveRecipients => self.request.removals.iter().any(is_own),
-            _ if has_secrets || self.new.recipients.iter().any(is_own) => false,
+            _ if has_secrets || self.new.recipients.keys.iter().any(is_own) => false,
             Mode::Replace => public >= wanted,
             Mode::Only | Mode::Reencrypt => public == wanted && slots.len() == wanted,
             _ => false,

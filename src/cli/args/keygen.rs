@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::groups::{KDF, KdfCost};
 use super::values;
-use crate::credentials::options::CredentialFlags;
+use crate::credentials::CredentialOptions;
 
 #[derive(Args)]
 #[command(mut_group("KdfCost", |cost| cost.requires("Protection")))]
@@ -77,20 +77,20 @@ struct Protection {
 
 impl Keygen {
     /// The key file of `-y`, or the passphrase for a new one, if there is either.
-    pub fn credential_flags(&self) -> Option<CredentialFlags> {
-        let of_key_file = self.public_of.as_ref().map(|path| CredentialFlags {
+    pub fn credential_flags(&self) -> Option<CredentialOptions> {
+        let of_key_file = self.public_of.as_ref().map(|path| CredentialOptions {
             keys: vec![path.clone()],
             key_passphrase_file: self.key_passphrase_file.clone(),
             kdf_limit: self.kdf_limit,
-            ..CredentialFlags::default()
+            ..CredentialOptions::default()
         });
-        of_key_file.or(self.protection.as_ref().map(|protection| CredentialFlags {
+        of_key_file.or(self.protection.as_ref().map(|protection| CredentialOptions {
             prompt: protection.passphrase,
             passphrase_file: protection.passphrase_file.clone(),
             passphrase_fd: protection.passphrase_fd.map(i32::from),
             passphrase_env: protection.passphrase_env.clone(),
             passphrase_command: protection.passphrase_command.clone(),
-            ..CredentialFlags::default()
+            ..CredentialOptions::default()
         }))
     }
 }

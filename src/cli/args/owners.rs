@@ -3,9 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::Args;
 
-use crate::credentials::options::CredentialFlags;
+use super::groups::{Recipients, Secrets, plugin_timeout_from_env};
+use super::signature::Signing;
+use crate::credentials::signing::FileSigner;
+use crate::credentials::{CredentialOptions, Credentials, RecipientOptions};
+use crate::report::Reporter;
 
 #[derive(Args, Default)]
 pub(crate) struct KnownOwners {
@@ -21,8 +26,8 @@ pub(crate) struct KnownOwners {
 }
 
 impl KnownOwners {
-    pub fn flags(self) -> CredentialFlags {
-        public_keys(self.recipient, self.recipients_file)
+    pub fn options(self) -> RecipientOptions {
+        RecipientOptions { keys: self.recipient, files: self.recipients_file }
     }
 }
 
@@ -43,8 +48,8 @@ pub(crate) struct Removals {
 }
 
 impl Removals {
-    pub fn flags(self) -> CredentialFlags {
-        public_keys(self.remove_recipient, self.remove_recipients_file)
+    pub fn options(self) -> RecipientOptions {
+        RecipientOptions { keys: self.remove_recipient, files: self.remove_recipients_file }
     }
 }
 
@@ -67,16 +72,30 @@ pub(crate) struct Reporting {
 }
 
 impl Reporting {
-    pub fn names(&self) -> CredentialFlags {
-        public_keys(Vec::new(), self.names.clone())
+    pub fn names(&self) -> RecipientOptions {
+        RecipientOptions { keys: Vec::new(), files: self.names.clone() }
     }
 }
 
-fn public_keys(recipients: Vec<OsString>, recipient_files: Vec<PathBuf>) -> CredentialFlags {
-    CredentialFlags {
-        recipients,
-        recipient_files,
-        is_of_owners: true,
-        ..CredentialFlags::default()
+impl Secrets {
+    /// The flags as plain options, with what the environment adds to them.
+    pub fn options(self, recipients: Recipients) -> Result<CredentialOptions> {
+        let mut options = self.flags(recipients);
+        if options.plugin_timeout.is_none() {
+            options.plugin_timeout = plugin_timeout_from_env()?;
+        }
+        Ok(options)
+    }
+}
+
+impl Credentials {
+    pub fn notary(
+        &mut self,
+        flags: Signing,
+        stdin_is_data: bool,
+        reporter: &Reporter,
+    ) -> Result<Option<FileSigner>> {
+        let load = |path| self.load_signing_key(path, flags.label, stdin_is_data, reporter);
+        flags.signing_key.map(load).transpose()
     }
 }

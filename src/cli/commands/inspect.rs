@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::args::{Inspect, Speed};
 use crate::cli::terminal::console::json_line;
 use crate::convert::transfer::blame;
-use crate::credentials::{Credentials, Unlocker};
+use crate::credentials::{Credentials, RecipientList, Unlocker};
 use crate::file::{Completeness, EncryptedFile, Inspection};
 use crate::format::{Argon2Cost, Header, Slot};
 use crate::fs::input::Input;
@@ -27,11 +27,14 @@ pub(super) fn run(args: Inspect, reporter: &Reporter) -> Result<()> {
     let keyed = match secrets {
         Some(secrets) => {
             let setup = Speed::default().setup(secrets.kdf_limit, reporter)?;
-            let load = |flags| Credentials::load(&flags, inputs.reads_stdin(), reporter);
-            let (own, known) = (
-                load(secrets.flags(Default::default()))?,
-                load(owners.unwrap_or_default().flags())?,
-            );
+            let stdin_is_data = inputs.reads_stdin();
+            let own =
+                Credentials::load(&secrets.options(Default::default())?, stdin_is_data, reporter)?;
+            let known = RecipientList::load_owners(
+                &owners.unwrap_or_default().options(),
+                stdin_is_data,
+                reporter,
+            )?;
             Some((own.unlocker(setup.decryptor()), Roster::new(&own, None, &[&known], &setup)))
         }
         None if owners.is_some() => {

@@ -129,7 +129,7 @@ fn introduce(recipient: &Recipient, path: &Path, reporter: &Reporter) {
 fn public_keys(path: &Path, credentials: &mut Credentials) -> Result<Zeroizing<Vec<u8>>> {
     credentials.open_protected()?;
     let halves = credentials.keys.iter().filter_map(SecretKey::recipient);
-    let recipients = halves.chain(credentials.recipients.iter().cloned());
+    let recipients = halves.chain(credentials.recipients.keys.iter().cloned());
     let lines: String = recipients.map(|recipient| format!("{recipient}\n")).collect();
     if credentials.keys.iter().any(is_plugin) {
         return Err(Failure::new(format!(

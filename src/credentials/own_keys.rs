@@ -1,13 +1,13 @@
-//! Knows the run's keys when it meets them as data, so that none gets locked inside itself.
+//! Recognises the run's own keys in the files that it works on, so that no key is encrypted to itself.
 
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::Credentials;
+use super::loaded::Credentials;
 use crate::keys::{Recipient, SecretKey};
 
 impl Credentials {
-    /// Whether `key` is one of these, or the secret half of one.
+    /// Whether `key` is one of these credentials, or the secret half of one.
     pub fn include(&self, key: &SecretKey) -> bool {
         match key.recipient() {
             Some(recipient) => self.include_recipient(&recipient),
@@ -16,7 +16,8 @@ impl Credentials {
     }
 
     fn include_recipient(&self, recipient: &Recipient) -> bool {
-        self.recipients.iter().chain(&self.public_halves).any(|own| own == recipient)
+        self.recipients.keys.contains(recipient)
+            || self.public_halves().any(|own| own == *recipient)
             || self.open_keys().any(|own| own.recipient().as_ref() == Some(recipient))
     }
 

@@ -1,0 +1,1 @@
+//! Changes the slots of a stored file, and keeps its parity and its signature in step.
