@@ -77,6 +77,9 @@ mod signature;
 #[cfg(feature = "cli")]
 mod stored;
 mod sys;
+mod work;
+#[cfg(feature = "cli")]
+mod zstd;
 
 pub use cipher::{Backend, Cipher, Family};
 pub use decryptor::Decryptor;

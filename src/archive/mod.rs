@@ -7,21 +7,24 @@
 
 mod acl;
 mod buffer;
+mod decompressed;
 mod groups;
 pub(crate) mod member;
+mod open_files;
 pub(crate) mod pack;
 pub(crate) mod plaintext;
 pub(crate) mod tar;
 pub(crate) mod unpack;
 pub(crate) mod wanted;
 mod workers;
-pub(crate) mod zstd;
 
 use anyhow::Result;
 
+use self::decompressed::{Decompressed, seek_table};
 use self::plaintext::Bytes;
 use self::tar::Members;
 use crate::report::failure::Failure;
+pub(crate) use crate::zstd;
 
 const OTHER_COMPRESSORS: [(&[u8], &str); 4] =
     [(b"\x1f\x8b", "gzip"), (b"\xfd7zXZ\0", "xz"), (b"BZh", "bzip2"), (b"\x04\x22\x4d\x18", "lz4")];
@@ -42,11 +45,11 @@ pub(crate) fn members<'a>(mut plaintext: impl Bytes + 'a, threads: usize) -> Res
         }
         Err(error) => {
             plaintext.past_damage().ok_or(error)?;
-            zstd::ends_in_table(&mut plaintext)
+            seek_table(&mut plaintext).is_some()
         }
     };
     Ok(Members::new(match is_compressed {
-        true => Box::new(zstd::Decompressed::new(plaintext, threads)?),
+        true => Box::new(Decompressed::new(plaintext, threads)?),
         false => Box::new(plaintext),
     }))
 }

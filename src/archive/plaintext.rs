@@ -4,8 +4,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use anyhow::Result;
 
-use super::buffer::Buffer;
 use crate::error::Error;
+use crate::io::Buffer;
 
 const CHUNK_LEN: usize = 64 << 10;
 
@@ -31,7 +31,7 @@ pub(crate) trait Bytes {
             if count == 0 {
                 return Ok(false);
             }
-            buffer.append(&bytes[..count]);
+            buffer.append(&bytes[..count])?;
             done += count;
         }
         Ok(true)
@@ -105,7 +105,7 @@ impl<'a> Plaintext<'a> {
         while self.end() <= offset {
             self.start = self.end();
             self.chunk.clear();
-            match self.reader.reader.read(self.chunk.spare(CHUNK_LEN))? {
+            match self.reader.reader.read(self.chunk.spare(CHUNK_LEN)?)? {
                 0 => break,
                 count => self.chunk.advance(count),
             }

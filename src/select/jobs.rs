@@ -10,7 +10,7 @@ use super::plan::Job;
 use crate::fs::group;
 use crate::report::Reporter;
 use crate::report::failure::{self};
-use crate::sys::cleanup;
+use crate::work::on_threads;
 
 /// From this size on, the library gives one file several threads.
 const LARGE_FILE: u64 = 4 << 20;
@@ -133,20 +133,6 @@ pub(crate) fn map<T: Sync, R: Send>(
         }
     });
     results
-}
-
-/// Runs `work` on this thread and on as many of `count - 1` others as can be started. They are
-/// not rayon's: a file may wait on a prompt or on Argon2, and must not steal other work meanwhile.
-fn on_threads(count: usize, work: impl Fn() + Sync) {
-    if count > 1 {
-        cleanup::watch();
-    }
-    std::thread::scope(|scope| {
-        for _ in 1..count {
-            let _ = std::thread::Builder::new().spawn_scoped(scope, &work);
-        }
-        work();
-    });
 }
 
 struct Tally<'a> {

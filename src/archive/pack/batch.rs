@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use super::data::{Data, Reading};
 use super::source::{OwnFiles, Remark, Source};
 use super::walk::{Entry, Place};
-use crate::archive::buffer::Buffer;
 use crate::archive::tar::write_headers;
+use crate::error::Result;
+use crate::io::Buffer;
 
 const MAX_ENTRIES: usize = 128;
 /// Each stays open until its batch is done.
@@ -46,7 +47,7 @@ pub(super) fn next_entries(walk: &mut impl Iterator<Item = Entry>) -> Vec<Entry>
     entries
 }
 
-pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer) -> Batch {
+pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer) -> Result<Batch> {
     let mut parts = Vec::new();
     bytes.clear();
     for entry in entries {
@@ -67,8 +68,8 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
             continue;
         }
         let (start, is_content) = (bytes.len(), data.source.is_content);
-        write_headers(&data.source.member, &mut bytes);
-        let (source, reading) = data.read_all(&mut bytes);
+        write_headers(&data.source.member, &mut bytes)?;
+        let (source, reading) = data.read_all(&mut bytes)?;
         if let Reading::Sound | Reading::Grew = reading {
             parts.extend(source.remarks(&reading).map(|it| Part::Remark(entry.path.clone(), it)));
             parts.push(Part::Ready(start..bytes.len(), entry.path, is_content));
@@ -80,7 +81,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
             _ => Part::Again(entry),
         });
     }
-    Batch { bytes, parts: parts.into_iter() }
+    Ok(Batch { bytes, parts: parts.into_iter() })
 }
 
 fn can_be_read_ahead(source: &Source) -> bool {

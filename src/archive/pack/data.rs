@@ -7,9 +7,10 @@ use std::ops::Range;
 use twox_hash::XxHash3_64;
 
 use super::source::Source;
-use crate::archive::buffer::Buffer;
 use crate::archive::tar::padded;
+use crate::error::Error;
 use crate::fs::stamp::Stamp;
+use crate::io::Buffer;
 use crate::io::Storage;
 use crate::sys::{self, Metadata};
 
@@ -80,12 +81,12 @@ impl Data {
     }
 
     /// Adds all the data of a small file to `bytes`.
-    pub fn read_all(mut self, bytes: &mut Buffer) -> (Source, Reading) {
+    pub fn read_all(mut self, bytes: &mut Buffer) -> Result<(Source, Reading), Error> {
         while self.left > 0 {
-            let count = self.read(bytes.spare(self.left as usize));
+            let count = self.read(bytes.spare(self.left as usize)?);
             bytes.advance(count);
         }
-        self.finish()
+        Ok(self.finish())
     }
 
     pub fn finish(mut self) -> (Source, Reading) {
@@ -159,7 +160,7 @@ fn add_to_checksum(source: &Source, start: u64, checksum: &mut XxHash3_64) -> io
     for mut extent in source.member.stored_extents() {
         extent.start = extent.start.max(start);
         while !extent.is_empty() {
-            let room = buffer.spare((extent.end - extent.start).min(CHECKSUM_STEP) as usize);
+            let room = buffer.spare((extent.end - extent.start).min(CHECKSUM_STEP) as usize)?;
             match file.read_at(room, extent.start) {
                 Ok(0) => return Ok(()),
                 Ok(count) => {

@@ -10,9 +10,10 @@ use super::Packer;
 use super::data::{Data, Reading};
 use super::source::{Remark, Source};
 use super::walk::{Entry, Place};
-use crate::archive::buffer::Buffer;
 use crate::archive::member::{Fate, Kind, Member, split};
 use crate::archive::tar::{padded, write_headers};
+use crate::error::Result;
+use crate::io::Buffer;
 use crate::sys::Time;
 
 /// Data this long gets zstd frames of its own, so that passing over it decompresses none of it.
@@ -29,28 +30,35 @@ pub(super) struct FirstName {
 }
 
 impl Packer {
-    pub(super) fn start_late_member(&mut self, entry: Entry, is_second_reading: bool) {
+    pub(super) fn start_late_member(
+        &mut self,
+        entry: Entry,
+        is_second_reading: bool,
+    ) -> Result<()> {
         let mut source = match Source::open(&entry, &self.own_files) {
             Ok(source) => Source { is_second_reading, ..source },
-            Err(remark) => return self.tell(&entry.path, remark),
+            Err(remark) => {
+                self.tell(&entry.path, remark);
+                return Ok(());
+            }
         };
         match self.earlier_name(&source) {
             Some(name) => source.make_link_to(name),
             None => source.find_holes(),
         }
-        self.start_reading(entry, source);
+        self.start_reading(entry, source)
     }
 
-    fn start_reading(&mut self, entry: Entry, source: Source) {
+    fn start_reading(&mut self, entry: Entry, source: Source) -> Result<()> {
         let data = Data::new(source);
         if !data.source.is_small() {
-            self.start_headers(&data.source.member, &[]);
+            self.start_headers(&data.source.member, &[])?;
             self.has_own_frames = data.left >= OWN_FRAMES_FROM;
             self.data = Some((data, entry));
-            return;
+            return Ok(());
         }
         let mut bytes = Buffer::default();
-        let (mut source, reading) = data.read_all(&mut bytes);
+        let (mut source, reading) = data.read_all(&mut bytes)?;
         match reading {
             Reading::Failed(error) => return self.give_up(&entry, source, error),
             Reading::Changed | Reading::Shrank(_) if !source.is_second_reading => {
@@ -60,12 +68,13 @@ impl Packer {
             Reading::Shrank(len) => source.member.cut(len),
             Reading::Sound | Reading::Grew => {}
         }
-        self.start_headers(&source.member, &bytes[..padded(source.member.stored_len()) as usize]);
+        self.start_headers(&source.member, &bytes[..padded(source.member.stored_len()) as usize])?;
         self.keep(&entry, source, &reading);
+        Ok(())
     }
 
     /// For a large file, once all the bytes that its header has promised are out.
-    pub(super) fn finish_reading(&mut self, entry: Entry, data: Data) {
+    pub(super) fn finish_reading(&mut self, entry: Entry, data: Data) -> Result<()> {
         let (mut source, reading) = data.finish();
         source.member.previous = Some(Fate::Replaced);
         match reading {
@@ -74,14 +83,17 @@ impl Packer {
                 self.tell(&entry.path, Remark::PackedTwice);
                 return self.read_again(entry, source);
             }
-            Reading::Changed => self.start_headers(&self.changed_note(&entry, &source), &[]),
-            Reading::Shrank(len) => self.start_headers(&filler_note(&source, Fate::Cut(len)), &[]),
+            Reading::Changed => self.start_headers(&self.changed_note(&entry, &source), &[])?,
+            Reading::Shrank(len) => {
+                self.start_headers(&filler_note(&source, Fate::Cut(len)), &[])?
+            }
             Reading::Sound | Reading::Grew => {}
         }
         self.keep(&entry, source, &reading);
+        Ok(())
     }
 
-    fn read_again(&mut self, entry: Entry, mut source: Source) {
+    fn read_again(&mut self, entry: Entry, mut source: Source) -> Result<()> {
         source.is_second_reading = true;
         match source.renew() {
             Ok(()) => self.start_reading(entry, source),
@@ -89,12 +101,13 @@ impl Packer {
         }
     }
 
-    fn give_up(&mut self, entry: &Entry, source: Source, error: std::io::Error) {
+    fn give_up(&mut self, entry: &Entry, source: Source, error: std::io::Error) -> Result<()> {
         let has_member_out = source.member.previous.is_some();
         if has_member_out {
-            self.start_headers(&filler_note(&source, Fate::Lost), &[]);
+            self.start_headers(&filler_note(&source, Fate::Lost), &[])?;
         }
         self.tell(&entry.path, Remark::Unreadable(error));
+        Ok(())
     }
 
     fn keep(&mut self, entry: &Entry, source: Source, reading: &Reading) {
@@ -111,11 +124,12 @@ impl Packer {
         source.remarks(reading).for_each(|remark| self.tell(&entry.path, remark));
     }
 
-    fn start_headers(&mut self, member: &Member, data: &[u8]) {
+    fn start_headers(&mut self, member: &Member, data: &[u8]) -> Result<()> {
         self.batch.bytes.truncate(self.batch_len);
-        write_headers(member, &mut self.batch.bytes);
-        self.batch.bytes.append(data);
+        write_headers(member, &mut self.batch.bytes)?;
+        self.batch.bytes.append(data)?;
         self.start_member(self.batch_len..self.batch.bytes.len());
+        Ok(())
     }
 
     fn earlier_name(&mut self, source: &Source) -> Option<Vec<u8>> {

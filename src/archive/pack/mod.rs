@@ -8,7 +8,7 @@ pub(crate) mod roots;
 mod source;
 mod walk;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -23,16 +23,18 @@ use self::roots::Root;
 pub(crate) use self::source::OwnFiles;
 use self::source::{Remark, Source};
 use self::walk::{Entry, Walk};
-use super::buffer::Buffer;
 use super::member::{KEPT_CHANGING, Kind, shown};
+use super::open_files;
 use super::tar::{END, Marker};
-use super::workers::{Task, Workers};
-use super::zstd::Content;
+use crate::error::Error;
+use crate::io::Buffer;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::select::exclude::Glob;
 use crate::sys::FileId;
+use crate::work::OrderedQueue;
+use crate::zstd::Content;
 
 /// What to pack.
 #[derive(Clone)]
@@ -72,8 +74,7 @@ pub(crate) struct Packer {
     reporter: Reporter,
     walk: Walk,
     own_files: Arc<OwnFiles>,
-    workers: Workers,
-    queue: VecDeque<Task<Batch>>,
+    queue: OrderedQueue<Result<Batch, Error>>,
     batch: Batch,
     free: Vec<Buffer>,
     /// The next bytes of the tar: these of the batch's, and then the data.
@@ -102,8 +103,7 @@ impl Packer {
             reporter: reporter.clone(),
             walk: Walk::new(trees),
             own_files: own_files.into(),
-            workers: Workers::for_files(threads).0,
-            queue: VecDeque::new(),
+            queue: OrderedQueue::new(open_files::pool(threads)),
             batch: Batch::default(),
             free: Vec::new(),
             ready: 0..0,
@@ -126,41 +126,40 @@ impl Packer {
     }
 
     /// Makes the next bytes ready, and says whether there may be any.
-    fn advance(&mut self) -> bool {
+    fn advance(&mut self) -> Result<bool, Error> {
         self.batch.bytes.truncate(self.batch_len);
         match self.batch.parts.next() {
             Some(Part::Ready(range, path, is_content)) => {
                 self.start_member(range);
                 self.count(&path, is_content);
             }
-            Some(Part::Later(entry)) => self.start_late_member(entry, false),
-            Some(Part::Again(entry)) => self.start_late_member(entry, true),
+            Some(Part::Later(entry)) => self.start_late_member(entry, false)?,
+            Some(Part::Again(entry)) => self.start_late_member(entry, true)?,
             Some(Part::Remark(path, remark)) => self.tell(&path, remark),
-            None if self.next_batch() => {}
-            None if self.has_ended => return false,
+            None if self.next_batch()? => {}
+            None if self.has_ended => return Ok(false),
             None => {
-                self.batch.bytes.append(&END);
+                self.batch.bytes.append(&END)?;
                 (self.ready, self.has_ended) = (self.batch_len..self.batch.bytes.len(), true);
             }
         }
-        true
+        Ok(true)
     }
 
-    fn next_batch(&mut self) -> bool {
-        while self.queue.len() < self.workers.appetite() {
+    fn next_batch(&mut self) -> Result<bool, Error> {
+        while !self.queue.is_full() {
             let entries = batch::next_entries(&mut self.walk);
             if entries.is_empty() {
                 break;
             }
             let (own_files, bytes) =
                 (Arc::clone(&self.own_files), self.free.pop().unwrap_or_default());
-            self.queue
-                .push_back(self.workers.start(move || batch::read(entries, &own_files, bytes)));
+            self.queue.push(move || batch::read(entries, &own_files, bytes));
         }
-        let Some(task) = self.queue.pop_front() else { return false };
-        self.free.push(std::mem::replace(&mut self.batch, task.wait()).bytes);
+        let Some(batch) = self.queue.pop() else { return Ok(false) };
+        self.free.push(std::mem::replace(&mut self.batch, batch?).bytes);
         self.batch_len = self.batch.bytes.len();
-        true
+        Ok(true)
     }
 
     fn start_member(&mut self, range: Range<usize>) {
@@ -219,13 +218,13 @@ impl Read for Packer {
                 count
             } else if let Some((data, entry)) = self.data.take_if(|(data, _)| data.left == 0) {
                 self.has_own_frames = false;
-                self.finish_reading(entry, data);
+                self.finish_reading(entry, data)?;
                 0
             } else if let Some((data, _)) = &mut self.data {
                 let count = data.read(rest);
                 self.is_at_boundary = data.left == 0 && self.has_own_frames;
                 count
-            } else if self.advance() {
+            } else if self.advance()? {
                 0
             } else {
                 break;

@@ -14,9 +14,9 @@ use super::pax;
 use super::sparse::{Map, bad_map};
 use super::{BLOCK, MAX_PAX_LEN, Marker};
 use crate::archive::acl::Acl;
-use crate::archive::buffer::Buffer;
 use crate::archive::member::{ACL, Attributes, Fate, Kind, MAX_NAME_LEN, Member, shown};
 use crate::archive::plaintext::Bytes;
+use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
 use crate::sys::{Owner, Time};
 

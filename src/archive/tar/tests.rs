@@ -7,9 +7,9 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::archive::buffer::Buffer;
 use crate::archive::member::{Attributes, Fate, Kind, Member};
 use crate::archive::plaintext::Bytes;
+use crate::io::Buffer;
 use crate::sys::{Owner, Time};
 
 /// Like a pipe, it never goes back.
@@ -99,13 +99,13 @@ fn tar_of(members: &[Member]) -> (Vec<u8>, Vec<usize>) {
     let (mut tar, mut places, marker) = (Buffer::default(), Vec::new(), Marker::new().unwrap());
     for member in members {
         let start = tar.len();
-        write_headers(member, &mut tar);
+        write_headers(member, &mut tar).unwrap();
         marker.stamp(&mut tar[start..], start as u64);
         places.extend((start..tar.len()).filter(|&place| tar[place] != 0));
-        tar.append(&vec![b'd'; member.stored_len() as usize]);
-        tar.append(&END[..tar.len().wrapping_neg() % BLOCK]);
+        tar.append(&vec![b'd'; member.stored_len() as usize]).unwrap();
+        tar.append(&END[..tar.len().wrapping_neg() % BLOCK]).unwrap();
     }
-    tar.append(&END);
+    tar.append(&END).unwrap();
     (tar.to_vec(), places)
 }
 

@@ -9,8 +9,9 @@ use super::notes;
 use super::padded;
 use super::pax;
 use super::sparse;
-use crate::archive::buffer::Buffer;
 use crate::archive::member::{Kind, Member, split};
+use crate::error::Result;
+use crate::io::Buffer;
 
 pub(crate) const END: [u8; 2 * BLOCK] = [0; 2 * BLOCK];
 /// What the octal fields of a header can hold.
@@ -18,7 +19,7 @@ const MAX_ID: u64 = 0o777_7777;
 const MAX_NUMBER: u64 = 0o777_7777_7777;
 
 /// The result lacks only its [stamp](super::Marker::stamp).
-pub(crate) fn write_headers(member: &Member, output: &mut Buffer) {
+pub(crate) fn write_headers(member: &Member, output: &mut Buffer) -> Result<()> {
     let Member { name, kind, attributes, len, extents, .. } = member;
     let (mut header, mut records) = (Header::new_ustar(), mark::BLANK.to_vec());
     let map = extents.as_ref().map(|extents| sparse::map_text(extents, *len)).unwrap_or_default();
@@ -83,24 +84,24 @@ pub(crate) fn write_headers(member: &Member, output: &mut Buffer) {
     extension.set_mode(0o600);
     extension.set_uid(0);
     extension.set_gid(0);
-    append_header(output, extension, b"PaxHeader");
-    append_padded(output, &records);
-    append_header(output, header, &name);
-    append_padded(output, &map);
+    append_header(output, extension, b"PaxHeader")?;
+    append_padded(output, &records)?;
+    append_header(output, header, &name)?;
+    append_padded(output, &map)
 }
 
 fn copy_start(field: &mut [u8; 100], text: &[u8]) {
     field.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
 }
 
-fn append_header(output: &mut Buffer, mut header: Header, name: &[u8]) {
+fn append_header(output: &mut Buffer, mut header: Header, name: &[u8]) -> Result<()> {
     copy_start(&mut header.as_old_mut().name, name);
     let sum = format!("{:06o}\0 ", checksum(header.as_bytes(), i32::from));
     header.as_old_mut().cksum.copy_from_slice(sum.as_bytes());
-    output.append(header.as_bytes());
+    output.append(header.as_bytes())
 }
 
-fn append_padded(output: &mut Buffer, bytes: &[u8]) {
-    output.append(bytes);
-    output.append(&END[..bytes.len().wrapping_neg() % BLOCK]);
+fn append_padded(output: &mut Buffer, bytes: &[u8]) -> Result<()> {
+    output.append(bytes)?;
+    output.append(&END[..bytes.len().wrapping_neg() % BLOCK])
 }

@@ -5,11 +5,12 @@ use std::cell::RefCell;
 use zstd_safe::zstd_sys::ZSTD_ErrorCode;
 use zstd_safe::{CCtx, CParameter, DCtx, DParameter, ErrorCode, InBuffer, OutBuffer};
 
-use crate::archive::buffer::Buffer;
+use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
 
-/// That of the `zstd` command, which also stops at windows of this size unless it is told otherwise.
+/// The default level of the `zstd` command.
 const LEVEL: i32 = 3;
+/// The largest window that the `zstd` command accepts by default: 128 MiB.
 const MAX_WINDOW_LOG: u32 = 27;
 
 thread_local! {
@@ -25,20 +26,22 @@ pub(crate) fn check_built_in() -> Result<(), Failure> {
 pub(super) fn compress(input: &[u8], output: &mut Buffer) -> Result<(), Failure> {
     COMPRESSOR.with_borrow_mut(|context| {
         let context = context.as_mut().ok_or_else(out_of_memory)?;
+        let room = output.spare(zstd_safe::compress_bound(input.len())).map_err(Failure::of)?;
         let mut compress = || {
             context.set_parameter(CParameter::CompressionLevel(LEVEL))?;
             context.set_parameter(CParameter::ChecksumFlag(true))?;
-            context.compress2(output.spare(zstd_safe::compress_bound(input.len())), input)
+            context.compress2(&mut *room, input)
         };
-        let len = compress().map_err(|code| {
-            Failure::new(format!("zstd failed: {}", zstd_safe::get_error_name(code)))
+        let len = compress().map_err(|code| match is_out_of_memory(code) {
+            true => out_of_memory(),
+            false => Failure::new(format!("zstd failed: {}", zstd_safe::get_error_name(code))),
         })?;
         output.advance(len);
         Ok(())
     })
 }
 
-/// How much the frame at the start of `bytes` says that it holds, if they reach as far as that.
+/// The content length in the header of the frame that starts `bytes`, if the header is whole and has one.
 pub(super) fn content_len(bytes: &[u8]) -> Option<u64> {
     zstd_safe::get_frame_content_size(bytes).ok().flatten()
 }
@@ -52,13 +55,14 @@ pub(super) fn frame_len(bytes: &[u8]) -> Option<usize> {
 pub(super) fn decompress(frame: &[u8], len: usize, output: &mut Buffer) -> Result<(), Failure> {
     DECOMPRESSOR.with_borrow_mut(|context| {
         let context = context.as_mut().ok_or_else(out_of_memory)?;
-        let len = context.decompress(output.spare(len), frame).map_err(explain)?;
+        let room = output.spare(len).map_err(Failure::of)?;
+        let len = context.decompress(room, frame).map_err(explain)?;
         output.advance(len);
         Ok(())
     })
 }
 
-/// For a frame that is taken a piece at a time.
+/// Decompresses a frame that is too large to hold whole, a piece at a time.
 pub(super) struct Stream(DCtx<'static>);
 
 impl Stream {
@@ -80,19 +84,22 @@ impl Stream {
     }
 }
 
+fn is_out_of_memory(code: ErrorCode) -> bool {
+    zstd_safe::is_error_kind(code, ZSTD_ErrorCode::ZSTD_error_memory_allocation)
+}
+
 fn out_of_memory() -> Failure {
     Failure::new("out of memory for zstd")
 }
 
 fn explain(code: ErrorCode) -> Failure {
-    let is = |kind| zstd_safe::is_error_kind(code, kind);
-    if is(ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge) {
+    if zstd_safe::is_error_kind(code, ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge) {
         Failure::of_kind(
             FailureKind::Unsupported,
             "over a limit: a zstd window takes at most 128 MiB",
         )
         .hint("pipe `aegisx decrypt -o -`, with no -z, into `zstd -d --long=31`")
-    } else if is(ZSTD_ErrorCode::ZSTD_error_memory_allocation) {
+    } else if is_out_of_memory(code) {
         out_of_memory()
     } else {
         let cause = zstd_safe::get_error_name(code).to_lowercase();

@@ -1,60 +1,37 @@
-//! The two ways to get the content: all of it into a sink, or parts of it by their offsets.
+//! The content of a compressed archive, read by offset. The seek table lets it skip whole frames.
 
 use anyhow::Result;
 
-use super::check_built_in;
-use super::decode::Decoder;
-use super::table::{Start, Table};
-use crate::archive::plaintext::Bytes;
-use crate::io::Sink;
+use super::plaintext::Bytes;
+use crate::io::Buffer;
 use crate::report::failure::Failure;
+use crate::zstd::{Decoder, FrameStart, SeekTable, check_built_in};
 
-/// A shorter way is read through, so that unpacking everything never looks at the table.
+/// A shorter distance is read through, so that unpacking everything never looks at the table.
 const WORTH_A_SEEK: u64 = 64 << 10;
 
-pub(crate) struct Decompressor<'a> {
-    decoder: Decoder,
-    sink: &'a mut (dyn Sink + Send),
+/// The seek table at the end of `compressed`, if it has a sound one.
+pub(super) fn seek_table(compressed: &mut impl Bytes) -> Option<SeekTable> {
+    let mut scratch = Buffer::default();
+    SeekTable::read(compressed.len()?, |offset| {
+        scratch.clear();
+        compressed.append_to(&mut scratch, offset, 8).ok()?;
+        scratch.first_chunk().copied()
+    })
 }
 
-impl<'a> Decompressor<'a> {
-    pub fn new(sink: &'a mut (dyn Sink + Send), threads: usize) -> Self {
-        Self { decoder: Decoder::new(threads), sink }
-    }
-
-    fn pass_on(&mut self, is_end: bool) -> crate::error::Result<()> {
-        while self.decoder.advance(is_end)? {
-            self.sink.put(&[self.decoder.content()])?;
-        }
-        Ok(())
-    }
-}
-
-impl Sink for Decompressor<'_> {
-    fn put(&mut self, pieces: &[&[u8]]) -> crate::error::Result<()> {
-        pieces.iter().for_each(|piece| self.decoder.push(piece));
-        self.pass_on(false)
-    }
-
-    fn finish(&mut self) -> crate::error::Result<()> {
-        self.pass_on(true)?;
-        self.decoder.check_end()?;
-        self.sink.finish()
-    }
-}
-
-pub(crate) struct Decompressed<B> {
+pub(super) struct Decompressed<B> {
     compressed: B,
     decoder: Decoder,
-    /// Of the next input for the decoder, and of the content that it has at hand.
-    position: Start,
+    /// The offsets of the decoder's next input, and of the content that it has at hand.
+    position: FrameStart,
     /// How the input has ended. An error waits until the content before it has been taken.
     end: Option<Result<()>>,
     is_damaged: bool,
-    /// Where the last read failed.
+    /// The offset at which the last read failed.
     failure: Option<u64>,
-    /// Read on first need.
-    table: Option<Option<Table>>,
+    /// The seek table is read when it is first needed, and there may be none.
+    table: Option<Option<SeekTable>>,
 }
 
 impl<B: Bytes> Decompressed<B> {
@@ -63,7 +40,7 @@ impl<B: Bytes> Decompressed<B> {
         Ok(Self {
             compressed,
             decoder: Decoder::new(threads),
-            position: Start::default(),
+            position: FrameStart::default(),
             end: None,
             is_damaged: false,
             failure: None,
@@ -71,8 +48,8 @@ impl<B: Bytes> Decompressed<B> {
         })
     }
 
-    fn table(&mut self) -> Option<&Table> {
-        self.table.get_or_insert_with(|| Table::read(&mut self.compressed)).as_ref()
+    fn table(&mut self) -> Option<&SeekTable> {
+        self.table.get_or_insert_with(|| seek_table(&mut self.compressed)).as_ref()
     }
 
     fn content_end(&self) -> u64 {
@@ -105,10 +82,9 @@ impl<B: Bytes> Decompressed<B> {
         self.end = match self.compressed.at(self.position.compressed) {
             Ok([]) => Some(Ok(())),
             Ok(bytes) => {
-                let bytes = &bytes[..bytes.len().min(self.decoder.appetite())];
-                self.decoder.push(bytes);
+                let bytes = &bytes[..bytes.len().min(self.decoder.wanted_len())];
                 self.position.compressed += bytes.len() as u64;
-                None
+                self.decoder.push(bytes).err().map(|error| Err(error.into()))
             }
             Err(error) => {
                 self.is_damaged = self.compressed.past_damage().is_some();

@@ -1,6 +1,6 @@
 //! What stands in for `codec.rs` in a build without libzstd.
 
-use crate::archive::buffer::Buffer;
+use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
 
 pub(crate) fn check_built_in() -> Result<(), Failure> {

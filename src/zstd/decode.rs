@@ -1,17 +1,15 @@
 //! Turns any zstd stream into its content: small frames side by side, and others a piece at a time.
 
-use std::collections::VecDeque;
-
 use super::codec::{self, Stream};
-use super::starts_zstd;
-use crate::archive::buffer::Buffer;
-use crate::archive::workers::{Task, Workers};
+use crate::error::Error;
+use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
+use crate::work::{OrderedQueue, Pool};
 
-/// The most that a frame may hold to be taken whole, and may take before that is given up.
+/// A frame is decompressed in one call if both its content and the frame itself are at most this long.
 const MAX_WHOLE: usize = 4 << 20;
 const MAX_HEADER_LEN: usize = 18;
-/// Less is not worth a thread.
+/// A frame with less content is not worth another thread.
 const MIN_SHARED: usize = 64 << 10;
 const PIECE_LEN: usize = 256 << 10;
 
@@ -21,16 +19,22 @@ struct Frame {
     content: Buffer,
 }
 
-pub(super) struct Decoder {
-    workers: Workers,
+/// Whether `bytes` start with a frame, or with a skippable one.
+pub(crate) fn starts_zstd(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
+/// Takes compressed bytes through [`Self::push`], and gives their content through [`Self::advance`].
+pub(crate) struct Decoder {
     input: Buffer,
     /// How much of `input` has been dealt with.
     taken: usize,
-    queue: VecDeque<Task<Result<Frame, Failure>>>,
+    queue: OrderedQueue<Result<Frame, Failure>>,
     stream: Option<Stream>,
     current: Frame,
     free: Vec<Frame>,
-    /// How many frames have come in a row. It reads ahead only as far as that makes worthwhile.
+    /// How many frames have come in a row. The decoder reads no further ahead than that,
+    /// since the next seek would throw the work away.
     streak: usize,
     has_started: bool,
 }
@@ -38,10 +42,9 @@ pub(super) struct Decoder {
 impl Decoder {
     pub fn new(threads: usize) -> Self {
         Self {
-            workers: Workers::new(threads),
             input: Buffer::default(),
             taken: 0,
-            queue: VecDeque::new(),
+            queue: OrderedQueue::new(Pool::new(threads)),
             stream: None,
             current: Frame::default(),
             free: Vec::new(),
@@ -59,15 +62,15 @@ impl Decoder {
     }
 
     /// How much input is worth a copy. After a seek, only a member's header may be wanted.
-    pub fn appetite(&self) -> usize {
+    pub fn wanted_len(&self) -> usize {
         if self.input.is_empty() { 4096 } else { usize::MAX }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), Error> {
         if self.taken > 0 {
             self.input.remove_first(std::mem::take(&mut self.taken));
         }
-        self.input.append(bytes);
+        self.input.append(bytes)
     }
 
     /// What the last [`Self::advance`] made.
@@ -75,26 +78,26 @@ impl Decoder {
         &self.current.content
     }
 
-    /// Makes more content, and says whether it could without more input. At the end it gives all
-    /// that it can, even of a frame that breaks off.
+    /// Replaces [`Self::content`] with the next bytes. Returns `false` if that takes more input. Once
+    /// the input has ended (`is_end`), it gives all that it can, even of a frame that breaks off.
     pub fn advance(&mut self, is_end: bool) -> Result<bool, Failure> {
         self.current.content.clear();
         loop {
-            let depth = self.streak.clamp(1, self.workers.appetite());
-            let mut is_hungry = false;
-            while self.stream.is_none() && self.queue.len() < depth && !is_hungry {
-                is_hungry = !self.start_frame(is_end, depth > 1)?;
+            let depth = self.streak.clamp(1, self.queue.pool.depth());
+            let mut needs_input = false;
+            while self.stream.is_none() && self.queue.len() < depth && !needs_input {
+                needs_input = !self.start_frame(is_end, depth > 1)?;
             }
-            if is_hungry && !is_end && !self.queue.front_mut().is_some_and(Task::is_done) {
+            if needs_input && !is_end && !self.queue.is_next_done() {
                 return Ok(false);
             }
-            if let Some(task) = self.queue.pop_front() {
-                self.free.push(std::mem::replace(&mut self.current, task.wait()?));
+            if let Some(frame) = self.queue.pop() {
+                self.free.push(std::mem::replace(&mut self.current, frame?));
                 self.streak += 1;
             } else if let Some(stream) = &mut self.stream {
                 let content = &mut self.current.content;
-                let (read, written, is_over) =
-                    stream.step(&self.input[self.taken..], content.spare(PIECE_LEN))?;
+                let room = content.spare(PIECE_LEN).map_err(Failure::of)?;
+                let (read, written, is_over) = stream.step(&self.input[self.taken..], room)?;
                 self.taken += read;
                 content.advance(written);
                 if is_over {
@@ -132,15 +135,15 @@ impl Decoder {
                 let mut frame = self.free.pop().unwrap_or_default();
                 frame.compressed.clear();
                 frame.content.clear();
-                frame.compressed.append(&rest[..frame_len]);
+                frame.compressed.append(&rest[..frame_len]).map_err(Failure::of)?;
                 self.taken += frame_len;
                 let decompress = move || {
                     codec::decompress(&frame.compressed, len, &mut frame.content).map(|()| frame)
                 };
-                self.queue.push_back(match may_share && len >= MIN_SHARED {
-                    true => self.workers.start(decompress),
-                    false => Task::Done(decompress()),
-                });
+                match may_share && len >= MIN_SHARED {
+                    true => self.queue.push(decompress),
+                    false => self.queue.push_done(decompress()),
+                }
             }
             (Some(_), None) if !is_end && rest.len() <= MAX_WHOLE => return Ok(false),
             _ => self.stream = Some(Stream::new()?),

@@ -10,15 +10,6 @@ mod table;
 
 pub(crate) use self::codec::check_built_in;
 pub(crate) use self::compress::{Compressor, Content, Uncut};
-pub(super) use self::decompress::Decompressed;
+pub(crate) use self::decode::{Decoder, starts_zstd};
 pub(crate) use self::decompress::Decompressor;
-use super::plaintext::Bytes;
-
-/// Whether `bytes` start with a frame, or with a skippable one.
-pub(super) fn starts_zstd(bytes: &[u8]) -> bool {
-    matches!(bytes, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
-}
-
-pub(super) fn ends_in_table(bytes: &mut impl Bytes) -> bool {
-    table::Table::read(bytes).is_some()
-}
+pub(crate) use self::table::{FrameStart, SeekTable};

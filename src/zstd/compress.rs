@@ -1,25 +1,25 @@
-//! Compresses as it is read.
+//! A reader that compresses another, with a frame for each thread.
 
-use std::collections::VecDeque;
 use std::io::{self, Read};
 
 use super::codec;
-use super::table::NewTable;
-use crate::archive::buffer::Buffer;
-use crate::archive::workers::{Task, Workers};
+use super::table::SeekTableWriter;
 use crate::error::Error;
+use crate::io::Buffer;
 use crate::report::failure::Failure;
+use crate::work::{OrderedQueue, Pool};
 
-/// As large as the window of the level, so that little is lost by starting anew.
+/// The content of a frame. It is as large as the level's window, so little is lost by starting anew.
 const FRAME_LEN: usize = 2 << 20;
 const FIRST_READ_LEN: usize = 16 << 10;
 
+/// What is to be compressed. It may ask for a frame to end early, so that a reader can skip to there.
 pub(crate) trait Content: Read + Send {
     /// Whether a frame should end where the last read did.
     fn is_at_boundary(&self) -> bool;
 }
 
-/// Any reader, and what is told how much of it has been read.
+/// Any reader as [`Content`] without boundaries. `progress` is told how much has been read so far.
 pub(crate) struct Uncut<R, P> {
     reader: R,
     progress: P,
@@ -54,14 +54,15 @@ struct Frame {
 }
 
 pub(crate) struct Compressor<'a> {
-    /// Until it has ended.
+    /// `None` once the content has ended.
     content: Option<&'a mut dyn Content>,
-    workers: Workers,
-    queue: VecDeque<Task<Result<Frame, Failure>>>,
-    /// Until it has been written.
-    table: Option<NewTable>,
+    queue: OrderedQueue<Result<Frame, Failure>>,
+    /// `None` once the table has been written.
+    table: Option<SeekTableWriter>,
+    /// The frame that is being read out, and how many of its compressed bytes have been.
     current: Frame,
     taken: usize,
+    /// Frames whose buffers can be used again.
     free: Vec<Frame>,
     has_started: bool,
 }
@@ -70,9 +71,8 @@ impl<'a> Compressor<'a> {
     pub fn new(content: &'a mut dyn Content, threads: usize) -> Self {
         Self {
             content: Some(content),
-            workers: Workers::new(threads),
-            queue: VecDeque::new(),
-            table: Some(NewTable::default()),
+            queue: OrderedQueue::new(Pool::new(threads)),
+            table: Some(SeekTableWriter::default()),
             current: Frame::default(),
             taken: 0,
             free: Vec::new(),
@@ -90,7 +90,7 @@ impl<'a> Compressor<'a> {
             // Reads grow, so that a small input never pays for a whole frame.
             let len = frame.content.len();
             let wanted = if self.has_started { FRAME_LEN } else { len.max(FIRST_READ_LEN) };
-            match content.read(frame.content.spare(wanted.min(FRAME_LEN - len))) {
+            match content.read(frame.content.spare(wanted.min(FRAME_LEN - len))?) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Ok(0) => self.content = None,
                 count => {
@@ -108,11 +108,10 @@ impl<'a> Compressor<'a> {
         let compress =
             move || codec::compress(&frame.content, &mut frame.compressed).map(|()| frame);
         let is_alone = self.content.is_none() && self.queue.is_empty();
-        self.queue.push_back(if is_alone {
-            Task::Done(compress())
-        } else {
-            self.workers.start(compress)
-        });
+        match is_alone {
+            true => self.queue.push_done(compress()),
+            false => self.queue.push(compress),
+        }
         Ok(())
     }
 
@@ -121,21 +120,18 @@ impl<'a> Compressor<'a> {
         self.free.push(std::mem::take(&mut self.current));
         self.taken = 0;
         // A frame that is done does not wait for a slow input.
-        while self.content.is_some()
-            && self.queue.len() < self.workers.appetite()
-            && !self.queue.front_mut().is_some_and(Task::is_done)
-        {
+        while self.content.is_some() && !self.queue.is_full() && !self.queue.is_next_done() {
             self.start_frame()?;
         }
-        match (self.queue.pop_front(), &mut self.table) {
+        match (self.queue.pop(), &mut self.table) {
             (_, None) => return Ok(false),
-            (Some(task), Some(table)) => {
-                self.current = task.wait().map_err(Error::from)?;
+            (Some(frame), Some(table)) => {
+                self.current = frame.map_err(Error::from)?;
                 let Frame { content, compressed } = &self.current;
                 table.add(compressed.len(), content.len()).map_err(Error::from)?;
             }
             (None, Some(table)) => {
-                table.write(&mut self.current.compressed);
+                table.write(&mut self.current.compressed)?;
                 self.table = None;
             }
         }
