@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use crate::cipher::Backend;
 use crate::error::{Error, Result};
-use crate::file::{EncryptedFile, read_header};
 use crate::format::Header;
-use crate::io::Source;
+use crate::io::armor::Decoded;
+use crate::io::{Sink, Source, read_header};
 use crate::keys::{
     Answers, Asked, Deferred, KeySource, Passphrase, PassphraseSource, PluginHost, SecretKey,
     Unwrapped, Unwrappers,
 };
 use crate::machine::Machine;
-use crate::payload::{Payload, Reader};
+use crate::payload::{Extent, Payload, Reader, Run, Walk, running_total};
 
 /// Decrypts with a set of credentials, of which one has to fit. It detects armor and padding.
 #[derive(Clone, Debug, Default)]
@@ -114,9 +114,17 @@ impl Decryptor {
         mut output: impl Write + Send,
         progress: impl FnMut(u64) + Send,
     ) -> Result<u64> {
-        let mut file = EncryptedFile::open(Source::reader(input))?;
-        file.unlock(self)?;
-        Ok(file.decrypt(&mut output, progress).map_err(Error::with_one_kind_of_trailing)?.len)
+        let (header, segments) = read_header(Source::reader(input))?;
+        let segments = match segments {
+            Decoded::Binary(rest) => rest,
+            Decoded::Armored(text) => Source::armor(text),
+        };
+        let payload = self.payload(&[header], &mut Answers::default(), false)?;
+        let mut walk = Walk::new(Arc::new(payload), Extent::WHOLE, None);
+        let run = Run { threads: self.machine.threads, progress: &mut running_total(progress) };
+        walk.run(segments, &mut output, run)?;
+        output.finish()?;
+        Ok(walk.released_len())
     }
 
     /// Unlocks the first of `headers` that opens. Salvage can do without a mac, since a slot vouches

@@ -152,6 +152,10 @@ pub enum Error {
     #[error(transparent)]
     Credential(Box<dyn std::error::Error + Send + Sync>),
 
+    /// A source or a sink that the caller gave has failed, with this error of its own.
+    #[error(transparent)]
+    Adapter(Box<dyn std::error::Error + Send + Sync>),
+
     /// An age plugin has failed.
     #[error("age-plugin-{name} {fault}")]
     #[non_exhaustive]

@@ -5,8 +5,8 @@ use std::io::Read;
 
 use crate::Decryptor;
 use crate::error::{Error, Result};
-use crate::file::read_header;
 use crate::format::SlotType;
+use crate::io::read_header;
 use crate::keys::{self, Entry, Passphrase, Recipient, SecretKey, SshKey};
 
 /// All that a key file holds.

@@ -87,7 +87,7 @@ pub use encryptor::Encryptor;
 pub use error::{Error, PluginFault, Rejection, Result};
 pub use file::{
     Completeness, Decrypted, EncryptedFile, Ignored, Inspection, Leftover, Loss, Rekey, Salvaged,
-    VerifiedFile,
+    UnlockedFile, VerifiedFile,
 };
 pub use format::{Argon2Cost, Header, Slot, SlotType};
 pub use io::{Sink, Source, Storage, Stream};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::EncryptedFile;
+use super::unlocked::{Proven, UnlockedFile};
 use crate::error::{Error, Result};
 use crate::io::{Discard, Sink, StorageExt};
 use crate::payload::{End, Extent, Run, Walk, running_total};
@@ -27,14 +27,7 @@ impl Decrypted {
     }
 }
 
-/// How far a read from the start has come.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Proven {
-    pub len: u64,
-    pub includes_last: bool,
-}
-
-impl EncryptedFile<'_> {
+impl UnlockedFile<'_> {
     /// Decrypts the whole file in parallel, and finishes `sink`.
     ///
     /// `progress` is told, in order and from any of the threads, how many bytes are done so far,
@@ -50,23 +43,27 @@ impl EncryptedFile<'_> {
         progress: impl FnMut(u64) + Send,
     ) -> Result<Decrypted> {
         self.reserve(0..u64::MAX, sink)?;
-        self.read_whole(&mut Walk::new(self.payload()?, Extent::WHOLE, None), sink, progress)
+        self.read_whole(
+            &mut Walk::new(Arc::clone(&self.payload), Extent::WHOLE, None),
+            sink,
+            progress,
+        )
     }
 
-    /// The same for a range of the data, or as much of it as there is.
+    /// Decrypts a range of the data, or as much of it as there is.
     ///
     /// In binary storage it reads only the segments that it needs. Damage elsewhere doesn't matter.
     ///
     /// # Errors
     ///
     /// Those of [`Self::decrypt`].
-    pub fn decrypt_range(
+    pub(crate) fn decrypt_range(
         &mut self,
         range: Range<u64>,
         sink: &mut (dyn Sink + Send),
         progress: impl FnMut(u64) + Send,
     ) -> Result<Decrypted> {
-        let payload = self.payload()?;
+        let payload = Arc::clone(&self.payload);
         self.reserve(range.clone(), sink)?;
         let end = match self.binary_storage().filter(|_| payload.header.fixed.padded) {
             Some(storage) => End::by_size(&payload, storage)?,
@@ -94,7 +91,7 @@ impl EncryptedFile<'_> {
     /// Those of [`Self::decrypt`], and [`Error::HeadersDiffer`]. [`Self::survey`] then tells how
     /// much is lost.
     pub fn verify(&mut self, progress: impl FnMut(u64) + Send) -> Result<()> {
-        let mut walk = Walk::new(self.payload()?, Extent::WHOLE, None).counting_only();
+        let mut walk = Walk::new(Arc::clone(&self.payload), Extent::WHOLE, None).counting_only();
         self.read_whole(&mut walk, &mut Discard, progress).and_then(refuse_differing_headers)
     }
 
@@ -105,7 +102,7 @@ impl EncryptedFile<'_> {
     ///
     /// Those of [`Self::verify`].
     pub fn verify_end(&mut self) -> Result<()> {
-        let payload = self.payload()?;
+        let payload = Arc::clone(&self.payload);
         let end = self.binary_storage().map(|storage| End::find(&payload, storage)).transpose()?;
         let mut walk = Walk::new(payload, Extent::END, end.flatten());
         self.walk(&mut walk, &mut Discard, drop).and_then(refuse_differing_headers)
@@ -128,14 +125,15 @@ impl EncryptedFile<'_> {
         sink: &mut (dyn Sink + Send),
         progress: impl FnMut(u64) + Send,
     ) -> Result<Decrypted> {
-        let threads = self.decryptor.machine.threads;
+        let threads = self.threads();
         let run = Run { threads, progress: &mut running_total(progress) };
         let has_other_text = self.with_segments(|segments| walk.run(segments, sink, run))?;
         sink.finish()?;
         Ok(Decrypted::of(walk, has_other_text))
     }
 
-    /// By the input's real size, never by a length that it claims.
+    /// Tells `sink` how much to expect. That goes by the input's real size, never by a length that
+    /// the input claims.
     pub(super) fn reserve(&self, range: Range<u64>, sink: &mut dyn Sink) -> Result<()> {
         if let Some(storage) = self.binary_storage() {
             sink.reserve(storage.end()?.min(range.end).saturating_sub(range.start));

@@ -1,10 +1,13 @@
 //! The reads that take a file's digest, and hold it against the one that was signed.
 
+use std::sync::Arc;
+
 use super::decrypt::refuse_differing_headers;
-use super::{Decrypted, EncryptedFile};
+use super::{Decrypted, EncryptedFile, UnlockedFile};
 use crate::error::{Error, Result};
 use crate::io::{Discard, Sink};
 use crate::payload::{Digest, Digester, Extent, Run, Walk, digest_unopened, running_total};
+use crate::sys;
 
 impl EncryptedFile<'_> {
     /// Reads the whole file in parallel, and returns the digest to sign. This needs no key, and so
@@ -17,8 +20,34 @@ impl EncryptedFile<'_> {
         Ok(self.hash_unopened(progress)?.0)
     }
 
-    /// Checks that the file is whole, and has the digest that was `signed`. If it is unlocked, this
-    /// also does all that [`Self::verify`] does. If not, the slots go unchecked.
+    /// Checks that the file is whole, and has the digest that was `signed`. This needs no key, and
+    /// so leaves the slots unchecked.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Signature`], [`Error::HeadersDiffer`], and those of [`Self::digest`].
+    pub fn verify_digest_without_key(
+        &mut self,
+        signed: &Digest,
+        progress: impl FnMut(u64) + Send,
+    ) -> Result<()> {
+        signed.check_header(self.header())?;
+        let (digest, headers_differ) = self.hash_unopened(progress)?;
+        signed.check(&digest)?;
+        if headers_differ { Err(Error::HeadersDiffer) } else { Ok(()) }
+    }
+
+    /// Returns the digest, and whether the two header copies differ.
+    fn hash_unopened(&mut self, progress: impl FnMut(u64) + Send) -> Result<(Digest, bool)> {
+        let (header, threads) =
+            (self.header().clone(), self.threads.unwrap_or_else(sys::available_cores));
+        let run = Run { threads, progress: &mut running_total(progress) };
+        self.with_segments(|segments| digest_unopened(&header, segments, run))
+    }
+}
+
+impl UnlockedFile<'_> {
+    /// Does all that [`Self::verify`] does, and checks that the file has the digest that was `signed`.
     ///
     /// # Errors
     ///
@@ -29,12 +58,7 @@ impl EncryptedFile<'_> {
         progress: impl FnMut(u64) + Send,
     ) -> Result<()> {
         signed.check_header(self.header())?;
-        let Some(payload) = self.payload.clone() else {
-            let (digest, headers_differ) = self.hash_unopened(progress)?;
-            signed.check(&digest)?;
-            return if headers_differ { Err(Error::HeadersDiffer) } else { Ok(()) };
-        };
-        let walk = Walk::new(payload, Extent::WHOLE, None).counting_only();
+        let walk = Walk::new(Arc::clone(&self.payload), Extent::WHOLE, None).counting_only();
         self.read_signed(walk, signed, &mut Discard, progress).and_then(refuse_differing_headers)
     }
 
@@ -48,7 +72,7 @@ impl EncryptedFile<'_> {
     /// # Errors
     ///
     /// [`Error::Signature`], and those of [`Self::decrypt`]. Discard what was written.
-    pub fn decrypt_staged(
+    pub(crate) fn decrypt_staged(
         &mut self,
         signed: &Digest,
         sink: &mut (dyn Sink + Send),
@@ -56,7 +80,12 @@ impl EncryptedFile<'_> {
     ) -> Result<Decrypted> {
         signed.check_header(self.header())?;
         self.reserve(0..u64::MAX, sink)?;
-        self.read_signed(Walk::new(self.payload()?, Extent::WHOLE, None), signed, sink, progress)
+        self.read_signed(
+            Walk::new(Arc::clone(&self.payload), Extent::WHOLE, None),
+            signed,
+            sink,
+            progress,
+        )
     }
 
     fn read_signed(
@@ -68,11 +97,5 @@ impl EncryptedFile<'_> {
     ) -> Result<Decrypted> {
         let digester = Digester::new(self.header().fixed);
         self.read_whole(&mut walk.hashing(digester, Some(*signed)), sink, progress)
-    }
-
-    fn hash_unopened(&mut self, progress: impl FnMut(u64) + Send) -> Result<(Digest, bool)> {
-        let (header, threads) = (self.header().clone(), self.decryptor.machine.threads);
-        let run = Run { threads, progress: &mut running_total(progress) };
-        self.with_segments(|segments| digest_unopened(&header, segments, run))
     }
 }

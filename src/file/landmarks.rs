@@ -9,7 +9,7 @@ use crate::io::{Storage, StorageExt, armor};
 /// Only this many of each kind are noted, which bounds the work that a crafted file can cause.
 const MAX_OF_A_KIND: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Landmarks {
     /// Where headers seem to start, in order.
     pub magics: Vec<u64>,

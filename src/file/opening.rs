@@ -1,7 +1,6 @@
 //! Opens a header: strictly, from the start of a file, or from whatever is left of its two copies.
 
 use std::cmp::Reverse;
-use std::io::Read;
 
 use super::landmarks::{Landmarks, Mark};
 use crate::error::{Error, Result};
@@ -10,32 +9,21 @@ use crate::format::{
     TAG_LEN, ZEROS, holds_random, likely_lengths, mend,
 };
 use crate::io::armor::Decoded;
-use crate::io::{Storage, StorageExt, fill, zeroed};
+use crate::io::{Source, Storage, StorageExt, header_at, read_header};
 
-/// Takes off any armor and reads the header, and not one byte more of a binary file.
-pub(crate) fn read_header<R: Read>(input: R) -> Result<(Header, Decoded<R>)> {
-    let (prefix, mut input) = Decoded::new(input)?;
-    let header = header_from(&prefix, |rest| fill(&mut input, rest))?;
-    Ok((header, input))
-}
-
-fn header_at(storage: &dyn Storage, offset: u64) -> Result<Header> {
-    header_from(&storage.bytes_at(offset, PREFIX_LEN)?, |rest| {
-        let start = offset + PREFIX_LEN as u64;
-        let len = storage.end()?.saturating_sub(start).min(rest.len() as u64) as usize;
-        storage.fill_at(&mut rest[..len], start).map(|()| len)
-    })
-}
-
-fn header_from(prefix: &[u8], read: impl FnOnce(&mut [u8]) -> Result<usize>) -> Result<Header> {
-    let mut bytes = zeroed(Header::declared_len(prefix)?)?;
-    bytes[..PREFIX_LEN].copy_from_slice(prefix);
-    let len = PREFIX_LEN + read(&mut bytes[PREFIX_LEN..])?;
-    Header::parse(&bytes[..len])
+/// Returns the header, the binary form of what follows it, and whether that was armored.
+pub(super) fn open_strictly(source: Source) -> Result<(Header, Source, bool)> {
+    let stored = source.stored();
+    match (read_header(source), stored) {
+        (Ok((header, Decoded::Binary(rest))), _) => Ok((header, rest, false)),
+        (Ok((header, Decoded::Armored(text))), _) => Ok((header, Source::armor(text), true)),
+        (Err(error), Some((storage, _))) => Err(explain_bad_start(error, storage)),
+        (Err(error), None) => Err(error),
+    }
 }
 
 /// Tells a file whose start is overwritten from one that never was an aegisx file.
-pub(super) fn explain_bad_start(error: Error, storage: &dyn Storage) -> Error {
+fn explain_bad_start(error: Error, storage: &dyn Storage) -> Error {
     let Error::NotAegisx(guess) = error else { return error };
     let mark = storage.end().and_then(|end| Mark::ending_at(storage, end));
     match (guess, mark.map(|mark| mark.map(Mark::origin))) {

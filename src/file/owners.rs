@@ -1,13 +1,12 @@
-//! Whose each slot is.
+//! Tells which recipient each slot was made for.
 
-use super::{EncryptedFile, Rekey};
+use super::UnlockedFile;
 use crate::error::{Error, Result};
 use crate::format::{Fixed, Header, Slot};
-use crate::keys::FileKey;
-use crate::{Decryptor, Recipient};
+use crate::keys::{FileKey, Recipient};
 
-impl EncryptedFile<'_> {
-    /// For each slot of an unlocked file, the position of the first of `recipients` that it was
+impl UnlockedFile<'_> {
+    /// For each slot, the position of the first of `recipients` that it was
     /// made for.
     ///
     /// No owner is found for a passphrase, a symmetric key, or a slot that release 0.1.0 made.
@@ -23,7 +22,7 @@ impl EncryptedFile<'_> {
     /// Encryptor::new().key(&mine).recipient(&bob).encrypt(&b"plans"[..], &mut stored, drop)?;
     ///
     /// let mut file = EncryptedFile::open(Source::storage(&stored)?)?;
-    /// file.unlock(&Decryptor::new().key(&mine))?;
+    /// let file = file.unlocked(&Decryptor::new().key(&mine))?;
     /// assert_eq!(file.slot_owners(&[bob])?, [None, Some(0)]);
     /// # Ok(())
     /// # }
@@ -31,47 +30,32 @@ impl EncryptedFile<'_> {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidSettings`] unless it was unlocked, and [`Error::DamagedHeader`] if that was
-    /// by a header whose mac is wrong, as [`Self::recover`] allows.
+    /// [`Error::DamagedHeader`] if the file was unlocked by a header whose mac is wrong, as
+    /// [`recover`](crate::EncryptedFile::recover) allows.
     pub fn slot_owners(&self, recipients: &[Recipient]) -> Result<Vec<Option<usize>>> {
         self.slot_owners_in(self.header(), recipients)
     }
 
-    /// The same for any header under this file's key, such as another of [`Self::headers`].
+    /// Does the same for any header under this file's key, such as its spare.
     ///
     /// # Errors
     ///
     /// Those of [`Self::slot_owners`].
-    pub fn slot_owners_in(
+    pub(crate) fn slot_owners_in(
         &self,
         header: &Header,
         recipients: &[Recipient],
     ) -> Result<Vec<Option<usize>>> {
-        let file_key = &self.payload()?.file_key;
+        let file_key = &self.payload.file_key;
         if !file_key.authenticates(header) {
             return Err(Error::DamagedHeader("its mac is wrong, so it was altered"));
         }
         Ok(owners(file_key, header.fixed, &header.slots, recipients))
     }
 
-    /// For each of [`Rekey::slots`], whether a credential of `decryptor` opens it. A plugin is not
-    /// asked again about a slot that this file has already offered it.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`Self::slots_opened_by`].
-    pub fn slots_opened_after(
-        &mut self,
-        rekey: &Rekey,
-        decryptor: &Decryptor,
-    ) -> Result<Vec<bool>> {
-        let (header, engine) = (rekey.future_header()?, decryptor.machine.engine()?);
-        decryptor.unwrappers.opened_slots(&header, engine, &mut self.answers)
-    }
-
-    /// The position of the slot by which the file was unlocked, if it was.
-    pub fn unlocked_slot(&self) -> Option<usize> {
-        self.payload.as_ref().map(|payload| payload.slot)
+    /// The position of the slot by which the file was unlocked.
+    pub(crate) fn unlocked_slot(&self) -> usize {
+        self.payload.slot
     }
 }
 

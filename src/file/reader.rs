@@ -3,22 +3,21 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use super::EncryptedFile;
+use super::UnlockedFile;
 use crate::error::{Error, Result};
 use crate::io::armor::Decoded;
 use crate::io::{Source, Tolerant};
 use crate::payload::Reader;
 
-impl<'a> EncryptedFile<'a> {
+impl<'a> UnlockedFile<'a> {
     /// A reader of the data. In binary [storage](Source::storage) it can seek, and there may be any
     /// number of them. Armor or a stream gives one, which cannot seek.
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidSettings`] before [`Self::unlock`], and [`Error::Poisoned`] if what can be
-    /// read once has been.
-    pub fn reader(&mut self) -> Result<Reader<impl Read + Seek + Send + use<'a>>> {
-        let payload = self.payload()?;
+    /// [`Error::Poisoned`] if the input can be read only once, and has been.
+    pub(crate) fn reader(&mut self) -> Result<Reader<impl Read + Seek + Send + use<'a>>> {
+        let payload = Arc::clone(&self.payload);
         let segments = match self.storage.clone().filter(|_| !self.armored) {
             Some(storage) => Segments::Stored { storage, position: payload.header.len() as u64 },
             None => Segments::Once(self.unread.take().ok_or(Error::Poisoned)?),

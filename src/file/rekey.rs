@@ -5,39 +5,25 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::landmarks::Landmarks;
+use super::opening::open_strictly;
 use super::owners::owners;
 use super::recovery::{Purpose, Recovery};
-use super::{EncryptedFile, VerifiedFile, open_strictly};
+use super::rewritable::Rewritable;
+use super::{EncryptedFile, UnlockedFile, VerifiedFile};
+use crate::decryptor::Decryptor;
+use crate::encryptor::Encryptor;
 use crate::error::{Error, Result};
 use crate::format::{EndMark, Header, LARGE_FILE, Slot};
 use crate::io::armor::{Armor, Decoded};
-use crate::io::{
-    Discard, Input, Sink, Source, Storage, StorageExt, Tolerant, copy, fill, spool, zeroed,
-};
+use crate::io::{Discard, Input, Sink, Source, StorageExt, Tolerant, copy, fill, spool, zeroed};
+use crate::keys::Recipient;
 use crate::payload::{Digest, End, Extent, NewFile, Payload, Reader, Run, Walk};
-use crate::{Encryptor, Recipient, sys};
 
 /// Unit tests keep a copy of the file for each power cut, so theirs are smaller.
 pub(super) const IN_PLACE_FROM: u64 = if cfg!(test) { 8 << 10 } else { LARGE_FILE };
 
-/// Storage that can be changed in place.
-pub(super) trait Rewritable: Storage + Sync {
-    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
-    fn sync(&self) -> io::Result<()>;
-}
-
-impl Rewritable for File {
-    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        sys::write_all_at(self, bytes, offset)
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        sys::sync(self)
-    }
-}
-
 impl<'a> EncryptedFile<'a> {
-    /// Opens `file` by either of its headers, for [`Self::rekey`]. The caller should hold its lock.
+    /// Opens `file` by either of its headers, for [`UnlockedFile::rekey`]. The caller should hold its lock.
     ///
     /// Armor is first decoded into a temporary file.
     ///
@@ -73,9 +59,9 @@ impl<'a> EncryptedFile<'a> {
         Ok(opened)
     }
 
-    /// Has [`Self::unlock`] try the spare header first. A rekey writes that first, so where the two
+    /// Has [`Self::unlocked`] try the spare header first. A rekey writes that first, so where the two
     /// differ it is the newer.
-    pub fn prefer_spare(&mut self) {
+    pub(crate) fn prefer_spare(&mut self) {
         self.headers.reverse();
     }
 
@@ -85,11 +71,26 @@ impl<'a> EncryptedFile<'a> {
     /// # Errors
     ///
     /// [`Error::Read`], and [`Error::InvalidSettings`] unless [`Self::open_to_rekey`] opened it.
-    pub fn has_both_headers(&self) -> Result<bool> {
+    pub(crate) fn has_both_headers(&self) -> Result<bool> {
         let (Recovery { binary, landmarks, .. }, _) = self.opened_to_rekey()?;
         let header = self.header().bytes();
         let holds = |offset| Ok::<_, Error>(binary.bytes_at(offset, header.len())? == header);
         Ok(matches!(landmarks.magics[..], [0, spare] if holds(0)? && holds(spare)?))
+    }
+
+    /// For each of [`Rekey::slots`], whether a credential of `decryptor` opens it. A plugin is not
+    /// asked again about a slot that this file has already offered it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::slots_opened_by`].
+    pub(crate) fn slots_opened_after(
+        &mut self,
+        rekey: &Rekey,
+        decryptor: &Decryptor,
+    ) -> Result<Vec<bool>> {
+        let (header, engine) = (rekey.future_header()?, decryptor.machine.engine()?);
+        decryptor.unwrappers.opened_slots(&header, engine, &mut self.answers)
     }
 
     fn opened_to_rekey(&self) -> Result<(&Recovery<'a>, Option<&'a dyn Rewritable>)> {
@@ -100,16 +101,18 @@ impl<'a> EncryptedFile<'a> {
             _ => Err(Error::InvalidSettings("the file was not opened by `open_to_rekey`")),
         }
     }
+}
 
-    /// Checks the size and the last segment of an unlocked file, and prepares to change it.
+impl<'a> UnlockedFile<'a> {
+    /// Checks the size and the last segment of the file, and prepares to change it.
     ///
     /// # Errors
     ///
     /// [Damage](Error::is_damage) for a file of the wrong size, since writing its "spare" would
-    /// overwrite data. [`Error::InvalidSettings`] unless [`Self::open_to_rekey`] opened it.
+    /// overwrite data. [`Error::InvalidSettings`] unless [`EncryptedFile::open_to_rekey`] opened it.
     pub fn rekey(&self) -> Result<Rekey<'a>> {
         let (Recovery { binary, .. }, file) = self.opened_to_rekey()?;
-        let (payload, layout) = (self.payload()?, self.header().layout());
+        let (payload, layout) = (Arc::clone(&self.payload), self.header().layout());
         let end = End::find(&payload, &*binary.inner)?;
         let Some(payload_len) =
             layout.payload_len(binary.end()?).filter(|_| end.is_some_and(|end| end.fits_size))
@@ -171,7 +174,7 @@ impl Rekey<'_> {
     }
 
     /// Keeps the slots that `keep` accepts by their position, and adds one for each credential of
-    /// `encryptor`, except for a recipient who [owns](EncryptedFile::slot_owners) one that is kept.
+    /// `encryptor`, except for a recipient who [owns](UnlockedFile::slot_owners) one that is kept.
     /// The payload stays as it is.
     ///
     /// If an `age1…` or `age1pq1…` recipient of `encryptor` owns a slot of type 3 or 4, as release
@@ -242,7 +245,7 @@ impl Rekey<'_> {
         }
     }
 
-    /// What [`EncryptedFile::slot_owners`] will say of those slots.
+    /// What [`UnlockedFile::slot_owners`] will say of those slots.
     pub fn slot_owners(&self, recipients: &[Recipient]) -> Vec<Option<usize>> {
         let (file_key, fixed) = match &self.change {
             Change::Header(header) => (&self.payload.file_key, header.fixed),
@@ -252,7 +255,7 @@ impl Rekey<'_> {
     }
 
     /// The header that the file will have, but for its room if it is encrypted anew.
-    pub(super) fn future_header(&self) -> Result<Header> {
+    fn future_header(&self) -> Result<Header> {
         match &self.change {
             Change::Header(header) => Ok(header.clone()),
             Change::Payload(NewFile { file_key, fixed, slots, .. }) => {

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::pinned::{Cursor, Pinned};
-use super::{Decrypted, EncryptedFile};
+use super::{Decrypted, EncryptedFile, UnlockedFile};
+use crate::decryptor::Decryptor;
 use crate::error::Result;
 use crate::io::armor::Decoded;
 use crate::io::{Discard, Sink, Source, Tolerant, spool_while};
 use crate::payload::{Digest, Digester, Extent, Payload, Reader, Run, Walk, running_total};
 
-/// A file that has been checked as a whole. [`EncryptedFile::verify_first`] makes one.
+/// A file that has been checked as a whole. [`UnlockedFile::verify_first`] makes one.
 ///
 /// It can be read any number of times, even if it came from a pipe, and gives only the bytes that
 /// were checked. If the storage has changed since, a read fails before it releases any of the
@@ -21,11 +22,12 @@ use crate::payload::{Digest, Digester, Extent, Payload, Reader, Run, Walk, runni
 pub struct VerifiedFile<'a> {
     pinned: Arc<Pinned<'a>>,
     payload: Arc<Payload>,
+    decryptor: Decryptor,
     threads: usize,
     first_pass: Decrypted,
 }
 
-impl<'a> EncryptedFile<'a> {
+impl<'a> UnlockedFile<'a> {
     /// Checks in parallel that the file is whole and authentic, and has the digest that was `signed`
     /// if one is given. Nothing is released.
     ///
@@ -40,7 +42,7 @@ impl<'a> EncryptedFile<'a> {
         signed: Option<&Digest>,
         progress: impl FnMut(u64) + Send,
     ) -> Result<VerifiedFile<'a>> {
-        let (payload, threads) = (self.payload()?, self.decryptor.machine.threads);
+        let (payload, threads) = (Arc::clone(&self.payload), self.threads());
         let header = &payload.header;
         signed.map_or(Ok(()), |signed| signed.check_header(header))?;
         let mut walk = Walk::new(Arc::clone(&payload), Extent::WHOLE, None)
@@ -62,12 +64,12 @@ impl<'a> EncryptedFile<'a> {
         let payload_len = payload.segment_size().payload_len(walk.proven_len);
         let runs = walk.into_runs().expect("the digester keeps them");
         let pinned = Arc::new(Pinned::new(storage, header, payload_len, runs, signed.is_some()));
-        Ok(VerifiedFile { pinned, payload, threads, first_pass })
+        Ok(VerifiedFile { pinned, payload, decryptor: self.decryptor.clone(), threads, first_pass })
     }
 }
 
 impl<'a> VerifiedFile<'a> {
-    /// Decrypts the whole file in parallel, as [`EncryptedFile::decrypt`] does.
+    /// Decrypts the whole file in parallel, as [`UnlockedFile::decrypt`] does.
     ///
     /// # Errors
     ///
@@ -81,12 +83,12 @@ impl<'a> VerifiedFile<'a> {
         self.second_pass(|file| file.decrypt(sink, progress))
     }
 
-    /// The same for a range of the data, or as much of it as there is.
+    /// Decrypts a range of the data, or as much of it as there is.
     ///
     /// # Errors
     ///
     /// Those of [`Self::decrypt`].
-    pub fn decrypt_range(
+    pub(crate) fn decrypt_range(
         &self,
         range: Range<u64>,
         sink: &mut (dyn Sink + Send),
@@ -104,10 +106,10 @@ impl<'a> VerifiedFile<'a> {
 
     fn second_pass(
         &self,
-        read: impl FnOnce(&mut EncryptedFile) -> Result<Decrypted>,
+        read: impl FnOnce(&mut UnlockedFile) -> Result<Decrypted>,
     ) -> Result<Decrypted> {
         let mut file = EncryptedFile::open(Source::storage(&*self.pinned)?)?;
-        file.payload = Some(Arc::clone(&self.payload));
+        let mut file = file.with_key(Arc::clone(&self.payload), self.decryptor.clone());
         file.set_threads(self.threads);
         Ok(Decrypted { len: read(&mut file)?.len, ..self.first_pass })
     }

@@ -2,12 +2,14 @@
 
 pub(crate) mod armor;
 mod buffer;
+mod header;
 mod sink;
 mod source;
 mod spool;
 mod storage;
 
 pub(crate) use buffer::{Buffer, trailing_zeros, zeroed};
+pub(crate) use header::{header_at, read_header};
 pub use sink::Sink;
 pub(crate) use sink::{Discard, slice, total_len};
 pub(crate) use source::{Input, copy, fill, read_secret, uninterrupted};

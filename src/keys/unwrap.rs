@@ -51,7 +51,7 @@ pub(crate) struct Unwrapped {
 }
 
 /// What credentials have made of one file's slots, so that none is asked twice.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Answers(Vec<(Arc<dyn Unwrap>, Slot, Option<Secret>)>);
 
 /// The credentials that may open a file.

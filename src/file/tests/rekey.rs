@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use crate::file::fixtures::*;
 use crate::file::rekey::{IN_PLACE_FROM, Rewritable};
+use crate::file::rewritable::Rewritable;
 use crate::*;
 
 /// Records every state that a power cut could leave: each unsynced write lost, torn or done.

@@ -21,6 +21,7 @@ const SAMPLE_LEN: u64 = 256 << 10;
 const MAX_STRETCHES: usize = 512;
 
 /// How armored input became its binary form, and which parts of it did not go into that.
+#[derive(Clone)]
 pub(crate) struct Decoding {
     /// Where each decoded stretch starts in the binary form, and in the input with its BEGIN line.
     starts: Vec<(u64, u64)>,
