@@ -19,9 +19,6 @@ use crate::io::{Discard, Input, Sink, Source, StorageExt, Tolerant, copy, fill, 
 use crate::keys::Recipient;
 use crate::payload::{Digest, End, Extent, NewFile, Payload, Reader, Run, Walk};
 
-/// Unit tests keep a copy of the file for each power cut, so theirs are smaller.
-pub(super) const IN_PLACE_FROM: u64 = if cfg!(test) { 8 << 10 } else { LARGE_FILE };
-
 impl<'a> EncryptedFile<'a> {
     /// Opens `file` by either of its headers, for [`UnlockedFile::rekey`]. The caller should hold its lock.
     ///
@@ -137,6 +134,7 @@ impl<'a> UnlockedFile<'a> {
             file,
             payload,
             payload_len,
+            is_large: payload_len >= LARGE_FILE,
         })
     }
 }
@@ -154,6 +152,8 @@ fn segments<'a>(binary: &'a Tolerant, header_len: usize) -> Result<Source<'a>> {
 pub struct Rekey<'a> {
     payload: Arc<Payload>,
     payload_len: u64,
+    /// Whether the header gets room to grow, and may be changed in place.
+    pub(super) is_large: bool,
     binary: Arc<Tolerant<'a>>,
     /// None if it is armored.
     file: Option<&'a dyn Rewritable>,
@@ -195,10 +195,10 @@ impl Rekey<'_> {
             file_key,
             current.fixed,
         )?;
-        let len = if self.is_large() && Header::len_for(&slots, false)? <= current.len() {
+        let len = if self.is_large && Header::len_for(&slots, false)? <= current.len() {
             current.len()
         } else {
-            Header::len_for(&slots, self.is_large())?
+            Header::len_for(&slots, self.is_large)?
         };
         self.change = Change::Header(file_key.header(current.fixed, &slots, len)?);
         Ok(())
@@ -270,11 +270,7 @@ impl Rekey<'_> {
     pub fn fits_in_place(&self) -> bool {
         let fits =
             matches!(&self.change, Change::Header(new) if new.len() == self.payload.header.len());
-        fits && self.file.is_some() && self.is_large()
-    }
-
-    fn is_large(&self) -> bool {
-        self.payload_len >= IN_PLACE_FROM
+        fits && self.file.is_some() && self.is_large
     }
 
     /// Overwrites both header copies and syncs them, in an order that leaves a whole one at every

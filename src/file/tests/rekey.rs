@@ -4,7 +4,6 @@ use std::io;
 use std::sync::Mutex;
 
 use crate::file::fixtures::*;
-use crate::file::rekey::{IN_PLACE_FROM, Rewritable};
 use crate::file::rewritable::Rewritable;
 use crate::*;
 
@@ -68,6 +67,8 @@ fn rekey(file: Vec<u8>, data: &[u8]) -> Vec<Vec<u8>> {
     let mut file = EncryptedFile::open_rewritable(&disk).unwrap();
     file.unlock(&decryptor()).unwrap();
     let mut rekey = file.rekey().unwrap();
+    // Each power cut takes a copy of the file, so a small one stands in for a large one.
+    rekey.is_large = true;
     rekey.change_slots(|_| true, &encryptor()).unwrap();
     let slots = rekey.slots().to_vec();
     rekey.write_in_place().unwrap();
@@ -82,7 +83,7 @@ fn rekey(file: Vec<u8>, data: &[u8]) -> Vec<Vec<u8>> {
 
 #[test]
 fn a_whole_header_survives_two_power_cuts_in_a_row() {
-    let data = data(IN_PLACE_FROM as usize);
+    let data = data(2 * S);
     let after_one = rekey(encrypted(&data, None, true), &data);
     assert!(after_one.iter().any(|file| Header::parse(file).is_err()), "no header was ever torn");
     for file in after_one.into_iter().flat_map(|file| rekey(file, &data)) {
