@@ -31,23 +31,32 @@ pub(super) fn system_of(file: &File) -> Option<u64> {
     sys::syncable_system(file, ROOM)
 }
 
-/// One file system, to be synced as a whole.
-pub(super) struct GroupSync {
-    handle: File,
-    pub system: u64,
+/// The result of syncing a whole file system in place of many files on it.
+#[derive(Default)]
+pub(crate) struct GroupSync {
+    /// A file on the file system and that system's number, if the sync was done and worked.
+    synced: Option<(File, u64)>,
 }
 
 impl GroupSync {
-    /// For the system of the first of `files`, if enough of them are on it.
-    pub fn of<'a>(mut files: impl Iterator<Item = (&'a File, u64)>) -> Option<Self> {
-        let (file, system) = files.next()?;
+    /// Each of `files` comes with the number of its file system, if that can be synced as a whole.
+    /// This syncs the first such system, if enough of the files are on it.
+    pub fn sync<'a>(files: impl Iterator<Item = (&'a File, Option<u64>)>) -> Self {
+        let mut files = files.filter_map(|(file, system)| Some((file, system?)));
+        let Some((first, system)) = files.next() else { return Self::default() };
         let count = 1 + files.filter(|&(_, other)| other == system).count();
-        Some(Self { handle: (count >= MIN_FILES).then(|| file.try_clone().ok())??, system })
+        let handle = (count >= MIN_FILES).then(|| first.try_clone().ok()).flatten();
+        Self { synced: handle.map(|handle| (handle, system)) }.sync_again()
     }
 
-    /// Says whether it worked. A failure may be any program's, so each file is then synced by itself.
-    pub fn sync(&self) -> bool {
-        sys::sync_system_of(&self.handle).is_ok()
+    /// A failure may be any program's, so it is not reported. Each file is then synced by itself.
+    pub fn sync_again(self) -> Self {
+        Self { synced: self.synced.filter(|(handle, _)| sys::sync_system_of(handle).is_ok()) }
+    }
+
+    /// Whether a file on `system` needs no sync of its own.
+    pub fn covers(&self, system: Option<u64>) -> bool {
+        self.synced.as_ref().is_some_and(|(_, synced)| system == Some(*synced))
     }
 }
 

@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::claim::Claim;
 use super::direct::Bypass;
+use super::entry::Entry;
 use super::identity::{is_at, look_alike};
+use super::name_lock::NameLock;
 use super::output::NEW_OWNER;
+pub(crate) use super::output::old::open_to_look;
 use super::paths::{folder_of, followed};
 use super::staged::{Durability, Staged, sync_name};
 use super::stamp::{Stamp, TIME_NOT_KEPT};
 use crate::report::failure::Failure;
 use crate::report::names::show;
-use crate::select::plan::Job;
-use crate::sys::{self, Access, Metadata, cleanup};
+use crate::sys::{self, Access, Metadata};
 
 /// An extended attribute that rekeys of releases before 0.2.0 could leave on a file. It is an unkeyed
 /// hash, with which anyone can test a guess at the recipients, so no change carries it over.
@@ -41,15 +42,8 @@ pub(crate) struct Locked {
 }
 
 impl Locked {
-    pub fn open(job: &Job) -> Result<Self> {
-        Self::new(&regular_path(job)?, job.preserves())
-    }
-
-    pub fn at(path: &Path) -> Result<Self> {
-        Self::new(path, false)
-    }
-
-    fn new(path: &Path, preserves: bool) -> Result<Self> {
+    /// Opens and locks a regular file. With `preserves`, a change keeps its modification time.
+    pub fn lock(path: &Path, preserves: bool) -> Result<Self> {
         let path = followed(path);
         let (file, is_writable) = match open_to_change(&path) {
             // Such a mode came from the plaintext, and says nothing about the encrypted file.
@@ -69,7 +63,7 @@ impl Locked {
         let stamp = Stamp::of(&opened).filter(|_| preserves);
         let locked = Self { stamp, opened, is_writable, file, path };
         // The other one may be renaming a new file over this one, or have done so since the open.
-        if Claim::wait_out(&locked.path).is_err() || locked.has_changed()? {
+        if NameLock::wait_until_free(&Entry::at(&locked.path)).is_err() || locked.has_changed()? {
             return Err(busy().into());
         }
         Ok(locked)
@@ -116,13 +110,18 @@ impl Locked {
         Ok(warnings)
     }
 
-    /// The old file must be closed before the rename. Its lock goes with it, so a claim stands in.
+    /// Keeps other runs from committing this file or its companions, and fails if one has replaced
+    /// the file already. Hold the result across the renames that belong together, but not across
+    /// long work: other runs wait for it, and so does Ctrl-C.
+    pub fn lock_name(&self) -> Result<NameLock> {
+        let lock = NameLock::take(&Entry::at(&self.path))?;
+        self.refuse_if_changed().map(|()| lock)
+    }
+
+    /// The old file must be closed before the rename, which ends its lock. The lock on its name
+    /// covers that gap.
     fn replace_with(self, staged: Staged) -> Result<()> {
-        cleanup::watch();
-        let (_registration, _claim) = cleanup::atomically(|pending| {
-            Claim::take(&self.path).map(|claim| (claim.drop_on_signal(pending), claim))
-        })?;
-        self.refuse_if_changed()?;
+        let _name_lock = self.lock_name()?;
         drop(self);
         staged.take_name(true)
     }
@@ -165,16 +164,6 @@ impl Locked {
     fn is_replaced(&self) -> Result<bool> {
         Ok(!is_at(&self.file, &self.path)?)
     }
-}
-
-/// The file of `job` with no lock, for a look that changes nothing.
-pub(crate) fn open_to_look(job: &Job) -> Result<File> {
-    Ok(File::open(regular_path(job)?)?)
-}
-
-fn regular_path(job: &Job) -> Result<PathBuf> {
-    let path = job.path.as_ref().filter(|_| job.size.is_some());
-    Ok(followed(path.context("only regular files can be changed")?))
 }
 
 /// The file, and whether it is open for writing too. A cloud mount that streams its uploads grants

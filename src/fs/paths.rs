@@ -1,7 +1,5 @@
 //! Where a path leads. Paths stay relative, since the folders above may be closed to this user.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use super::identity::folded;
@@ -53,18 +51,4 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
         Some(FileId::of(&pipe)? == FileId::of(&stdin)?)
     };
     path == Path::new("-") || descriptor_behind(path) == Some(0) || is_same_pipe() == Some(true)
-}
-
-/// A name beside `path` that nothing else has. It is short, since `path`'s may be as long as names
-/// can be.
-pub(super) fn random_sibling(path: &Path, prefix: &str, extension: &str) -> io::Result<PathBuf> {
-    let tag = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(path.with_file_name(format!("{prefix}-{tag:016x}.{extension}")))
-}
-
-/// A hidden name beside `path`, at which every run that works on `path` arrives, however spelled.
-pub(super) fn agreed_sibling(path: &Path, extension: &str) -> PathBuf {
-    let mut hasher = DefaultHasher::new();
-    path.file_name().map(folded).hash(&mut hasher);
-    path.with_file_name(format!(".aegisx-{:016x}.{extension}", hasher.finish()))
 }

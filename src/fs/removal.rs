@@ -3,14 +3,14 @@
 //! No system unlinks a name only if it holds a given file. So the file is first renamed aside, where
 //! nothing else will replace or open it, and is checked there.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::entry::Entry;
 use super::identity::{is_at, look_alike};
-use super::paths::random_sibling;
-use super::renames::rename_new;
+use super::staging::rename_new;
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::sys::{self, FileId, Lasting, Metadata, cleanup};
@@ -45,11 +45,12 @@ impl Removal {
         cleanup::watch();
         cleanup::atomically(|_| {
             // The name is not a hidden one, since SIGKILL can leave the file there.
-            let aside = random_sibling(&self.path, "aegisx", "aside")?;
-            fs::rename(&self.path, &aside).context("not removed")?;
+            let original = Entry::at(&self.path);
+            let aside = original.random_sibling("aside")?;
+            original.rename_over(&aside).context("not removed")?;
             let removed = self
-                .check_aside(&aside)
-                .and_then(|()| fs::remove_file(&aside).context("not removed"));
+                .check_aside(aside.name().as_ref())
+                .and_then(|()| aside.remove().context("not removed"));
             removed.map_err(|error| self.put_back(&aside, error))
         })?;
         Ok(has_other_name)
@@ -92,12 +93,14 @@ impl Removal {
             && (!self.lasting.birth || now.created().ok() == self.before.created().ok())
     }
 
-    fn put_back(&self, aside: &Path, error: anyhow::Error) -> anyhow::Error {
-        match rename_new(aside, &self.path) {
+    fn put_back(&self, aside: &Entry, error: anyhow::Error) -> anyhow::Error {
+        match rename_new(aside, &Entry::at(&self.path)) {
             Ok(()) => error,
-            Err(_) => Failure::new(format!("{}; it is now {}", Failure::of(error), show(aside)))
-                .hint("it could not have its name back, which a newer file may have taken")
-                .into(),
+            Err(_) => {
+                Failure::new(format!("{}; it is now {}", Failure::of(error), show(aside.name())))
+                    .hint("it could not have its name back, which a newer file may have taken")
+                    .into()
+            }
         }
     }
 }

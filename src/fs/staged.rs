@@ -9,9 +9,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::direct::Bypass;
+use super::entry::Entry;
+use super::leftovers;
+use super::name_lock::NameLock;
 use super::paths::folder_of;
-use super::renames::{Temporary, replace_with_unnamed};
 use super::sparse::{self, Sparse};
+use super::staging::Staging;
 use super::stamp::Stamp;
 use super::writer::FileWriter;
 use crate::error::Error;
@@ -20,10 +23,14 @@ use crate::report::failure::Failure;
 use crate::sys::{self, Access};
 
 /// How sure it must be that an output survives a power cut.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Durability {
+    /// The output is left in the page cache.
     Cached,
+    /// The output is synced, unless its file system has no way to sync.
+    #[default]
     SyncedIfPossible,
+    /// The output fails unless it is synced.
     Synced,
 }
 
@@ -33,8 +40,7 @@ pub(crate) struct Staged {
     pub path: PathBuf,
     /// Whether it should be private, and its file system cannot make it so.
     pub is_exposed: bool,
-    /// Only where the system or the file system has no unnamed files.
-    temporary: Option<Temporary>,
+    staging: Staging,
     /// What it gets when it is committed.
     pub stamp: Option<Stamp>,
     sparse: Option<Sparse>,
@@ -49,15 +55,17 @@ impl Staged {
             .hint("mount the folder that holds it instead")
             .into());
         }
-        let (file, temporary) = match sys::create_unnamed(folder_of(path), access) {
-            Some(file) => (file, None),
+        let target = Entry::at(path);
+        let (file, staging) = match Staging::unnamed(&target, access) {
+            Some(unnamed) => unnamed,
             None => {
-                Temporary::create_beside(path, access).map(|(name, file)| (file, Some(name)))?
+                leftovers::sweep_once(folder_of(path));
+                Staging::named(&target, access)?
             }
         };
         let is_exposed = access == Access::Owner && !sys::make_private(&file);
         let writer = FileWriter::new(file, false);
-        Ok(Self { writer, path: path.to_owned(), is_exposed, temporary, stamp: None, sparse: None })
+        Ok(Self { writer, path: path.to_owned(), is_exposed, staging, stamp: None, sparse: None })
     }
 
     /// Turns the zeros that are written from now on into holes, where they fill a block.
@@ -94,17 +102,15 @@ impl Staged {
         Ok(sys::check_close(self.file())?)
     }
 
-    /// Closes the file and gives it its name, which must be free unless `replace` is set. Neither
-    /// Windows nor SMB can replace a file that is open, so the caller must have closed the old one.
+    pub fn has_temporary_name(&self) -> bool {
+        self.staging.is_named()
+    }
+
+    /// Closes the file and gives it its name, as [`Staging::publish`] does.
     pub fn take_name(self, replace: bool) -> anyhow::Result<()> {
-        match self.temporary {
-            Some(temporary) => {
-                drop(self.writer);
-                temporary.rename(&self.path, replace)
-            }
-            None if replace => replace_with_unnamed(self.writer.file, &self.path),
-            None => Ok(sys::link_unnamed(&self.writer.file, &self.path)?),
-        }
+        let target = Entry::at(&self.path);
+        let _lock = replace.then(|| NameLock::take(&target)).transpose()?;
+        self.staging.publish(self.writer.into_file(), &target, replace)
     }
 
     /// Writes, and starts anew if the very first write finds that a cloud mount has ended the upload.
@@ -115,9 +121,8 @@ impl Staged {
     ) -> crate::error::Result<()> {
         match step(&mut self.writer) {
             Err(_) if self.writer.is_unwritten() && sys::is_cloud_mount(folder_of(&self.path)) => {
-                let (name, file) =
-                    Temporary::create_beside(&self.path, Access::Owner).map_err(Error::Write)?;
-                (self.writer.file, self.temporary) = (file, Some(name));
+                (self.writer.file, self.staging) =
+                    Staging::named(&Entry::at(&self.path), Access::Owner).map_err(Error::Write)?;
                 step(&mut self.writer)
             }
             result => result,

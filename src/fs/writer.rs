@@ -51,6 +51,11 @@ impl FileWriter {
         }
     }
 
+    /// Ends any threads that write, which have handles of their own, and returns the last handle.
+    pub fn into_file(self) -> File {
+        self.file
+    }
+
     /// Whether nothing has reached the file, so that another could take its place.
     pub fn is_unwritten(&self) -> bool {
         self.written == 0 && !self.has_gone_direct

@@ -1,19 +1,24 @@
-//! What must be undone if a signal ends the process.
+//! What must be undone if a signal ends the process, and the steps that a signal must not cut short.
 //!
-//! An unnamed output needs no cleaning up, so most runs never start the thread that does this.
+//! An unnamed output needs no cleaning up, so many runs never start the thread that does this.
 
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard};
 
-use crate::sys;
+#[cfg(unix)]
+use super::unix::{on_termination, without_signals};
+#[cfg(windows)]
+use super::windows::{on_termination, without_signals};
 
-type Action = Box<dyn FnOnce() + Send>;
+/// Each thread that postpones signals shares this lock. The thread that ends the process takes it
+/// for itself.
+static RUNNING: RwLock<()> = RwLock::new(());
+static ACTIONS: Mutex<Actions> = Mutex::new(Actions { next_id: 0, pending: Vec::new() });
 
-/// Holding this puts off the end of the process.
-static PENDING: Mutex<Pending> = Mutex::new(Pending { next_id: 0, actions: Vec::new() });
-
-pub(crate) struct Pending {
+struct Actions {
     next_id: u64,
-    actions: Vec<(u64, Action)>,
+    pending: Vec<(u64, Box<dyn FnOnce() + Send>)>,
 }
 
 /// Cancels its action when dropped.
@@ -21,42 +26,60 @@ pub(crate) struct Registration(u64);
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        pending().actions.retain(|(id, _)| *id != self.0);
+        actions().pending.retain(|(id, _)| *id != self.0);
     }
 }
 
-impl Pending {
-    pub fn on_signal(&mut self, action: impl FnOnce() + Send + 'static) -> Registration {
-        self.next_id += 1;
-        self.actions.push((self.next_id, Box::new(action)));
-        Registration(self.next_id)
-    }
+/// While it lives, a signal that [`watch`] catches does not end the process.
+pub(crate) struct Postponement {
+    _running: Rc<RwLockReadGuard<'static, ()>>,
+}
 
-    /// What a drop does, for a caller that holds the lock already.
-    pub fn cancel(&mut self, registration: Registration) {
-        let id = std::mem::ManuallyDrop::new(registration).0;
-        self.actions.retain(|(other, _)| *other != id);
+impl Postponement {
+    /// Has `action` run if a signal ends the process. Only a postponement offers this, so that no
+    /// signal comes between a step and the registration of its undoing.
+    pub fn on_signal(&self, action: impl FnOnce() + Send + 'static) -> Registration {
+        let mut actions = actions();
+        actions.next_id += 1;
+        let id = actions.next_id;
+        actions.pending.push((id, Box::new(action)));
+        Registration(id)
     }
 }
 
-/// Starts to catch signals. With no thread to be had, they keep their default effect.
+/// Postponements may nest.
+pub(crate) fn postpone_signals() -> Postponement {
+    thread_local! {
+        // Taking the lock a second time would wait behind a signal that waits for the first.
+        static SHARED: RefCell<Weak<RwLockReadGuard<'static, ()>>> = const { RefCell::new(Weak::new()) };
+    }
+    SHARED.with_borrow_mut(|shared| {
+        let lock = || Rc::new(RUNNING.read().unwrap_or_else(PoisonError::into_inner));
+        let running = shared.upgrade().unwrap_or_else(lock);
+        *shared = Rc::downgrade(&running);
+        Postponement { _running: running }
+    })
+}
+
+/// Starts to catch signals. If no thread can be started for that, they keep their default effect.
 pub(crate) fn watch() {
     static WATCHING: Once = Once::new();
     WATCHING.call_once(|| {
-        let _ = sys::on_termination(|| {
-            let mut pending = pending();
-            pending.actions.drain(..).for_each(|(_, action)| action());
-            pending
+        let _ = on_termination(|| {
+            let running = RUNNING.write().unwrap_or_else(PoisonError::into_inner);
+            let mut actions = actions();
+            actions.pending.drain(..).for_each(|(_, action)| action());
+            (running, actions)
         });
     });
 }
 
 /// Runs a short step that no signal may cut in two. If other threads run, `watch` must have been
 /// called, or one of them would take the signal.
-pub(crate) fn atomically<T>(step: impl FnOnce(&mut Pending) -> T) -> T {
-    sys::without_signals(|| step(&mut pending()))
+pub(crate) fn atomically<T>(step: impl FnOnce(&Postponement) -> T) -> T {
+    without_signals(|| step(&postpone_signals()))
 }
 
-fn pending() -> MutexGuard<'static, Pending> {
-    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+fn actions() -> MutexGuard<'static, Actions> {
+    ACTIONS.lock().unwrap_or_else(PoisonError::into_inner)
 }

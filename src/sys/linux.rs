@@ -31,11 +31,6 @@ pub(super) fn can_be_named(file: &File) -> bool {
     *HAS_PROC.get_or_init(|| fs::symlink_metadata(proc_path(file)).is_ok())
 }
 
-/// Names such a file. It fails if the name is taken.
-pub(crate) fn link_unnamed(file: &File, path: &Path) -> io::Result<()> {
-    Ok(rustix::fs::linkat(CWD, proc_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
-}
-
 pub(super) fn proc_path(file: &File) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }

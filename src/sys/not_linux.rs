@@ -9,12 +9,9 @@ use std::process::Command;
 
 use super::{Access, Metadata};
 
+#[cfg(unix)]
 pub(crate) fn create_unnamed(_folder: &Path, _access: Access) -> Option<File> {
     None
-}
-
-pub(crate) fn link_unnamed(_file: &File, _path: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub(crate) fn path_of(_file: &File) -> Option<PathBuf> {
@@ -112,7 +109,7 @@ pub(crate) fn cpu_name() -> Option<String> {
 }
 
 impl super::Folder {
-    pub fn make_unnamed(&self) -> Option<File> {
+    pub fn make_unnamed(&self, _beside: &OsStr, _access: Access) -> Option<File> {
         None
     }
 

@@ -10,7 +10,6 @@ mod queue;
 mod rules;
 mod stage;
 mod syncs;
-mod temporary;
 mod tree;
 
 use std::path::Path;
@@ -35,6 +34,7 @@ use super::member::{
 use super::tar::Members;
 use super::wanted::Wanted;
 use super::workers::Task;
+use crate::fs::entry::Entry;
 use crate::fs::identity::{FileMap, folded};
 use crate::report::Reporter;
 use crate::report::failure::Failure;
@@ -245,7 +245,7 @@ impl Unpacking<'_> {
     fn place(&mut self, name: &[u8]) -> Result<Place> {
         ensure!(!name.is_empty(), "refused: only a folder can have that name");
         let (above, own_name) = split(name);
-        let own_name = sys::name_from(own_name)?.to_owned();
+        let own_name = sys::name_from(own_name)?;
         let (folder, is_own) = self.tree.enter(above, &mut self.queue)?;
         self.queue.settle(name);
         // Of two members with one name, the later is the newer.
@@ -255,7 +255,12 @@ impl Unpacking<'_> {
         }
         let may_replace = self.queue.rules.force || is_repeat;
         let is_private = self.tree.is_private();
-        Ok(Place { folder, name: own_name, may_replace, may_be_taken: !is_own, is_private })
+        Ok(Place {
+            entry: Entry::within(folder, own_name),
+            may_replace,
+            may_be_taken: !is_own,
+            is_private,
+        })
     }
 
     /// Keeps `-f` off files that only the file system takes to have this name.

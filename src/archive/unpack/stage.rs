@@ -1,21 +1,20 @@
 //! Makes one member out of sight, and names it when it is whole.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::attributes::{self, Applied};
 use super::rules::Rules;
-use super::temporary::Temporary;
 use crate::archive::member::{Attributes, KEPT_CHANGING, Kind, Member};
-use crate::fs::leftovers;
+use crate::fs::entry::Entry;
+use crate::fs::staging::{Staging, TemporaryName};
 use crate::io::Sink;
 use crate::report::failure::Failure;
-use crate::sys::{self, FileKind, Folder};
+use crate::sys::{self, Access, FileKind, Folder};
 
 /// Blocks are allocated this far ahead of the data, and never by a length that is only claimed.
 const RESERVE_STEP: u64 = 64 << 20;
@@ -26,8 +25,7 @@ const COARSEST_TICK: u64 = 2;
 pub(super) const IS_PROTECTED: &str = "it would replace the archive, a companion or a credential";
 
 pub(super) struct Place {
-    pub folder: Arc<Folder>,
-    pub name: OsString,
+    pub entry: Entry,
     pub may_replace: bool,
     /// Whether anything is likely to be there, so that a look may save the work.
     pub may_be_taken: bool,
@@ -38,12 +36,13 @@ pub(super) struct Place {
 impl Place {
     /// Says whether something is there to be replaced.
     fn check(&self, rules: &Rules) -> Result<bool> {
-        let occupant =
-            match (self.may_be_taken || self.may_replace).then(|| self.folder.status(&self.name)) {
-                None => return Ok(false),
-                Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-                Some(occupant) => occupant?,
-            };
+        if !self.may_be_taken && !self.may_replace {
+            return Ok(false);
+        }
+        let occupant = match self.entry.folder().status(self.entry.name()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            occupant => occupant?,
+        };
         match occupant.kind {
             FileKind::Folder => bail!("a folder is in its place"),
             _ if occupant.id.is_some()
@@ -62,25 +61,24 @@ impl Place {
     /// For what one call makes whole.
     fn make(&self, rules: &Rules, make: impl FnOnce(&OsStr) -> io::Result<()>) -> Result<()> {
         match self.check(rules)? {
-            true => {
-                Temporary::make(&self.folder, make)?.0.rename(&self.name, true).map_err(explain)
-            }
-            false => make(&self.name).map_err(explain),
+            true => TemporaryName::create(&self.entry, make)?.0.rename(&self.entry, true),
+            false => make(self.entry.name()).map_err(|error| explain(error.into())),
         }
     }
 
     pub fn hard_link(&self, from: &Folder, original: &OsStr, rules: &Rules) -> Result<()> {
+        let (folder, name) = (self.entry.folder(), self.entry.name());
         let id = from.status(original)?.id;
         // A rename between two names of one file would leave both.
-        if id.is_some() && self.folder.status(&self.name).is_ok_and(|own| own.id == id) {
+        if id.is_some() && folder.status(name).is_ok_and(|own| own.id == id) {
             return Ok(());
         }
-        self.make(rules, |name| self.folder.make_hard_link(name, from, original))
+        self.make(rules, |name| folder.make_hard_link(name, from, original))
     }
 
     /// A symlink or a FIFO.
     pub fn special(&self, kind: &Kind, attributes: &Attributes, rules: &Rules) -> Outcome {
-        let Self { folder, name, .. } = self;
+        let (folder, name) = (self.entry.folder(), self.entry.name());
         if let Kind::Symlink(target) = kind {
             self.make(rules, |name| folder.make_symlink(name, target))?;
             return Ok(attributes::apply_to_symlink(attributes, (folder, name), rules.sets_owners));
@@ -98,8 +96,7 @@ pub(super) type Outcome = Result<Result<()>>;
 pub(super) struct Staged {
     /// It is dropped first, since Windows cannot remove an open file.
     pub file: File,
-    /// Only where the system or the file system has no unnamed files.
-    temporary: Option<Temporary>,
+    staging: Staging,
     place: Place,
     replaces: bool,
     /// Known once it is finished.
@@ -112,14 +109,10 @@ pub(super) struct Staged {
 impl Staged {
     pub fn create(place: Place, rules: &Rules) -> Result<Self> {
         let replaces = place.check(rules)?;
-        let (temporary, file) = match place.folder.make_unnamed() {
-            Some(file) => (None, file),
-            None => Temporary::make(&place.folder, |name| place.folder.make_file(name))
-                .map(|(temporary, file)| (Some(temporary), file))?,
+        let (file, staging) = match Staging::unnamed(&place.entry, Access::Owner) {
+            Some(unnamed) => unnamed,
+            None => Staging::named(&place.entry, Access::Owner)?,
         };
-        if temporary.is_some() || replaces {
-            leftovers::hold(&file);
-        }
         // There, an inherited ACL lets people in whatever the mode is. Windows has no other way to
         // let anyone in, and keeps them out anyway while the file is open.
         let drops_acl = cfg!(target_os = "macos") || cfg!(windows) && place.is_private;
@@ -128,7 +121,7 @@ impl Staged {
         }
         Ok(Self {
             file,
-            temporary,
+            staging,
             place,
             replaces,
             needs_sync: true,
@@ -170,7 +163,7 @@ impl Staged {
         }
         let Applied { mode, result } = attributes::apply(attributes, &self.file, rules);
         // Whatever has unnamed files also has modes and times.
-        if self.temporary.is_some() && result.is_ok() {
+        if self.staging.is_named() && result.is_ok() {
             let kept = sys::status_of(&self.file)?;
             let is_off =
                 kept.modified.seconds.abs_diff(attributes.modified.seconds) > COARSEST_TICK;
@@ -196,27 +189,18 @@ impl Staged {
         if self.needs_sync {
             sync(&self.file).context("could not be synced")?;
         }
-        let Self { file, temporary, place: Place { folder, name, .. }, replaces, .. } = self;
-        let link = |name: &OsStr| folder.name_unnamed(name, &file);
-        match temporary {
-            Some(temporary) => {
-                let closed = sys::check_close(&file);
-                drop(file);
-                closed?;
-                temporary.rename(&name, replaces).map_err(explain)?;
-            }
-            None if replaces => Temporary::make(&folder, link)?.0.rename(&name, true)?,
-            None => link(&name).map_err(explain)?,
+        if self.staging.is_named() {
+            sys::check_close(&self.file)?;
         }
+        self.staging.publish(self.file, &self.place.entry, self.replaces).map_err(explain)?;
         Ok(self.flaw)
     }
 }
 
-fn explain(error: io::Error) -> anyhow::Error {
-    if error.kind() == io::ErrorKind::AlreadyExists {
-        already_exists().into()
-    } else {
-        error.into()
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::AlreadyExists) => already_exists().into(),
+        _ => error,
     }
 }
 

@@ -12,9 +12,9 @@ use super::attributes;
 use super::batch::{Due, Left};
 use super::names::Names;
 use super::queue::Queue;
-use super::temporary;
 use crate::archive::member::{Attributes, parts, shown, split};
 use crate::fs::identity::folded;
+use crate::fs::leftovers;
 use crate::fs::paths::folder_of;
 use crate::sys::{self, Access, FileKind, Folder};
 
@@ -67,7 +67,7 @@ impl Tree {
         }
         to_sync.into_iter().try_for_each(|path| sys::sync_folder(folder_of(path)))?;
         let folder = Arc::new(Folder::open(top)?);
-        temporary::sweep(&folder);
+        leftovers::sweep(&folder);
         let is_own = folder.entries()?.next().is_none();
         let top = Level {
             folder,
@@ -181,7 +181,7 @@ impl Tree {
         }
         if !is_new && !queue.restored.contains(name) && !self.swept.contains(name) {
             self.swept.insert(name);
-            temporary::sweep(&folder);
+            leftovers::sweep(&folder);
         }
         if let Some(attributes) = attributes.as_mut().filter(|_| is_own) {
             self.shield(attributes);

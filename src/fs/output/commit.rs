@@ -1,164 +1,167 @@
-//! Syncs finished outputs and gives them their names, alone or in groups.
+//! Syncs finished outputs and gives them their names.
+//!
+//! A set of outputs goes through four steps, and many small sets go through each step together:
+//!
+//! 1. Every output gets its final owner, mode and time.
+//! 2. The data is synced. A failure up to here leaves all the old files as they were.
+//! 3. Under the lock on the file's name, the outputs are renamed and the stale files are removed.
+//! 4. The new names and the removals are synced.
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use anyhow::{Context, Result};
 
-use super::already_exists;
-use super::inherit_access;
-use super::shared_output;
-use super::{Direct, NEW_OWNER, Output, Outputs};
+use super::{Direct, NEW_OWNER, Output, OutputSet, Outputs, StaleFile};
+use super::{already_exists, inherit_access, shared_output};
+use crate::fs::entry::Entry;
 use crate::fs::group::{self, GroupSync};
 use crate::fs::identity::{Identity, is_at};
-use crate::fs::paths::folder_of;
+use crate::fs::name_lock::NameLock;
+use crate::fs::paths::{are_one_name, folder_of};
 use crate::fs::staged::{Durability, Staged, sync_name};
 use crate::fs::stamp::{MODE_NOT_KEPT, Refused, Stamp, TIME_NOT_KEPT};
 use crate::fs::writer::FileWriter;
+use crate::report::failure::Failure;
 use crate::report::names::show;
-use crate::sys::{self, Metadata};
+use crate::sys::{self, Access, Metadata};
 
 /// A finished output that lacks only its syncs and its name.
 struct Ready {
     staged: Staged,
+    access: Access,
     is_companion: bool,
-    /// Its file system, if that may be synced as a whole.
+    /// The stamp of the set's file, which also limits the access to its companions.
+    stamp: Option<Stamp>,
+    /// The number of its file system, if that may be synced as a whole.
     system: Option<u64>,
-    durability: Durability,
     replaces: bool,
     changes_owner: bool,
     refused: Refused,
+}
+
+/// An output that has its name, with what is left to report and to sync.
+struct Published {
+    path: PathBuf,
+    is_companion: bool,
+    system: Option<u64>,
+    replaces: bool,
+    changes_owner: bool,
+    is_exposed: bool,
+    refused: Refused,
+}
+
+/// What the commit of one set has changed on the disk.
+#[derive(Default)]
+struct Changes {
+    published: Vec<Published>,
+    removed: Vec<StaleFile>,
 }
 
 impl Outputs {
     /// Whether `output` is to be synced, and would best wait to be synced with others.
     pub fn gains_by_waiting(&self, output: &Output) -> bool {
         let Output::Staged(staged, _) = output else { return false };
-        self.durability_of(self.replaced_by(staged).as_ref()) > Durability::Cached
+        self.durability(self.replaced_by(staged).is_some()) > Durability::Cached
             && group::system_of(staged.file()).is_some()
     }
 
     pub(super) fn replaced_by(&self, staged: &Staged) -> Option<Metadata> {
-        self.force.then(|| sys::symlink_metadata(&staged.path).ok()).flatten()
+        self.options.force.then(|| sys::symlink_metadata(&staged.path).ok()).flatten()
     }
 
-    pub(super) fn durability_of(&self, replaced: Option<&Metadata>) -> Durability {
+    pub(super) fn durability(&self, replaces: bool) -> Durability {
         // Without a sync, a power cut could leave the old file gone and the new one empty.
-        match replaced {
-            Some(_) => self.durability.max(Durability::SyncedIfPossible),
-            None => self.durability,
+        match replaces {
+            true => self.options.durability.max(Durability::SyncedIfPossible),
+            false => self.options.durability,
         }
     }
 
-    /// Makes the output, whose sink has finished, visible and as durable as was asked.
-    pub fn commit(&self, output: Output) -> Result<()> {
-        self.commit_all(vec![vec![output]]).pop().unwrap_or(Ok(()))
+    /// Makes an output or a set, whose sinks have finished, visible and as durable as was asked.
+    pub fn commit<'a>(&self, set: impl Into<OutputSet<'a>>) -> Result<()> {
+        self.commit_sets(vec![set.into()]).into_iter().collect()
     }
 
-    /// The same, unless `last_look` fails. That comes after the sync, which may take long.
-    pub fn commit_if(&self, output: Output, last_look: impl FnOnce() -> Result<()>) -> Result<()> {
-        let stamp = output.staged().and_then(|staged| staged.stamp);
-        let Some(ready) = self.prepare(output, false, stamp, false)? else { return last_look() };
-        let (path, durability) = (ready.staged.path.clone(), ready.durability);
-        let name = || show(&path);
-        ready.staged.settle(durability).with_context(name)?;
-        last_look()?;
-        self.publish(ready).with_context(name)?;
-        if durability > Durability::Cached { sync_name(&path).with_context(name) } else { Ok(()) }
-    }
-
-    /// The same for many sets, each a file and then its companions. All the data of a set is synced
-    /// before any of it takes a name, so a failure until then leaves the old set. Then the names are.
-    pub fn commit_all(&self, sets: Vec<Vec<Output>>) -> Vec<Result<()>> {
+    /// Commits many sets with few syncs, and returns the result of each, in order.
+    pub fn commit_sets(&self, mut sets: Vec<OutputSet>) -> Vec<Result<()>> {
         let is_group = sets.len() > 1;
-        // Access is settled first, so that the sync covers it.
-        let prepare = |set: Vec<Output>| -> Result<Vec<Ready>> {
-            let stamp = set.first().and_then(|first| first.staged()?.stamp);
-            let ready = set.into_iter().enumerate();
-            let ready = ready.map(|(i, it)| self.prepare(it, i > 0, stamp, is_group));
-            ready.filter_map(Result::transpose).collect()
+        let prepared: Vec<_> = sets.iter_mut().map(|set| self.prepare_set(set, is_group)).collect();
+
+        let members = prepared.iter().flatten().flatten();
+        let group = GroupSync::sync(members.map(|ready| (ready.staged.file(), ready.system)));
+
+        let mut results = Vec::new();
+        for (set, outputs) in sets.into_iter().zip(prepared) {
+            let mut changes = Changes::default();
+            let result = outputs.and_then(|outputs| {
+                outputs.iter().try_for_each(|ready| self.sync_data(ready, &group))?;
+                self.publish_set(set, outputs, &mut changes)
+            });
+            self.report(&changes);
+            results.push(result.map(|()| changes));
+        }
+
+        let group = group.sync_again();
+        let removed = results.iter().flatten().flat_map(|changes| &changes.removed);
+        let removals_synced = group::sync_folders(removed.map(|stale| folder_of(&stale.path)))
+            .context("a power cut could bring back what was removed")
+            .map_err(Failure::of);
+        let finish = |Changes { published, removed }| {
+            published.iter().try_for_each(|output| self.sync_new_name(output, &group))?;
+            if removed.is_empty() { Ok(()) } else { Ok(removals_synced.clone()?) }
         };
-        let sets: Vec<_> = sets.into_iter().map(prepare).collect();
-        let members = sets.iter().flatten().flatten();
-        let members = members.filter_map(|ready| Some((ready.staged.file(), ready.system?)));
-        let group = GroupSync::of(members).filter(GroupSync::sync);
-        let synced = group.as_ref().map(|group| group.system);
-        let named: Vec<_> = sets.into_iter().map(|set| self.publish_set(set?, synced)).collect();
-        let names_are_synced = group.is_some_and(|group| group.sync());
-        let finish = |named: Result<Vec<(PathBuf, bool)>>| {
-            let mut unsynced = named?.into_iter().filter(|name| !(name.1 && names_are_synced));
-            unsynced.try_for_each(|(path, _)| sync_name(&path))
-        };
-        named.into_iter().map(finish).collect()
+        results.into_iter().map(|changes| changes.and_then(finish)).collect()
     }
 
-    /// Returns the names that must be synced, each with whether it is on the system that has been.
-    fn publish_set(&self, set: Vec<Ready>, synced: Option<u64>) -> Result<Vec<(PathBuf, bool)>> {
-        let is_synced = |ready: &Ready| synced.is_some() && ready.system == synced;
-        for ready in &set {
-            let settled = match is_synced(ready) {
-                true => sys::wait_until_written(ready.staged.file()).context("could not be synced"),
-                false => ready.staged.settle(ready.durability),
+    /// Takes the outputs out of `set`. One that has no name to take, such as a pipe, is finished here.
+    fn prepare_set(&self, set: &mut OutputSet, is_group: bool) -> Result<Vec<Ready>> {
+        let stamp = set.outputs.first().and_then(|first| first.staged()?.stamp);
+        let mut prepared = Vec::new();
+        for (index, output) in set.outputs.drain(..).enumerate() {
+            let (staged, access) = match output {
+                Output::Staged(staged, access) => (staged, access),
+                Output::Direct(Direct { file, .. }) | Output::Disk(FileWriter { file, .. }) => {
+                    self.sync_in_place(&file).context("could not be synced")?;
+                    sys::check_close(&file)?;
+                    continue;
+                }
             };
-            settled.map_err(|error| match ready.is_companion {
-                true => error.context(show(&ready.staged.path)),
-                false => error,
-            })?;
+            let replaced = self.replaced_by(&staged);
+            let mut ready = Ready {
+                system: is_group.then(|| group::system_of(staged.file())).flatten(),
+                is_companion: index > 0 || !set.has_new_file,
+                staged,
+                access,
+                stamp,
+                replaces: false,
+                changes_owner: false,
+                refused: Refused::default(),
+            };
+            self.set_metadata(&mut ready, replaced).map_err(|error| ready.blame(error))?;
+            prepared.push(ready);
         }
-        let mut to_sync = Vec::new();
-        for ready in set {
-            let (path, is_companion) = (ready.staged.path.clone(), ready.is_companion);
-            to_sync.extend(
-                (ready.durability > Durability::Cached).then(|| (path.clone(), is_synced(&ready))),
-            );
-            self.publish(ready).map_err(|error| match is_companion {
-                true => error.context(format!("it is in place, but not {}", show(&path))),
-                false => error,
-            })?;
-        }
-        Ok(to_sync)
+        Ok(prepared)
     }
 
-    /// An output that has no name to take is finished here. `stamp` is that of its set.
-    fn prepare(
-        &self,
-        output: Output,
-        is_companion: bool,
-        stamp: Option<Stamp>,
-        is_group: bool,
-    ) -> Result<Option<Ready>> {
-        let (staged, access) = match output {
-            Output::Staged(staged, access) => (staged, access),
-            Output::Direct(Direct { file, .. }) | Output::Disk(FileWriter { file, .. }) => {
-                self.sync_in_place(&file).context("could not be synced")?;
-                sys::check_close(&file)?;
-                return Ok(None);
-            }
-        };
-        let replaced = self.replaced_by(&staged);
+    /// Gives an output its final access and time. This comes before its sync, which must cover them.
+    fn set_metadata(&self, ready: &mut Ready, replaced: Option<Metadata>) -> Result<()> {
+        let staged = &ready.staged;
+        ready.replaces = replaced.is_some();
         replaced.iter().try_for_each(|old| self.refuse_stranger(&staged.path, old))?;
-        let mut changes_owner = false;
-        if let Some(old) = replaced.as_ref().filter(|old| old.is_file()) {
-            // Again, since the old file may have come or changed during a long run.
-            inherit_access(&staged, access, old)?;
-            changes_owner = !sys::have_same_owner(old, &sys::metadata_of(staged.file())?);
+        if let Some(old) = replaced.filter(Metadata::is_file) {
+            // This was done at the start too, but the old file may have come or changed since.
+            inherit_access(staged, ready.access, &old)?;
+            ready.changes_owner = !sys::have_same_owner(&old, &sys::metadata_of(staged.file())?);
         }
-        let refused = match stamp {
-            Some(stamp) if is_companion => stamp.limit(staged.file()),
+        ready.refused = match ready.stamp {
+            Some(stamp) if ready.is_companion => stamp.limit(staged.file()),
             Some(stamp) => stamp.put_on(staged.file()),
             None => Refused::default(),
         };
-        Ok(Some(Ready {
-            refused,
-            is_companion,
-            system: is_group.then(|| group::system_of(staged.file())).flatten(),
-            durability: self.durability_of(replaced.as_ref()),
-            replaces: replaced.is_some(),
-            changes_owner,
-            staged,
-        }))
+        Ok(())
     }
 
     /// Syncs a disk, or a regular file that the shell has opened, and perhaps just created.
@@ -167,7 +170,7 @@ impl Outputs {
         if sys::is_disk(&metadata) {
             return sys::sync_if_possible(file);
         }
-        if !metadata.is_file() || self.durability == Durability::Cached {
+        if !metadata.is_file() || self.options.durability == Durability::Cached {
             return Ok(());
         }
         sys::sync_if_possible(file)?;
@@ -175,30 +178,74 @@ impl Outputs {
         path.map_or(Ok(()), |path| sys::sync_folder(folder_of(&path)))
     }
 
-    /// Gives the output its name.
-    fn publish(&self, ready: Ready) -> Result<()> {
-        let Ready { staged, replaces, changes_owner, refused, .. } = ready;
-        let (path, is_exposed) = (staged.path.clone(), staged.is_exposed);
-        self.take_name(staged, replaces)?;
-        if changes_owner {
-            self.reporter.warn(format_args!("{}: {NEW_OWNER}", show(&path)));
+    fn sync_data(&self, ready: &Ready, group: &GroupSync) -> Result<()> {
+        match group.covers(ready.system) {
+            true => sys::wait_until_written(ready.staged.file()).context("could not be synced"),
+            false => ready.staged.settle(self.durability(ready.replaces)),
         }
-        if is_exposed {
-            self.mode_warning.call_once(|| {
-                self.reporter.warn(format_args!(
-                    "{}: this file system ignores mode 0600, so others may be able to read it",
-                    show(&path)
-                ));
-            });
-        } else if refused.mode {
-            let note = || self.reporter.note(format_args!("{}: {MODE_NOT_KEPT}", show(&path)));
-            self.mode_warning.call_once(note);
+        .map_err(|error| ready.blame(error))
+    }
+
+    /// Does the renames and removals of one set, and records each in `changes`.
+    fn publish_set(
+        &self,
+        set: OutputSet,
+        mut outputs: Vec<Ready>,
+        changes: &mut Changes,
+    ) -> Result<()> {
+        let lock = match self.name_to_lock(&set, &outputs) {
+            Some(path) => Some(NameLock::take(&Entry::at(path))?),
+            None => None,
+        };
+        set.precondition.map_or(Ok(()), |check| check())?;
+        // Another run may have committed its set while this one was syncing, or waiting for the lock.
+        for ready in outputs.iter_mut().filter(|ready| lock.is_some() && !ready.replaces) {
+            if let replaced @ Some(_) = self.replaced_by(&ready.staged) {
+                self.set_metadata(ready, replaced)
+                    .and_then(|()| ready.staged.settle(self.durability(true)))
+                    .map_err(|error| ready.blame(error))?;
+            }
         }
-        if refused.time {
-            let warn = || self.reporter.warn(format_args!("{}: {TIME_NOT_KEPT}", show(&path)));
-            self.time_warning.call_once(warn);
+        let replacing = outputs.first().filter(|file| !file.is_companion && file.replaces);
+        let found = replacing.zip(set.find_stale).map(|(file, find)| find(&file.staged.path));
+        let mut stale = found.unwrap_or_default();
+        stale.retain(|old| self.may_remove(&old.path, &outputs));
+
+        for (index, ready) in outputs.into_iter().enumerate() {
+            let output = Published::of(&ready);
+            self.take_name(ready.staged, ready.replaces).map_err(|error| match index {
+                0 => blame(error, output.is_companion, &output.path),
+                _ => error.context(format!("it is in place, but not {}", show(&output.path))),
+            })?;
+            changes.published.push(output);
+        }
+        for old in stale {
+            if remove_stale(&old)? {
+                changes.removed.push(old);
+            }
         }
         Ok(())
+    }
+
+    /// A lone new file needs no lock, since one system call names it and fails if the name is taken.
+    fn name_to_lock<'a>(&self, set: &'a OutputSet, outputs: &'a [Ready]) -> Option<&'a Path> {
+        let first = outputs.first()?;
+        // The rename of a temporary file may take the lock itself, and must not wait for it while
+        // `take_name` keeps the other threads waiting.
+        let locks_late = self.remembers_outputs() && first.staged.has_temporary_name();
+        let needs_lock = outputs.len() > 1 || first.replaces || locks_late;
+        set.existing_file.as_deref().or(needs_lock.then_some(&first.staged.path))
+    }
+
+    fn may_remove(&self, path: &Path, new: &[Ready]) -> bool {
+        let is_protected = sys::metadata(path)
+            .is_ok_and(|metadata| self.refuse_protected(&Identity::at(path, &metadata)).is_err());
+        !is_protected && !new.iter().any(|new| are_one_name(&new.staged.path, path))
+    }
+
+    /// Only with `-f` or `--rm` could two outputs that turn out to have one name lose data.
+    fn remembers_outputs(&self) -> bool {
+        self.options.force || self.options.removes_inputs
     }
 
     /// Never replaces an output of this run, under whatever name.
@@ -208,11 +255,11 @@ impl Outputs {
             let metadata = sys::symlink_metadata(&path).ok().filter(Metadata::is_file)?;
             Some(Identity::at(&path, &metadata))
         };
-        let mut committed = (self.force || self.removes_inputs)
+        let mut committed = (self.remembers_outputs())
             .then(|| self.committed.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some(committed) = &committed
             && (occupant().is_some_and(|file| committed.get(&file).is_some())
-                || self.removes_inputs && committed.get_in_cloud(&path).is_some())
+                || self.options.removes_inputs && committed.get_in_cloud(&path).is_some())
         {
             return Err(shared_output().into());
         }
@@ -228,5 +275,71 @@ impl Outputs {
             committed.insert(&file, ());
         }
         Ok(())
+    }
+
+    /// Call it without the lock, since stderr may be a pipe that nobody reads.
+    fn report(&self, Changes { published, removed }: &Changes) {
+        for Published { path, changes_owner, is_exposed, refused, .. } in published {
+            let warn = |what: &str| self.reporter.warn(format_args!("{}: {what}", show(path)));
+            if *changes_owner {
+                warn(NEW_OWNER);
+            }
+            if *is_exposed {
+                let what = "this file system ignores mode 0600, so others may be able to read it";
+                self.mode_warning.call_once(|| warn(what));
+            } else if refused.mode {
+                let note = || self.reporter.note(format_args!("{}: {MODE_NOT_KEPT}", show(path)));
+                self.mode_warning.call_once(note);
+            }
+            if refused.time {
+                self.time_warning.call_once(|| warn(TIME_NOT_KEPT));
+            }
+        }
+        for StaleFile { path, noun } in removed {
+            if let Some(noun) = noun {
+                self.reporter.warn(format_args!(
+                    "{}: removed, since it was the {noun} of the file that was replaced",
+                    show(path)
+                ));
+            }
+        }
+    }
+
+    fn sync_new_name(&self, output: &Published, group: &GroupSync) -> Result<()> {
+        if self.durability(output.replaces) == Durability::Cached || group.covers(output.system) {
+            return Ok(());
+        }
+        sync_name(&output.path).map_err(|error| blame(error, output.is_companion, &output.path))
+    }
+}
+
+impl Ready {
+    fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        blame(error, self.is_companion, &self.staged.path)
+    }
+}
+
+impl Published {
+    fn of(ready: &Ready) -> Self {
+        let &Ready { ref staged, is_companion, system, replaces, changes_owner, refused, .. } =
+            ready;
+        let (path, is_exposed) = (staged.path.clone(), staged.is_exposed);
+        Self { path, is_companion, system, replaces, changes_owner, is_exposed, refused }
+    }
+}
+
+/// Adds the name of a companion to its error. The caller adds the name of the set's file.
+fn blame(error: anyhow::Error, is_companion: bool, path: &Path) -> anyhow::Error {
+    if is_companion { error.context(show(path)) } else { error }
+}
+
+/// Says whether the file was still there. It may have been found under two names.
+fn remove_stale(StaleFile { path, noun }: &StaleFile) -> Result<bool> {
+    match Entry::at(path).remove() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => removed.map(|()| true).with_context(|| match noun {
+            Some(noun) => format!("{}: this {noun} is stale, but could not be removed", show(path)),
+            None => format!("{}: not removed", show(path)),
+        }),
     }
 }

@@ -2,6 +2,10 @@
 
 mod commit;
 mod held_end;
+pub(crate) mod old;
+mod options;
+#[allow(dead_code)]
+mod set;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal};
@@ -10,6 +14,9 @@ use std::sync::{Mutex, Once};
 
 use anyhow::{Context, Result};
 
+pub(crate) use self::options::OutputOptions;
+#[allow(unused_imports)]
+pub(crate) use self::set::{OutputSet, StaleFile};
 use super::direct::Bypass;
 use super::group;
 use super::identity::{FileMap, Identity, is_at};
@@ -17,11 +24,8 @@ use super::paths::{are_one_name, descriptor_behind, folder_of, followed, is_stdi
 use super::staged::{Durability, Staged};
 use super::stamp::Stamp;
 use super::writer::FileWriter;
-use crate::companion::{Companion, Kind, open_regular};
 use crate::error::Error;
-use crate::file::EncryptedFile;
-use crate::io::{Sink, Source};
-use crate::mirror::update::is_replaceable;
+use crate::io::Sink;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
@@ -67,18 +71,8 @@ pub(crate) enum Content {
 
 /// The rules for all the outputs of one run.
 pub(crate) struct Outputs {
-    pub force: bool,
-    /// Whether `force` goes only for what aegisx wrote.
+    options: OutputOptions,
     pub spares_strangers: bool,
-    pub preserves: bool,
-    /// Whether an output that exists is likely to be last night's.
-    pub suggests_update: bool,
-    pub durability: Durability,
-    pub removes_inputs: bool,
-    /// Whether `--output-dir` lets missing folders be made.
-    pub make_folders: bool,
-    /// Only its owner gets into this folder, if this run makes it.
-    pub private_folder: Option<PathBuf>,
     /// The files that must survive, and what each is.
     protected: FileMap<&'static str>,
     /// Names can differ and still be one, as on a file system that ignores case.
@@ -89,16 +83,10 @@ pub(crate) struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(durability: Durability, reporter: &Reporter) -> Self {
+    pub fn new(options: impl Into<OutputOptions>, reporter: &Reporter) -> Self {
         Self {
-            force: false,
+            options: options.into(),
             spares_strangers: false,
-            preserves: false,
-            suggests_update: false,
-            durability,
-            removes_inputs: false,
-            make_folders: false,
-            private_folder: None,
             protected: FileMap::default(),
             committed: Mutex::default(),
             reporter: reporter.clone(),
@@ -107,6 +95,12 @@ impl Outputs {
         }
     }
 
+    #[allow(dead_code)]
+    pub fn options(&self) -> &OutputOptions {
+        &self.options
+    }
+
+    /// Keeps every output off `files`. The refusal calls such a file `what`.
     pub fn protect<'a>(
         &mut self,
         files: impl IntoIterator<Item = &'a Identity>,
@@ -138,7 +132,7 @@ impl Outputs {
                 output => output,
             });
         }
-        if replaced.is_none() && self.make_folders && !folder_of(&path).is_dir() {
+        if replaced.is_none() && self.options.make_folders && !folder_of(&path).is_dir() {
             self.sync_new_folders(&self.create_folders(folder_of(&path))?)?;
         }
         if let Some(what) = self.protected.get_in_cloud(&path) {
@@ -165,13 +159,13 @@ impl Outputs {
         };
         match self.occupant(target, &path)? {
             Some(existing) if !is_replaced(target, &existing) => self.refuse_if_regular_is_needed(),
-            None if !self.make_folders => Ok(sys::metadata(folder_of(&path)).map(drop)?),
+            None if !self.options.make_folders => Ok(sys::metadata(folder_of(&path)).map(drop)?),
             _ => Ok(()),
         }
     }
 
     fn refuse_if_regular_is_needed(&self) -> Result<()> {
-        let flags = match (self.removes_inputs, self.preserves) {
+        let flags = match (self.options.removes_inputs, self.options.preserves) {
             (true, _) => "--rm needs",
             (_, true) => "--preserve and --update need",
             _ => return Ok(()),
@@ -201,56 +195,50 @@ impl Outputs {
             };
             return Err(Failure::new("is a folder").hint(hint).into());
         }
-        if (is_replaced(target, &existing) || sys::is_disk(&existing)) && !self.force {
+        if (is_replaced(target, &existing) || sys::is_disk(&existing)) && !self.options.force {
             let hint = "--update replaces the outputs that are out of date, and -f all of them";
             let failure = already_exists();
-            return Err(if self.suggests_update { failure.hint(hint) } else { failure }.into());
+            return Err(
+                if self.options.suggests_update { failure.hint(hint) } else { failure }.into()
+            );
         }
         self.refuse_stranger(path, &existing).map(|()| Some(existing))
     }
 
     fn refuse_stranger(&self, path: &Path, existing: &Metadata) -> Result<()> {
-        if self.spares_strangers && !is_replaceable(path, existing)? {
+        let old = self.spares_strangers.then_some(crate::mirror::update::is_replaceable as _);
+        if let Some(may_replace) = self.options.may_replace.or(old)
+            && !may_replace(path, existing)?
+        {
             let failure = Failure::new("already exists, and does not look like an aegisx file");
             return Err(failure.hint("move it away, or use -f to replace it").into());
         }
         Ok(())
     }
 
-    /// Stages a companion at `path`. If its file is a regular one, `of` has that and the path where
-    /// it is or will be, and the companion lets in whom it does. `is_named` says that a flag gave `path`.
-    pub fn open_companion(
+    /// Stages a companion. If its file is a regular one, `of` has the file's path and the open file,
+    /// and the companion gets the same access. `check_place` may refuse what is at the target now.
+    pub fn stage_companion(
         &self,
-        kind: Kind,
-        (path, is_named): (&Path, bool),
+        target: &Target,
         of: Option<(&Path, &File)>,
+        check_place: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Output> {
-        let target = if is_named { Target::Named } else { Target::Derived }(path.to_owned());
+        let not_regular = || Failure::usage("a companion must be a regular file").into();
+        let (Target::Named(path) | Target::Derived(path)) = target else {
+            return Err(not_regular());
+        };
+        let is_named = matches!(target, Target::Named(_));
         let is_itself = of.is_some_and(|(file_path, _)| are_one_name(path, file_path));
         anyhow::ensure!(!is_itself, "a file cannot be its own companion");
-        if sys::symlink_metadata(path).is_ok() && !self.force {
+        if sys::symlink_metadata(path).is_ok() && !self.options.force {
             return Err(Failure::new("already exists").hint("use -f to replace it").into());
         }
-        let existing = open_regular(path).ok().flatten();
-        if existing.is_some_and(|file| Source::storage(&file).and_then(EncryptedFile::open).is_ok())
-        {
-            return Err(
-                Failure::new("is an encrypted file, which a companion never replaces").into()
-            );
-        }
-        for other in Kind::ALL.into_iter().filter(|&other| other != kind) {
-            let is_other = Companion::at(other, path).is_ok_and(|found| found.is_some());
-            anyhow::ensure!(
-                !is_other,
-                "is a {}, which a {} never replaces",
-                other.noun(),
-                kind.noun()
-            );
-        }
+        check_place(path)?;
         // Opening a FIFO would wait for its reader.
         let is_special =
             is_named && (is_stdin(path) || sys::metadata(path).is_ok_and(|it| !it.is_file()));
-        match (!is_special).then(|| self.open(&target, Content::Text)).transpose()? {
+        match (!is_special).then(|| self.open(target, Content::Text)).transpose()? {
             Some(Output::Staged(staged, access)) => {
                 if let Some((file_path, file)) = of {
                     let (model, new) = (sys::metadata_of(file)?, sys::metadata_of(staged.file())?);
@@ -260,7 +248,7 @@ impl Outputs {
                 }
                 Ok(Output::Staged(staged, access))
             }
-            _ => Err(Failure::usage("a companion must be a regular file").into()),
+            _ => Err(not_regular()),
         }
     }
 
@@ -269,7 +257,7 @@ impl Outputs {
         let (writer, is_synced) = match output {
             Output::Staged(staged, _) => {
                 let is_synced =
-                    self.durability_of(self.replaced_by(staged).as_ref()) > Durability::Cached;
+                    self.durability(self.replaced_by(staged).is_some()) > Durability::Cached;
                 (&mut staged.writer, is_synced)
             }
             Output::Disk(writer) => (writer, true),
@@ -286,7 +274,9 @@ impl Outputs {
         let missing: Vec<_> =
             folder.ancestors().take_while(is_missing).map(Path::to_owned).collect();
         fs::create_dir_all(folder)?;
-        if let Some(private) = self.private_folder.as_ref().filter(|it| missing.contains(it)) {
+        if let Some(private) =
+            self.options.private_folder.as_ref().filter(|it| missing.contains(it))
+        {
             // A file system that has no modes is warned of with the first file.
             let _ = sys::set_mode_at(private, 0o700);
         }
@@ -294,7 +284,7 @@ impl Outputs {
     }
 
     pub(crate) fn sync_new_folders(&self, folders: &[PathBuf]) -> Result<()> {
-        match self.durability {
+        match self.options.durability {
             Durability::Cached => Ok(()),
             _ => group::sync_folders(folders.iter().map(|folder| folder_of(folder))),
         }

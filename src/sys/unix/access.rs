@@ -8,10 +8,17 @@ use std::path::Path;
 
 use crate::sys::{self, Access};
 
+impl Access {
+    /// The mode with which a file is created, before the umask applies.
+    pub(super) fn file_mode(self) -> u32 {
+        if self == Self::Owner { 0o600 } else { 0o666 }
+    }
+}
+
 /// Call [`make_private`] on a file for its owner, before anything is written to it.
 pub(crate) fn new_file_options(access: Access) -> OpenOptions {
     let mut options = OpenOptions::new();
-    options.read(true).write(true).mode(if access == Access::Owner { 0o600 } else { 0o666 });
+    options.read(true).write(true).mode(access.file_mode());
     options
 }
 

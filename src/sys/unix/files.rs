@@ -57,20 +57,6 @@ pub(crate) fn change_nanos(metadata: &Metadata) -> u64 {
 /// Any file may have them, if its file system can.
 pub(crate) fn allow_holes(_file: &File) {}
 
-/// Renames unless `to` exists. Not every system or file system can.
-pub(crate) fn rename_exclusive(from: &Path, to: &Path) -> io::Result<()> {
-    #[cfg(any(target_os = "linux", target_vendor = "apple"))]
-    {
-        use rustix::fs::{CWD, RenameFlags, renameat_with};
-        Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
-    }
-    #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
-    {
-        let _ = (from, to);
-        Err(io::ErrorKind::Unsupported.into())
-    }
-}
-
 /// Syncs what can be synced: a pipe or a terminal cannot, nor can folders on some file systems.
 pub(crate) fn sync_if_possible(file: &File) -> io::Result<()> {
     sys::sync(file).or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })

@@ -14,11 +14,15 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Stat, Timespec, Timestamps, Uid};
 use xattr::FileExt;
 
+#[cfg(target_os = "linux")]
+use crate::sys::linux;
 use crate::sys::{Access, FileId, FileKind, Owner, Status, Time};
 
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
-/// The default is the current folder, in which a name may be a whole path.
+/// The default is the current folder, in which a name may be a whole path. There, files are created
+/// unnamed, renamed and removed by the standard library: unlike rustix it calls libc, which is
+/// where tests/cli/faults.c makes those calls fail.
 #[derive(Default)]
 pub(crate) struct Folder(Option<File>);
 
@@ -72,9 +76,20 @@ impl Folder {
         Ok(fs::mkdirat(self.descriptor(), name, Mode::from_raw_mode(mode))?)
     }
 
-    pub fn make_file(&self, name: &OsStr) -> io::Result<File> {
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        self.open_with(name, flags, 0o600)
+    /// Opens the folder `name` and locks it. The error is `WouldBlock` if it is locked already.
+    pub fn lock_folder(&self, name: &OsStr) -> io::Result<File> {
+        let folder = self.open_with(name, READ | OFlags::DIRECTORY, 0)?;
+        folder.try_lock()?;
+        Ok(folder)
+    }
+
+    pub fn remove_folder(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::unlinkat(self.descriptor(), name, AtFlags::REMOVEDIR)?)
+    }
+
+    pub fn make_file(&self, name: &OsStr, access: Access) -> io::Result<File> {
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        self.open_with(name, flags, access.file_mode())
     }
 
     pub fn make_symlink(&self, name: &OsStr, target: &[u8]) -> io::Result<()> {
@@ -86,11 +101,17 @@ impl Folder {
     }
 
     pub fn remove(&self, name: &OsStr) -> io::Result<()> {
-        Ok(fs::unlinkat(self.descriptor(), name, AtFlags::empty())?)
+        match &self.0 {
+            Some(folder) => Ok(fs::unlinkat(folder, name, AtFlags::empty())?),
+            None => std::fs::remove_file(name),
+        }
     }
 
     pub fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
-        Ok(fs::renameat(self.descriptor(), from, self.descriptor(), to)?)
+        match &self.0 {
+            Some(folder) => Ok(fs::renameat(folder, from, folder, to)?),
+            None => std::fs::rename(from, to),
+        }
     }
 
     /// Renames unless `to` exists. Not every system or file system can.
@@ -123,18 +144,24 @@ impl Folder {
 
 #[cfg(target_os = "linux")]
 impl Folder {
-    /// A file that has no name, and so vanishes however the process ends.
-    pub fn make_unnamed(&self) -> Option<File> {
+    /// A file that has no name, and so vanishes however the process ends. It can later get the name
+    /// `beside`, or another one in the same folder.
+    pub fn make_unnamed(&self, beside: &OsStr, access: Access) -> Option<File> {
+        if self.0.is_none() {
+            let above = Path::new(beside).parent().filter(|above| !above.as_os_str().is_empty());
+            return linux::create_unnamed(above.unwrap_or(Path::new(".")), access);
+        }
         let flags = OFlags::WRONLY | OFlags::TMPFILE | OFlags::CLOEXEC;
-        self.open_with(OsStr::new("."), flags, 0o600).ok().filter(crate::sys::linux::can_be_named)
+        self.open_with(OsStr::new("."), flags, access.file_mode()).ok().filter(linux::can_be_named)
     }
 
+    /// Names such a file. It fails if the name is taken.
     pub fn name_unnamed(&self, name: &OsStr, file: &File) -> io::Result<()> {
         let folder = self.descriptor();
         Ok(match fs::linkat(file, "", folder, name, AtFlags::EMPTY_PATH) {
             // Before Linux 6.10, only root may take that quicker way.
             Err(rustix::io::Errno::NOENT) => {
-                let path = crate::sys::linux::proc_path(file);
+                let path = linux::proc_path(file);
                 fs::linkat(fs::CWD, path, folder, name, AtFlags::SYMLINK_FOLLOW)
             }
             linked => linked,

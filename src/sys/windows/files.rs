@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use windows_sys::Win32::Foundation::{
     ERROR_ACCESS_DENIED, ERROR_INVALID_FUNCTION, ERROR_INVALID_PARAMETER, ERROR_NOT_SUPPORTED,
@@ -15,9 +16,20 @@ use windows_sys::Win32::Storage::FileSystem::{
 
 use super::ffi;
 
-/// The callers' other means go through the standard library, which can take long paths.
-pub(crate) fn rename_exclusive(_from: &Path, _to: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+/// Repeats a rename or a removal for about two seconds while another program has the file open.
+/// Virus scanners and indexers open every file that has just been written, for a moment.
+pub(super) fn retry_while_in_use(mut step: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    // An open source gives the first error, and an open target the second.
+    const IN_USE: [u32; 2] = [ERROR_SHARING_VIOLATION, ERROR_ACCESS_DENIED];
+    for pause_ms in [1, 5, 20, 50, 100, 200, 400, 600, 600] {
+        match step() {
+            Err(error) if is_one_of(&error, &IN_USE) => {
+                std::thread::sleep(Duration::from_millis(pause_ms));
+            }
+            result => return result,
+        }
+    }
+    step()
 }
 
 /// Whether some process has `file` open or mapped for writing, in which case nobody can open it on
@@ -64,6 +76,6 @@ pub(crate) fn check_close(_file: &File) -> io::Result<()> {
     Ok(())
 }
 
-fn is_one_of(error: &io::Error, codes: &[u32]) -> bool {
+pub(super) fn is_one_of(error: &io::Error, codes: &[u32]) -> bool {
     error.raw_os_error().is_some_and(|code| codes.contains(&code.cast_unsigned()))
 }

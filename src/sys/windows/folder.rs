@@ -9,11 +9,13 @@ use std::os::windows::fs::{OpenOptionsExt, symlink_dir, symlink_file};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_ATTRIBUTES,
     FILE_WRITE_ATTRIBUTES,
 };
 
+use super::files::{is_one_of, retry_while_in_use};
 use crate::sys::{self, Access, FileId, FileKind, Metadata, Owner, Status, Time};
 
 /// The default is the current folder, in which a name may be a whole path.
@@ -69,8 +71,25 @@ impl Folder {
         fs::create_dir(self.0.join(name))
     }
 
-    pub fn make_file(&self, name: &OsStr) -> io::Result<File> {
-        sys::new_file_options(Access::Owner).create_new(true).open(self.0.join(name))
+    /// Opens the folder `name` so that nobody else can open it for reading, which serves as a lock.
+    /// The error is `WouldBlock` if it is locked already.
+    pub fn lock_folder(&self, name: &OsStr) -> io::Result<File> {
+        let mut options = File::options();
+        options.read(true).share_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
+        options.open(self.0.join(name)).map_err(|error| {
+            match is_one_of(&error, &[ERROR_SHARING_VIOLATION]) {
+                true => io::ErrorKind::WouldBlock.into(),
+                false => error,
+            }
+        })
+    }
+
+    pub fn remove_folder(&self, name: &OsStr) -> io::Result<()> {
+        fs::remove_dir(self.0.join(name))
+    }
+
+    pub fn make_file(&self, name: &OsStr, access: Access) -> io::Result<File> {
+        sys::new_file_options(access).create_new(true).open(self.0.join(name))
     }
 
     pub fn make_symlink(&self, name: &OsStr, target: &[u8]) -> io::Result<()> {
@@ -88,15 +107,16 @@ impl Folder {
     }
 
     pub fn remove(&self, name: &OsStr) -> io::Result<()> {
-        fs::remove_file(self.0.join(name))
+        retry_while_in_use(|| fs::remove_file(self.0.join(name)))
     }
 
     pub fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
-        fs::rename(self.0.join(from), self.0.join(to))
+        retry_while_in_use(|| fs::rename(self.0.join(from), self.0.join(to)))
     }
 
-    pub fn rename_exclusive(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
-        sys::rename_exclusive(&self.0.join(from), &self.0.join(to))
+    /// The caller's other means go through the standard library, which can take long paths.
+    pub fn rename_exclusive(&self, _from: &OsStr, _to: &OsStr) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub fn set_link_owner(&self, _name: &OsStr, _owner: Owner) -> io::Result<()> {
