@@ -8,10 +8,14 @@
 mod in_order;
 mod kind;
 mod lookup;
+mod orphan;
 mod recognise;
 pub(crate) mod signature;
 pub(crate) mod undo;
 
 pub(crate) use self::kind::Kind;
 pub(crate) use self::lookup::{Companions, NamedCompanions};
-pub(crate) use self::recognise::{Companion, either_header, fixed_of, is_wiped, open_regular};
+pub(crate) use self::orphan::is_ours;
+pub(crate) use self::recognise::{
+    Companion, either_header, fixed_of, is_companion, is_wiped, open_regular, starts_with_header,
+};

@@ -45,6 +45,11 @@ impl Companion {
         self.kind.fixed_in(file).is_ok_and(|fixed| fixed == Some(self.fixed))
     }
 
+    /// Whether `path` still holds this companion. Another run may have put its own there since.
+    pub fn is_still_at(&self, path: &Path) -> Result<bool> {
+        Ok(Self::at(self.kind, path)?.is_some_and(|now| now.fixed == self.fixed))
+    }
+
     /// Whether `path` is a companion of the file that it is named after.
     pub fn lies_with_its_file(path: &Path) -> bool {
         Kind::by_name(path)
@@ -77,4 +82,15 @@ pub(crate) fn either_header(file: &SharedStorage) -> crate::error::Result<Header
 /// The `fixed` of an encrypted file. A file whose start is damaged still has its companions.
 pub(crate) fn fixed_of(file: &File) -> Option<[u8; 32]> {
     Some(either_header(file).ok()?.fixed())
+}
+
+/// Whether `path` holds a parity file or a signature, whichever file it goes with.
+pub(crate) fn is_companion(path: &Path) -> bool {
+    Kind::ALL.into_iter().any(|kind| Companion::at(kind, path).is_ok_and(|found| found.is_some()))
+}
+
+/// Whether `path` holds an encrypted file, even though it may have the name of a companion.
+pub(crate) fn starts_with_header(path: &Path) -> bool {
+    let file = open_regular(path).ok().flatten();
+    file.is_some_and(|file| Source::storage(&file).and_then(EncryptedFile::open).is_ok())
 }

@@ -3,8 +3,10 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::in_order::InOrder;
 use super::recognise::{is_wiped, open_regular};
 use crate::error::{Error, Rejection};
+use crate::io::Storage;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::signature::Signature;
@@ -26,6 +28,10 @@ impl Found {
     /// Nothing, unless there is a regular file at `path`.
     pub fn at(path: &Path) -> io::Result<Option<Self>> {
         open_regular(path)?.map(Self::read).transpose()
+    }
+
+    pub fn in_storage(storage: &dyn Storage) -> io::Result<Self> {
+        Self::read(InOrder::new(storage))
     }
 
     pub fn read(input: impl Read) -> io::Result<Self> {

@@ -83,10 +83,14 @@ impl<'a> Parity<'a> {
     ///
     /// [`Error::Read`], [`Error::UnusableParity`] and [`Error::Unsupported`].
     pub fn open(storage: impl Storage + Send + Sync + 'a) -> Result<Self> {
-        let bytes = descriptor::find(&storage)?
+        Self::open_boxed(Box::new(storage))
+    }
+
+    pub(crate) fn open_boxed(storage: OwnedStorage<'a>) -> Result<Self> {
+        let bytes = descriptor::find(&*storage)?
             .ok_or(Error::UnusableParity("it is none, or is damaged at both ends"))?;
         let (descriptor, size) = (Descriptor::parse(&bytes)?, storage.end()?);
-        Ok(Self { storage: Box::new(storage), size, descriptor })
+        Ok(Self { storage, size, descriptor })
     }
 
     /// The amount of parity that was asked for when it was written, from 1 to 100.

@@ -1,6 +1,41 @@
 //! An encrypted file together with its parity and its signature.
+//!
+//! Every command that reads an encrypted file does so through a [`StoredFile`]. It opens the file,
+//! checks the signature, unlocks the file, and falls back on the parity when it meets damage.
+//!
+//! A new file is a [`NewStoredFile`] while it is written, and then a [`FileSet`] that is committed
+//! together with its companions. [`CompanionUpdate`] keeps the companions in step during a rekey.
 
+mod advice;
+mod commit;
+mod current;
 pub(crate) mod damage;
+mod decrypt;
+mod file;
+mod find_parity;
+mod new_file;
 pub(crate) mod parity;
 pub(crate) mod paste;
+mod reader;
+pub(crate) mod rekey;
+mod removal;
+mod resume;
+mod salvage;
+mod signatures;
+mod staging;
+mod store;
 pub(crate) mod trust;
+mod update;
+mod waiting_signature;
+
+pub(crate) use self::commit::FileSet;
+pub(crate) use self::current::{has_parity, is_signed_by};
+pub(crate) use self::decrypt::Extraction;
+pub(crate) use self::file::{ReadOptions, StoredFile};
+pub(crate) use self::new_file::{CompanionOptions, NewStoredFile};
+pub(crate) use self::reader::PlaintextReader;
+pub(crate) use self::removal::CompanionRemoval;
+pub(crate) use self::staging::DEFAULT_PERCENT;
+pub(crate) use self::trust::{Trust, TrustOptions};
+pub(crate) use self::update::{CompanionUpdate, StrayParity, UpdateOptions};
+pub(crate) use self::waiting_signature::settle_waiting_signature;

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::path::Path;
-use std::time::SystemTime;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use humantime::format_rfc3339_seconds;
@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::cli::args;
 use crate::companion::signature::{Found, damaged};
-use crate::companion::{Companion, Kind, fixed_of, open_regular};
+use crate::companion::{Companion, Kind, NamedCompanions, fixed_of, open_regular};
 use crate::credentials::Credentials;
 use crate::format::Header;
 use crate::fs::input::Input;
@@ -20,12 +20,48 @@ use crate::report::Reporter;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::select::plan::{Job, Plan};
-use crate::signature::{Claim, Verifier};
+use crate::signature::{Claim, Label, Signature, Verifier};
 use crate::sys::{self, Patient};
 
+/// What `--signer`, `--label` and `--max-age` require.
+#[derive(Default)]
+pub(crate) struct TrustOptions {
+    /// The files that list the keys which may sign.
+    pub signers: Vec<PathBuf>,
+    pub label: Option<Label>,
+    pub max_age: Option<Duration>,
+}
+
+/// Decides which signatures are accepted.
 pub(crate) struct Trust(Verifier);
 
 impl Trust {
+    /// Nothing, if no signer is required. The files of signers join the credentials' files, which
+    /// no output may replace.
+    pub fn new(
+        options: &TrustOptions,
+        named: &NamedCompanions,
+        credentials: &mut Credentials,
+        stdin_is_data: bool,
+    ) -> Result<Option<Self>> {
+        if options.signers.is_empty() {
+            return Ok(None);
+        }
+        let signature_is_stdin = named.signature.as_deref().is_some_and(is_stdin);
+        if signature_is_stdin && stdin_is_data {
+            return Err(Failure::usage("stdin cannot carry both the signature and the data").into());
+        }
+        let signers =
+            credentials.read_signers(&options.signers, stdin_is_data || signature_is_stdin)?;
+        let verifier = options.label.iter().cloned().fold(Verifier::new(signers), Verifier::label);
+        Ok(Some(Self(options.max_age.into_iter().fold(verifier, Verifier::max_age))))
+    }
+
+    /// What `signature` says of the file with `header`, if it is good enough.
+    pub(super) fn accept(&self, signature: &Signature, header: &Header) -> Result<Claim> {
+        Ok(self.0.accept(signature, header, SystemTime::now())?)
+    }
+
     /// Nothing without `--signer`. The files of signers join those that no output may replace.
     pub fn load(
         flags: args::Trust,

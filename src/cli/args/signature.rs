@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::{Inputs, ParityFile, Speed, Syncing};
 use crate::signature::Label;
+use crate::stored::TrustOptions;
 
 const SIGNATURE: &str = "Signature";
 
@@ -79,6 +80,16 @@ pub(crate) struct Trust {
     /// The signature, if it is not FILE.aegisx.sig, as for a pipe
     #[arg(long, value_name = "PATH", requires = "signer", hide_short_help = true)]
     pub signature: Option<PathBuf>,
+}
+
+impl Trust {
+    pub fn options(&self) -> TrustOptions {
+        TrustOptions {
+            signers: self.signer.clone(),
+            label: self.label.clone(),
+            max_age: self.max_age,
+        }
+    }
 }
 
 fn age(text: &str) -> Result<Duration, &'static str> {

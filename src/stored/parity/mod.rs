@@ -10,4 +10,5 @@ pub(crate) mod rescue;
 pub(crate) mod signed;
 mod tags;
 pub(crate) mod undo;
-mod words;
+
+use super::advice as words;

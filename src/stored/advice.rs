@@ -1,4 +1,4 @@
-//! What the commands say about a scrub.
+//! What a scrub has found, and what to do about it, as the text of errors and hints.
 
 use crate::file::Loss;
 use crate::parity::{Margin, Scrub};
