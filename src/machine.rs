@@ -68,7 +68,7 @@ impl Backend {
         cipher::cpu_features()
     }
 
-    fn engine(self) -> Result<Engine> {
+    pub(crate) fn engine(self) -> Result<Engine> {
         Engine::new(self).map_err(|error| match error {
             BackendError::Unsupported => {
                 Error::InvalidSettings("this CPU lacks the instructions of that backend")

@@ -7,7 +7,7 @@ use crate::report::names::show_bytes;
 use crate::sys::{Owner, Time};
 
 pub(crate) const MAX_NAME_LEN: usize = 64 << 10;
-/// Each folder on the way to a member is held open.
+/// The depth is limited because each folder on the way to a member is held open.
 pub(crate) const MAX_DEPTH: usize = 4096;
 pub(crate) const ACL: &str = "system.posix_acl_access";
 pub(crate) const DEFAULT_ACL: &str = "system.posix_acl_default";
@@ -17,7 +17,7 @@ pub(crate) enum Kind {
     File,
     Folder,
     Symlink(Vec<u8>),
-    /// To the earlier member of this name.
+    /// A hard link to the earlier member of this name.
     HardLink(Vec<u8>),
     Fifo,
     CharacterDevice(u32, u32),
@@ -32,7 +32,7 @@ pub(crate) struct Attributes {
     /// What the host that made the archive calls the owner's group.
     pub group_name: Option<Vec<u8>>,
     pub modified: Time,
-    /// Names and values.
+    /// The names and values of its extended attributes.
     pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
     /// Whether tar gave it an ACL as text, which is not restored.
     pub lacks_acl: bool,
@@ -61,7 +61,7 @@ impl Attributes {
 
 /// What went wrong with a file after its header had been written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum ReadFault {
     /// It changed, and the next member is a second reading of it.
     Replaced,
     /// It kept changing.
@@ -72,33 +72,35 @@ pub(crate) enum Fate {
     Lost,
 }
 
+pub(crate) use self::ReadFault as Fate;
+
 pub(crate) const KEPT_CHANGING: &str =
     "it kept changing while it was packed, so it may be a mixture of versions";
 pub(crate) const WAS_UNREADABLE: &str = "it could not be read when the archive was made";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Member {
-    /// With slashes on every system. In a member that was read, it may be anything.
+    /// The path, with slashes on every system. A name that was read from an archive is not to be trusted.
     pub name: Vec<u8>,
     pub kind: Kind,
     pub attributes: Attributes,
-    /// Of a regular file, holes included.
+    /// The length of a regular file, holes included.
     pub len: u64,
-    /// What is stored of a file that has holes, in order.
+    /// For a file that has holes, the ranges that are stored, in order.
     pub extents: Option<Vec<Range<u64>>>,
     /// Whether its data may be a mixture of versions.
     pub kept_changing: bool,
     /// What this entry says of the file just before it.
-    pub previous: Option<Fate>,
+    pub previous: Option<ReadFault>,
 }
 
 impl Member {
-    /// One that has no data.
+    /// A member that has no data.
     pub fn new(name: Vec<u8>, kind: Kind, attributes: Attributes) -> Self {
         Self { name, kind, attributes, len: 0, extents: None, kept_changing: false, previous: None }
     }
 
-    /// For a file that shrank to `len` bytes while it was read.
+    /// Corrects the member of a file that shrank to `len` bytes while it was read.
     pub fn cut(&mut self, len: u64) {
         (self.len, self.kept_changing) = (self.len.min(len), true);
         if let Some(extents) = &mut self.extents {
@@ -112,7 +114,7 @@ impl Member {
         self.extents.as_ref().map_or(self.len, sum)
     }
 
-    /// What is stored, whether or not it has holes.
+    /// The ranges that are stored, whether or not the file has holes.
     pub fn stored_extents(&self) -> Vec<Range<u64>> {
         self.extents.clone().unwrap_or_else(|| std::iter::once(0..self.len).collect())
     }
@@ -134,7 +136,7 @@ pub(crate) fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b"."))
 }
 
-/// One spelling for each place. That of the top is empty.
+/// The one spelling of a path, without `.` or repeated slashes. The top folder is the empty path.
 pub(crate) fn normalized(path: &[u8]) -> Vec<u8> {
     parts(path).collect::<Vec<_>>().join(&b'/')
 }
@@ -149,7 +151,7 @@ pub(crate) fn split(path: &[u8]) -> (&[u8], &[u8]) {
     memchr::memrchr(b'/', path).map_or((&[], path), |slash| (&path[..slash], &path[slash + 1..]))
 }
 
-/// For messages.
+/// A normalized path as messages show it.
 pub(crate) fn shown(path: &[u8]) -> String {
     if path.is_empty() { ".".into() } else { show_bytes(path) }
 }

@@ -11,10 +11,11 @@ use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show_bytes;
 
-/// With no name, all of them.
+/// The members to list or restore. If no name was given, all of them are wanted.
 pub(crate) struct Wanted {
-    /// Each with whether it has been found.
+    /// The names that were given, each with whether it has been found.
     names: HashMap<Vec<u8>, bool>,
+    /// The folders above those names.
     above: HashSet<Vec<u8>>,
     longest: usize,
     has_escapes: bool,
@@ -61,7 +62,7 @@ impl Wanted {
         self.names.is_empty() || !self.matching(name).is_empty()
     }
 
-    /// The same, for a member that has been found.
+    /// Like [`Self::covers`], and also marks the matching names as found.
     pub fn takes(&mut self, name: &[u8]) -> bool {
         if self.names.is_empty() {
             return true;

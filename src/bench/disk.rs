@@ -10,9 +10,10 @@ use std::{fs, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::measure::rate;
+use crate::io::Buffer;
 use crate::report::names::size;
+use crate::sys;
 use crate::sys::scratch::Scratch;
-use crate::sys::{self, HugePages};
 
 const REQUEST_LEN: u64 = 1 << 20;
 const IN_FLIGHT: usize = 8;
@@ -22,7 +23,7 @@ const MAX_LEN: u64 = 1 << 30;
 const FREE_SHARE: u64 = 4;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct DiskRates {
+pub(crate) struct DiskRates {
     /// In MiB/s, syncs included.
     pub write: f64,
     pub read: f64,
@@ -31,16 +32,17 @@ pub(super) struct DiskRates {
     pub is_direct: bool,
 }
 
-pub(super) struct Disk {
+pub(crate) struct Disk {
     scratch: Scratch,
     max_len: u64,
 }
 
 impl Disk {
-    /// Call it before any thread starts.
+    /// Creates the scratch file. Call it before any thread starts, so that a signal cannot leave the
+    /// file behind.
     pub fn open(folder: &Path) -> Result<Self> {
         ensure!(fs::metadata(folder)?.is_dir(), "not a folder");
-        // Only the kind, since the message may name a file that the user never sees.
+        // The error's own message may name a file that the user never sees.
         let scratch = Scratch::create(folder)
             .map_err(|error| anyhow!("cannot write and read a file there: {}", error.kind()))?;
         let max_len = max_len(scratch.free_space());
@@ -54,8 +56,8 @@ impl Disk {
 
     /// Half of the budget is for writing, and half for reading.
     pub fn time(mut self, budget: Duration) -> Result<DiskRates> {
-        let mut buffers = HugePages::new(FIRST_WAVE as usize).context("out of memory")?;
-        let buffers = buffers.bytes();
+        let mut buffers = Buffer::for_device(FIRST_WAVE as usize)?;
+        let buffers = &mut buffers[..];
         // Like ciphertext, this cannot be compressed.
         getrandom::fill(buffers).map_err(|error| anyhow!("no random bytes: {error}"))?;
         self.wake(&mut buffers[..REQUEST_LEN as usize])?;

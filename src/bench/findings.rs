@@ -8,7 +8,10 @@ use super::kdf::Trial;
 use super::measure::{Case, Measured, Measurements, Rate};
 use crate::cipher::{Backend, Cipher, Family};
 
-/// Past any of these, the machine was busy.
+/// The default size of a segment, which is the length of the messages that a file is made of.
+pub(super) const SEGMENT_SIZE: usize = 64 << 10;
+
+/// If the time kept off a core or the spread of the rates is past one of these, the machine was busy.
 const MAX_WAITING: f64 = 0.1;
 const MAX_MEDIAN_SPREAD: f64 = 0.2;
 const MAX_SPREAD: f64 = 0.5;
@@ -18,30 +21,40 @@ const MIN_NOISE: f64 = 0.01;
 const QUIET_MARGIN: f64 = 1.1;
 const BUSY_MARGIN: f64 = 2.0;
 
-pub(super) struct Findings {
+pub(crate) struct Findings {
     pub date: SystemTime,
+    pub cpu: String,
     pub measurements: Measurements,
     /// The best one first.
     pub backends: Vec<Backend>,
     pub ciphers: Vec<Cipher>,
-    /// What the best backend picks unasked, for the default family and then for the other.
+    /// The ciphers that the best backend prefers, in the default family and then in the other.
     pub defaults: [Cipher; 2],
     pub sizes: Vec<usize>,
+    /// The one of `sizes` that is nearest to a segment. The advice rests on it.
     pub headline: usize,
     pub threads: usize,
-    /// At the default cost.
+    /// A run of Argon2 at the default cost.
     pub argon2: Trial,
+    /// The time that was asked for, and the run that came nearest to it.
     pub kdf_target: Option<(Duration, Trial)>,
     pub disk: Option<(PathBuf, DiskRates)>,
 }
 
 /// The slower of a disk and a cipher.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Bottleneck {
+pub(crate) enum Bottleneck {
     Disk,
     Cipher,
 }
 
+/// The size that says most about the speed on files.
+pub(super) fn nearest_to_a_segment(sizes: impl IntoIterator<Item = usize>) -> Option<usize> {
+    sizes.into_iter().min_by_key(|&size| size.max(1).ilog2().abs_diff(SEGMENT_SIZE.ilog2()))
+}
+
+/// Whether other load has spoiled the figures.
+///
 /// `waiting` is the share of the time that a running thread was kept off its core, and `spreads`
 /// are those of the one-core rates at the headline size.
 pub(super) fn is_busy(waiting: f64, spreads: impl Iterator<Item = f64>) -> bool {
@@ -76,13 +89,6 @@ impl Findings {
         let timed = self.defaults.into_iter().find(|cipher| self.ciphers.contains(cipher));
         let cipher = timed.unwrap_or(self.ciphers[self.ciphers.len() - 1]);
         Case { backend: self.backends[0], cipher, bytes: self.headline, threads: 1 }
-    }
-
-    pub fn flags(&self, case: Case) -> String {
-        let is_default = case.backend == self.backends[0];
-        let backend =
-            if is_default { String::new() } else { format!(" --backend {}", case.backend) };
-        format!("--cipher {}{backend}", short_name(case.cipher))
     }
 
     /// The default cipher on all threads, which is what a disk has to keep up with.
@@ -149,6 +155,13 @@ fn is_ahead(rate: Rate, other: Rate) -> bool {
     other.mib_per_s < rate.mib_per_s * (1.0 - noise)
 }
 
-pub(super) fn short_name(cipher: Cipher) -> String {
-    cipher.to_string().trim_start_matches("aegis-").to_owned()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_headline_is_the_size_nearest_to_a_segment() {
+        assert_eq!(nearest_to_a_segment([0, 4096, 256 << 10, usize::MAX]), Some(256 << 10));
+        assert_eq!(nearest_to_a_segment([64 << 10, 100_000]), Some(64 << 10));
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use crate::encryptor::Encryptor;
 use crate::format::Argon2Cost;
 use crate::keys::Passphrase;
-use anyhow::Result;
 
 /// Memory is chosen in steps of this many KiB, and is at least two of them.
 const STEP_KIB: u32 = 8 << 10;
@@ -18,8 +19,17 @@ const MAX_TRIALS: usize = 3;
 /// A time within this factor of the target ends the search.
 const CLOSE_ENOUGH: f64 = 1.1;
 
+/// What to know about a cost before using it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Trial {
+pub(crate) enum Caveat {
+    WeakerThanDefault,
+    /// With one more pass, a file would open only with a raised `--kdf-limit`.
+    AtKdfLimit,
+}
+
+/// One timed run of Argon2id.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Trial {
     pub cost: Argon2Cost,
     pub time: Duration,
 }
@@ -33,16 +43,11 @@ impl Trial {
         Ok(Self { cost, time: start.elapsed() })
     }
 
-    pub fn flags(&self) -> String {
-        let Argon2Cost { memory_kib, passes, lanes } = self.cost;
-        format!("--kdf-memory {}M --kdf-passes {passes} --kdf-lanes {lanes}", memory_kib >> 10)
-    }
-
-    pub fn caveat(&self) -> Option<&'static str> {
+    pub fn caveat(&self) -> Option<Caveat> {
         if work(self.cost) < work(Argon2Cost::default()) {
-            Some("That is weaker than the default.")
+            Some(Caveat::WeakerThanDefault)
         } else if work(self.cost) + self.cost.memory_kib > MAX_WORK_KIB {
-            Some("That is the most that opens without --kdf-limit.")
+            Some(Caveat::AtKdfLimit)
         } else {
             None
         }
@@ -70,8 +75,9 @@ fn work(cost: Argon2Cost) -> u32 {
     cost.memory_kib * cost.passes
 }
 
-/// Of `first` and the few costs that it goes on to `run`, the one that came closest to `target`.
-pub(super) fn search(
+/// Starts from the trial `first`, tries a few more costs with `run`, and returns the trial whose time
+/// came closest to `target`.
+pub(crate) fn search(
     target: Duration,
     first: Trial,
     available_memory: Option<u64>,
@@ -117,20 +123,18 @@ mod tests {
     #[test]
     fn memory_grows_first_and_then_passes() {
         for (seconds, available, memory, passes, runs, caveat) in [
-            (0.001, None, 16, 3, 1, Some("weaker")),
-            (0.25, None, 128, 3, 1, Some("weaker")),
+            (0.001, None, 16, 3, 1, Some(Caveat::WeakerThanDefault)),
+            (0.25, None, 128, 3, 1, Some(Caveat::WeakerThanDefault)),
             (0.52, None, 256, 3, 0, None),
             (1.0, None, 512, 3, 1, None),
             (4.0, Some(64_000), 1024, 6, 1, None),
             (4.0, Some(1030), 512, 12, 1, None),
             (4.0, Some(100), 256, 24, 1, None),
-            (3600.0, None, 1024, 16, 1, Some("--kdf-limit")),
+            (3600.0, None, 1024, 16, 1, Some(Caveat::AtKdfLimit)),
         ] {
             let (best, ran) = found(seconds, available, 1.0);
-            let flags = format!("--kdf-memory {memory}M --kdf-passes {passes} --kdf-lanes 4");
-            assert_eq!((best.flags(), ran), (flags, runs), "{seconds} s");
-            assert_eq!(best.caveat().is_some(), caveat.is_some());
-            assert!(best.caveat().unwrap_or("").contains(caveat.unwrap_or("")));
+            let cost = Argon2Cost { memory_kib: memory << 10, passes, lanes: 4 };
+            assert_eq!((best.cost, ran, best.caveat()), (cost, runs, caveat), "{seconds} s");
         }
     }
 

@@ -3,10 +3,11 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::cipher::{Backend, Cipher, Family};
-use crate::machine::Stopwatch;
 use anyhow::{Context, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::stopwatch::{Stopwatch, time_aes};
+use crate::cipher::{Backend, Cipher, Family};
 
 const PLANNED_ROUNDS: u32 = 21;
 const MIN_ROUNDS: usize = 3;
@@ -14,18 +15,18 @@ const MIN_ROUNDS: usize = 3;
 const RUN_LEN: usize = 64 << 10;
 const MAX_RUN_MESSAGES: usize = 256;
 const MIB: f64 = (1 << 20) as f64;
-/// The limit is timed in runs of this many bytes' worth of rounds, which take some microseconds.
+/// The AES limit is timed in runs of this many bytes' worth of rounds, which take some microseconds.
 const LIMIT_RUN_LEN: usize = 1 << 20;
-/// Long enough to meet a tick of the scheduler.
+/// The clock is watched for other load at least this long, so as to meet a tick of the scheduler.
 const MIN_WATCH: Duration = Duration::from_millis(5);
 /// A longer gap between two readings of the clock is no mere interrupt: something else ran.
 const MAX_INTERRUPT: Duration = Duration::from_micros(100);
 
-/// The default one first.
-pub(super) const FAMILIES: [Family; 2] = [Family::Aegis256X, Family::Aegis128X];
+/// The default family comes first.
+pub(crate) const FAMILIES: [Family; 2] = [Family::Aegis256X, Family::Aegis128X];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Case {
+pub(crate) struct Case {
     pub backend: Backend,
     pub cipher: Cipher,
     pub bytes: usize,
@@ -33,7 +34,7 @@ pub(super) struct Case {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Rate {
+pub(crate) struct Rate {
     /// The median of the rounds.
     pub mib_per_s: f64,
     /// Their interquartile range, as a fraction of the median.
@@ -53,7 +54,7 @@ impl Rate {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Measured {
+pub(crate) struct Measured {
     pub case: Case,
     pub encrypt: Rate,
     pub decrypt: Rate,
@@ -70,15 +71,15 @@ impl Measured {
 }
 
 /// The rate at which a family would run if it did nothing but its AES rounds.
-pub(super) struct Limit {
+pub(crate) struct Limit {
     pub family: Family,
     pub threads: usize,
     pub rate: Rate,
 }
 
-pub(super) struct Measurements {
+pub(crate) struct Measurements {
     pub results: Vec<Measured>,
-    /// None without AES instructions.
+    /// Empty on a CPU without AES instructions.
     pub limits: Vec<Limit>,
     pub memcpy: Rate,
     /// The share of the time that a running thread was kept off its core.
@@ -87,18 +88,17 @@ pub(super) struct Measurements {
 
 /// Something to time. Each gives two rates: sealing and opening, or one for each of `FAMILIES`.
 #[derive(Clone, Copy)]
-enum Job {
+enum Workload {
     Cipher(Case),
     Limit { backend: Backend, threads: usize },
 }
 
-impl Job {
+impl Workload {
     fn time(self, slice: Duration, stopwatch: &mut Stopwatch) -> Result<[f64; 2]> {
         match self {
             Self::Cipher(case) => time_cipher(&case, slice, stopwatch),
             Self::Limit { backend, .. } => {
-                let [a, b] =
-                    FAMILIES.map(|family| time_limit(backend, family, slice / 2, stopwatch));
+                let [a, b] = FAMILIES.map(|family| time_limit(backend, family, slice / 2));
                 Ok([a?, b?])
             }
         }
@@ -118,27 +118,28 @@ impl Measurements {
         threads: usize,
         budget: Duration,
     ) -> Result<Self> {
+        // Unlike other work, a measurement cannot make do with fewer threads than it was asked for.
         let pool = ThreadPoolBuilder::new()
             .num_threads(threads)
             .build()
             .context("cannot start threads")?;
-        let mut jobs: Vec<_> = cases.iter().copied().map(Job::Cipher).collect();
+        let mut workloads: Vec<_> = cases.iter().copied().map(Workload::Cipher).collect();
         // The limit is the CPU's, whichever backends are timed.
         let backend = Backend::best(drop)?;
         if backend != Backend::Soft {
-            jobs.push(Job::Limit { backend, threads: 1 });
-            jobs.extend((threads > 1).then_some(Job::Limit { backend, threads }));
+            workloads.push(Workload::Limit { backend, threads: 1 });
+            workloads.extend((threads > 1).then_some(Workload::Limit { backend, threads }));
         }
-        let slice = budget / PLANNED_ROUNDS / (jobs.len() as u32 + 2);
-        let mut samples = vec![[Vec::new(), Vec::new()]; jobs.len()];
+        let slice = budget / PLANNED_ROUNDS / (workloads.len() as u32 + 2);
+        let mut samples = vec![[Vec::new(), Vec::new()]; workloads.len()];
         let (mut copies, mut waited, mut watched) = (Vec::new(), Duration::ZERO, Duration::ZERO);
         let (mut stopwatch, mut buffer) = (Stopwatch::default(), Vec::new());
         let start = Instant::now();
         while copies.len() < MIN_ROUNDS || start.elapsed() < budget {
-            for (&job, samples) in jobs.iter().zip(&mut samples) {
-                let rates = match job.threads() {
-                    1 => job.time(slice, &mut stopwatch),
-                    _ => time_on_all(job, slice, &pool),
+            for (&workload, samples) in workloads.iter().zip(&mut samples) {
+                let rates = match workload.threads() {
+                    1 => workload.time(slice, &mut stopwatch),
+                    _ => time_on_all(workload, slice, &pool),
                 }?;
                 samples.iter_mut().zip(rates).for_each(|(samples, rate)| samples.push(rate));
             }
@@ -150,12 +151,12 @@ impl Measurements {
         }
 
         let (mut results, mut limits) = (Vec::new(), Vec::new());
-        for (job, samples) in jobs.into_iter().zip(samples) {
-            match (job, samples.map(Rate::of)) {
-                (Job::Cipher(case), [encrypt, decrypt]) => {
+        for (workload, samples) in workloads.into_iter().zip(samples) {
+            match (workload, samples.map(Rate::of)) {
+                (Workload::Cipher(case), [encrypt, decrypt]) => {
                     results.push(Measured { case, encrypt, decrypt });
                 }
-                (Job::Limit { threads, .. }, rates) => {
+                (Workload::Limit { threads, .. }, rates) => {
                     let families = FAMILIES.into_iter().zip(rates);
                     limits.extend(families.map(|(family, rate)| Limit { family, threads, rate }));
                 }
@@ -202,33 +203,30 @@ fn time_cipher(case: &Case, slice: Duration, stopwatch: &mut Stopwatch) -> Resul
     Ok([rate(total, sealing), rate(total, opening)])
 }
 
-fn time_limit(
-    backend: Backend,
-    family: Family,
-    slice: Duration,
-    stopwatch: &mut Stopwatch,
-) -> Result<f64> {
+fn time_limit(backend: Backend, family: Family, slice: Duration) -> Result<f64> {
     let (mut total, mut spent) = (0, Duration::ZERO);
     while total == 0 || spent < slice {
-        spent += stopwatch.time_aes(backend, family, LIMIT_RUN_LEN)?.context("no AES to time")?;
+        spent += time_aes(backend, family, LIMIT_RUN_LEN)?.context("no AES to time")?;
         total += LIMIT_RUN_LEN as u64;
     }
     Ok(rate(total, spent))
 }
 
 /// The sum of the threads' rates, scaled down by however much of the time they didn't run at once.
-fn time_on_all(job: Job, slice: Duration, pool: &ThreadPool) -> Result<[f64; 2]> {
-    let barrier = std::sync::Barrier::new(job.threads());
+fn time_on_all(workload: Workload, slice: Duration, pool: &ThreadPool) -> Result<[f64; 2]> {
+    let barrier = std::sync::Barrier::new(workload.threads());
     let runs = pool.broadcast(|_| {
         let mut stopwatch = Stopwatch::default();
-        let grown = match job {
-            Job::Cipher(case) => stopwatch.time(case.backend, case.cipher, case.bytes, 0).map(drop),
-            Job::Limit { .. } => Ok(()),
+        let grown = match workload {
+            Workload::Cipher(case) => {
+                stopwatch.time(case.backend, case.cipher, case.bytes, 0).map(drop)
+            }
+            Workload::Limit { .. } => Ok(()),
         };
         barrier.wait();
         grown?;
         let start = Instant::now();
-        anyhow::Ok((job.time(slice, &mut stopwatch)?, start, Instant::now()))
+        anyhow::Ok((workload.time(slice, &mut stopwatch)?, start, Instant::now()))
     });
     let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
     let (first, last) = (runs.iter().map(|run| run.1).min(), runs.iter().map(|run| run.2).max());
@@ -255,7 +253,7 @@ fn time_memcpy(bytes: usize, slice: Duration, buffer: &mut Vec<u8>) -> f64 {
 }
 
 /// In MiB/s.
-pub(super) fn rate(bytes: u64, time: Duration) -> f64 {
+pub(crate) fn rate(bytes: u64, time: Duration) -> f64 {
     bytes as f64 / MIB / time.as_secs_f64().max(1e-9)
 }
 

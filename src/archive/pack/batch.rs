@@ -4,24 +4,31 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::data::{Data, Reading};
-use super::source::{OwnFiles, Remark, Source};
+use super::log::Remark;
+use super::own_files::OwnFiles;
+use super::source::Source;
 use super::walk::{Entry, Place};
 use crate::archive::tar::write_headers;
 use crate::error::Result;
 use crate::io::Buffer;
 
 const MAX_ENTRIES: usize = 128;
-/// Each stays open until its batch is done.
+/// Each folder stays open until its batch is done.
 const MAX_FOLDERS: usize = 8;
-/// What would take a batch past this waits for its turn.
+/// Once a batch holds this many bytes, its other files are read in their turn.
 const MAX_LEN: usize = 1 << 20;
 
+/// What became of one entry of a batch.
 pub(super) enum Part {
-    /// A whole member, among the batch's bytes, and whether it counts as content.
-    Ready(Range<usize>, PathBuf, bool),
-    /// One that must be read in its turn: it is large, or may be a link to an earlier one.
+    /// A whole member, in this range of the batch's bytes.
+    Ready {
+        range: Range<usize>,
+        path: PathBuf,
+        is_content: bool,
+    },
+    /// A file that must be read in its turn: it is large, or may be a link to an earlier one.
     Later(Entry),
-    /// One that has changed while it was read, and gets a second reading in its turn.
+    /// A file that has changed while it was read, and gets a second reading in its turn.
     Again(Entry),
     Remark(PathBuf, Remark),
 }
@@ -32,6 +39,7 @@ pub(super) struct Batch {
     pub parts: std::vec::IntoIter<Part>,
 }
 
+/// Takes the entries for one batch from `walk`.
 pub(super) fn next_entries(walk: &mut impl Iterator<Item = Entry>) -> Vec<Entry> {
     let (mut entries, mut folders, mut last) = (Vec::new(), 0, std::ptr::null());
     while entries.len() < MAX_ENTRIES
@@ -71,8 +79,8 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
         write_headers(&data.source.member, &mut bytes)?;
         let (source, reading) = data.read_all(&mut bytes)?;
         if let Reading::Sound | Reading::Grew = reading {
-            parts.extend(source.remarks(&reading).map(|it| Part::Remark(entry.path.clone(), it)));
-            parts.push(Part::Ready(start..bytes.len(), entry.path, is_content));
+            parts.extend(reading.remarks(source).map(|it| Part::Remark(entry.path.clone(), it)));
+            parts.push(Part::Ready { range: start..bytes.len(), path: entry.path, is_content });
             continue;
         }
         bytes.truncate(start);

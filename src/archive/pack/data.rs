@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use twox_hash::XxHash3_64;
 
+use super::log::Remark;
 use super::source::Source;
 use crate::archive::tar::padded;
 use crate::error::Error;
@@ -15,7 +16,7 @@ use crate::io::Storage;
 use crate::sys::{self, Metadata};
 
 const CHECKSUM_STEP: u64 = 256 << 10;
-/// How often a survey goes on to what has been added meanwhile. Each time there is less of that.
+/// How often the first checksum of a growing file goes on to what has been added meanwhile.
 const MAX_CATCH_UPS: usize = 3;
 
 /// How one reading of a file went.
@@ -31,12 +32,24 @@ pub(super) enum Reading {
     Failed(io::Error),
 }
 
+impl Reading {
+    /// What there is to say about `source` once this reading has been kept.
+    pub fn remarks(&self, source: Source) -> impl Iterator<Item = Remark> + use<> {
+        let of_data = match self {
+            Self::Grew => Some(Remark::Grew),
+            Self::Changed | Self::Shrank(_) => Some(Remark::KeptChanging),
+            Self::Sound | Self::Failed(_) => None,
+        };
+        source.xattrs_error.map(Remark::LacksXattrs).into_iter().chain(of_data)
+    }
+}
+
 /// Gives just as many bytes as the header has promised, whatever happens to the file.
 pub(super) struct Data {
     pub source: Source,
-    /// The next one is last.
+    /// The ranges that are still to be read, with the next one last.
     extents: Vec<Range<u64>>,
-    /// With the padding.
+    /// How many bytes are still to come, with tar's padding.
     pub left: u64,
     checksum: XxHash3_64,
     /// The checksum from before the reading, of a file that seems to be in use.
@@ -47,7 +60,7 @@ pub(super) struct Data {
 impl Data {
     /// Write the header after this, since it may find that the file has grown.
     pub fn new(mut source: Source) -> Self {
-        let expected = seems_in_use(&source).then(|| survey(&mut source));
+        let expected = seems_in_use(&source).then(|| checksum_ahead(&mut source));
         let mut extents = source.member.stored_extents();
         extents.reverse();
         let (left, checksum) = (padded(source.member.stored_len()), XxHash3_64::new());
@@ -122,7 +135,7 @@ impl Data {
     }
 }
 
-/// Such a file is likely to change, and may do so with no trace in its times: within one tick of
+/// A file that is in use is likely to change, and may do so with no trace in its times: within one tick of
 /// the clock, or through a mapping.
 fn seems_in_use(source: &Source) -> bool {
     source.file.as_ref().is_some_and(|(file, metadata)| {
@@ -134,7 +147,7 @@ fn seems_in_use(source: &Source) -> bool {
 
 /// The checksum of the whole file, to the length that it has at the end of this pass. If the next
 /// pass agrees, the file had just that length and that data in between.
-fn survey(source: &mut Source) -> io::Result<u64> {
+fn checksum_ahead(source: &mut Source) -> io::Result<u64> {
     let mut checksum = XxHash3_64::new();
     add_to_checksum(source, 0, &mut checksum)?;
     for _ in 0..MAX_CATCH_UPS {

@@ -3,13 +3,23 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::archive::member::{ancestors, parts, shown};
 use crate::report::failure::Failure;
 use crate::report::names::show;
+use crate::select::exclude::Glob;
 use crate::sys::{self, FileKind, Folder, Metadata, Status};
+
+/// What to pack.
+#[derive(Clone)]
+pub(crate) struct Trees {
+    pub roots: Arc<[Root]>,
+    pub excludes: Vec<Glob>,
+    pub stays_on_one_system: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct Root {
@@ -19,7 +29,8 @@ pub(crate) struct Root {
 }
 
 impl Root {
-    /// As in tar, the path less its root, and less all up to its last `..`.
+    /// Its name in the archive. As in tar, that is the path without a leading `/`, and without
+    /// everything up to its last `..`.
     pub fn name(&self) -> Vec<u8> {
         let mut names = Vec::new();
         for component in self.path.components() {

@@ -4,41 +4,21 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use super::data::Reading;
+use super::log::Remark;
+use super::own_files::OwnFiles;
 use super::walk::{Entry, Place};
 use crate::archive::groups;
 use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr, split};
 use crate::archive::tar::{BLOCK, MAX_EXTENTS, MAX_XATTRS_WEIGHT, padded};
-use crate::fs::identity::FileMap;
-use crate::sys::{self, FileId, FileKind, Metadata, Status};
+use crate::sys::{self, FileKind, Metadata, Status};
 
-/// For a larger file, its system calls count for little beside its data.
+/// The largest file that is read ahead. For a larger one, the system calls that open it count for
+/// little beside its data.
 const MAX_SMALL_LEN: u64 = 256 << 10;
 
 type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
-/// What there is to say about a file.
-pub(super) enum Remark {
-    /// It is not in the archive.
-    Unreadable(io::Error),
-    LacksXattrs(io::Error),
-    Grew,
-    /// A second reading follows the first, which is in the archive already.
-    PackedTwice,
-    KeptChanging,
-    Vanished,
-    Socket,
-    OwnOutput,
-}
-
-/// What the archive must not hold.
-#[derive(Default)]
-pub(crate) struct OwnFiles {
-    pub written: Vec<FileId>,
-    /// These count only under their own names, and not as hard links with others.
-    pub replaced: FileMap<()>,
-}
-
+/// A path that has been opened, and the member that it becomes.
 pub(super) struct Source {
     pub member: Member,
     pub status: Status,
@@ -63,8 +43,7 @@ impl Source {
             }
             _ => Remark::Unreadable(error),
         })?;
-        let is_own = source.status.id.as_ref().is_some_and(|id| own_files.written.contains(id))
-            || own_files.replaced.get_by_name(&entry.path).is_some();
+        let is_own = own_files.contains(&entry.path, source.status.id.as_ref());
         match source.status.kind {
             FileKind::Socket => Err(Remark::Socket),
             _ if is_own => Err(Remark::OwnOutput),
@@ -136,7 +115,7 @@ impl Source {
         self.member.len = if self.file.is_some() { len } else { 0 };
     }
 
-    /// Looks at the open file anew.
+    /// Reads the open file's metadata again, and describes the member from that.
     pub fn renew(&mut self) -> io::Result<()> {
         self.xattrs_error = None;
         let Some((file, metadata)) = &mut self.file else { return Ok(()) };
@@ -176,16 +155,6 @@ impl Source {
         let extents = extents_of(file, self.member.len).ok()?;
         let stored_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
         (stored_len < self.member.len).then_some(extents)
-    }
-
-    /// What there is to say once this reading has been kept.
-    pub fn remarks(self, reading: &Reading) -> impl Iterator<Item = Remark> + use<> {
-        let of_data = match reading {
-            Reading::Grew => Some(Remark::Grew),
-            Reading::Changed | Reading::Shrank(_) => Some(Remark::KeptChanging),
-            Reading::Sound | Reading::Failed(_) => None,
-        };
-        self.xattrs_error.map(Remark::LacksXattrs).into_iter().chain(of_data)
     }
 }
 

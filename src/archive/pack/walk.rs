@@ -6,11 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Trees;
-use super::roots::Root;
+use super::roots::{Root, Trees};
 use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
+use crate::archive::open_files;
 use crate::select::exclude::Excludes;
-use crate::sys::{self, Entries, FileKind, Folder};
+use crate::sys::{Entries, FileKind, Folder};
 
 /// A folder whose names take more than this is sorted in runs.
 const MAX_RUN_WEIGHT: usize = 4 << 20;
@@ -18,9 +18,9 @@ const MAX_RUN_WEIGHT: usize = 4 << 20;
 /// Something to pack, which has not been looked at yet.
 pub(super) struct Entry {
     pub place: Place,
-    /// For messages.
+    /// The path that messages show.
     pub path: PathBuf,
-    /// In the archive.
+    /// Its name in the archive.
     pub name: Vec<u8>,
     /// Whether it is one of the roots, and was not just found in one.
     pub is_named: bool,
@@ -44,15 +44,16 @@ pub(super) enum Place {
     Unreadable(io::Error),
 }
 
+/// A folder that the walk is in.
 struct Level {
     folder: Arc<Folder>,
     path: PathBuf,
     name: Vec<u8>,
     /// Its file system, if the walk must stay on that.
     system: Option<u64>,
-    /// Until it has ended.
+    /// `None` once the whole folder has been listed.
     listing: Option<Entries>,
-    /// The next one is last.
+    /// The names that have been listed and sorted, with the next one last.
     run: Vec<(OsString, Option<FileKind>)>,
 }
 
@@ -82,13 +83,13 @@ pub(super) struct Walk {
     levels: Vec<Level>,
     /// The names of the roots, each with whether it has been packed. One may lie in another.
     packed_roots: HashMap<Vec<u8>, bool>,
-    /// What has kept the last folder from being entered.
+    /// The error that has kept the walk out of the last folder. It follows that folder as an entry.
     obstacle: Option<Entry>,
 }
 
 impl Walk {
     pub fn new(trees: &Trees) -> Self {
-        sys::allow_open_files(2 * MAX_DEPTH as u64 + 256);
+        open_files::raise_limit();
         Self {
             trees: trees.clone(),
             next_root: 0,
@@ -98,7 +99,7 @@ impl Walk {
         }
     }
 
-    /// Says no to a root that comes a second time, in the walk of another or by itself.
+    /// Returns `false` for a root that comes a second time, in the walk of another or by itself.
     fn is_new(&mut self, name: &[u8]) -> bool {
         !self.packed_roots.get_mut(name).is_some_and(|is_packed| std::mem::replace(is_packed, true))
     }
@@ -111,8 +112,8 @@ impl Walk {
         };
         match current.status(real.as_os_str()) {
             Ok(status) => {
-                let found = (real.into(), Some(status.kind));
-                Entry { is_named: true, ..self.visit(current, found, root.path, name) }
+                let entry = self.visit(current, real.into(), Some(status.kind), root.path, name);
+                Entry { is_named: true, ..entry }
             }
             Err(error) => Entry::new(Place::Unreadable(error), root.path, name),
         }
@@ -121,7 +122,8 @@ impl Walk {
     fn visit(
         &mut self,
         folder: Arc<Folder>,
-        (own_name, kind): (OsString, Option<FileKind>),
+        own_name: OsString,
+        kind: Option<FileKind>,
         path: PathBuf,
         name: Vec<u8>,
     ) -> Entry {
@@ -191,7 +193,7 @@ impl Iterator for Walk {
             if !Excludes(&self.trees.excludes).cover(&self.levels[0].path, &path, is_folder)
                 && self.is_new(&name)
             {
-                return Some(self.visit(folder, (own_name, kind), path, name));
+                return Some(self.visit(folder, own_name, kind, path, name));
             }
         }
         loop {

@@ -6,7 +6,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::BLOCK;
+use super::block::BLOCK;
 
 const START: &[u8] = b"52 comment=aegisx ";
 const LEN: usize = 52;

@@ -3,7 +3,7 @@
 
 use super::pax;
 use crate::archive::groups::MAX_NAME_LEN;
-use crate::archive::member::{Fate, Member};
+use crate::archive::member::{Member, ReadFault};
 
 pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
     let mut push = |note: &[u8]| pax::push(records, "comment", [b"aegisx ", note].concat());
@@ -15,10 +15,10 @@ pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
     }
     match member.previous {
         None => {}
-        Some(Fate::Replaced) => push(b"previous=replaced"),
-        Some(Fate::Changed) => push(b"previous=changed"),
-        Some(Fate::Cut(len)) => push(format!("previous=cut:{len}").as_bytes()),
-        Some(Fate::Lost) => push(b"previous=lost"),
+        Some(ReadFault::Replaced) => push(b"previous=replaced"),
+        Some(ReadFault::Changed) => push(b"previous=changed"),
+        Some(ReadFault::Cut(len)) => push(format!("previous=cut:{len}").as_bytes()),
+        Some(ReadFault::Lost) => push(b"previous=lost"),
     }
 }
 
@@ -26,7 +26,7 @@ pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
 pub(super) struct Notes {
     pub group_name: Option<Vec<u8>>,
     pub kept_changing: bool,
-    pub previous: Option<Fate>,
+    pub previous: Option<ReadFault>,
 }
 
 impl Notes {
@@ -34,12 +34,12 @@ impl Notes {
     pub fn take(&mut self, comment: &[u8]) {
         match comment.strip_prefix(b"aegisx ").unwrap_or_default() {
             b"changed" => self.kept_changing = true,
-            b"previous=replaced" => self.previous = Some(Fate::Replaced),
-            b"previous=changed" => self.previous = Some(Fate::Changed),
-            b"previous=lost" => self.previous = Some(Fate::Lost),
+            b"previous=replaced" => self.previous = Some(ReadFault::Replaced),
+            b"previous=changed" => self.previous = Some(ReadFault::Changed),
+            b"previous=lost" => self.previous = Some(ReadFault::Lost),
             note => {
                 if let Some(len) = note.strip_prefix(b"previous=cut:") {
-                    self.previous = Some(pax::number(len).map_or(Fate::Lost, Fate::Cut));
+                    self.previous = Some(pax::number(len).map_or(ReadFault::Lost, ReadFault::Cut));
                 } else if let Some(name) = note.strip_prefix(b"group=") {
                     self.group_name = group_name(name);
                 }

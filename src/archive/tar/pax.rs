@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::malformed;
+use super::errors::malformed;
 use crate::report::failure::Failure;
 use crate::sys::Time;
 

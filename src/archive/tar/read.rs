@@ -5,16 +5,14 @@ use std::io;
 use anyhow::{Context, Result, anyhow};
 use tar::{GnuExtSparseHeader, GnuSparseHeader, Header};
 
-use super::checksum_holds;
-use super::is_zeros;
-use super::malformed;
+use super::block::{BLOCK, MAX_PAX_LEN, checksum_holds, is_zeros, padded};
+use super::errors::{malformed, not_a_tar, over_limit};
+use super::mark::Marker;
 use super::notes::{Notes, group_name};
-use super::over_limit;
 use super::pax;
 use super::sparse::{Map, bad_map};
-use super::{BLOCK, MAX_PAX_LEN, Marker};
 use crate::archive::acl::Acl;
-use crate::archive::member::{ACL, Attributes, Fate, Kind, MAX_NAME_LEN, Member, shown};
+use crate::archive::member::{ACL, Attributes, Kind, MAX_NAME_LEN, Member, ReadFault, shown};
 use crate::archive::plaintext::Bytes;
 use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
@@ -22,17 +20,18 @@ use crate::sys::{Owner, Time};
 
 /// No offset or length gets near where sums overflow.
 const MAX_LEN: u64 = 1 << 62;
-/// In memory, each takes several times the shortest record.
+/// An extended attribute takes several times as much memory as its shortest pax record.
 const MAX_XATTRS: usize = 1 << 14;
 
+/// The members of a tar, one after the other.
 pub(crate) struct Members<'a> {
     bytes: Box<dyn Bytes + 'a>,
-    /// Of the next header.
+    /// The offset of the next header.
     position: u64,
-    /// Of the current member's data that has not been read.
+    /// The offset of the first unread byte of the current member's data.
     data: u64,
     global: Numbers,
-    /// Unknown until a member has been read. Only `pack` writes one.
+    /// The archive's marker, which is unknown until a member has been read. Only `pack` writes one.
     marker: Option<Option<Marker>>,
     last_name: Option<Vec<u8>>,
     /// What [`Self::conclude`] has found after the current member.
@@ -57,12 +56,12 @@ struct Extended {
     stored_len: Option<u64>,
     xattrs: Vec<(Vec<u8>, Vec<u8>)>,
     has_text_acl: bool,
-    /// The one of those that says who has access.
+    /// The access ACL, if tar gave one as text.
     text_acl: Option<Acl>,
     group_name: Option<Vec<u8>>,
     notes: Notes,
     sparse_name: Option<Vec<u8>>,
-    /// With holes.
+    /// The length of a sparse file, holes included.
     len: Option<u64>,
     map: Map,
     map_starts_data: bool,
@@ -125,7 +124,7 @@ impl<'a> Members<'a> {
         loop {
             let error = match self.ahead.take().unwrap_or_else(|| self.member()) {
                 // Such an entry only carries its note.
-                Ok(Some(member)) if member.previous.is_some_and(|it| it != Fate::Replaced) => {
+                Ok(Some(member)) if member.previous.is_some_and(|it| it != ReadFault::Replaced) => {
                     continue;
                 }
                 Ok(Some(member)) => {
@@ -157,23 +156,23 @@ impl<'a> Members<'a> {
 
     /// Reads the next header, which tells whether anything went wrong while the current member was
     /// packed, and corrects `member`. Its data cannot be read after this.
-    pub fn conclude(&mut self, member: &mut Member) -> Option<Fate> {
+    pub fn conclude(&mut self, member: &mut Member) -> Option<ReadFault> {
         if member.kind != Kind::File {
             return None;
         }
         let next = self.ahead.take().unwrap_or_else(|| self.member());
-        let fate = self.ahead.insert(next).as_ref().ok()?.as_ref()?.previous?;
-        match fate {
-            Fate::Changed => member.kept_changing = true,
-            Fate::Cut(len) => member.cut(len),
-            Fate::Replaced | Fate::Lost => {}
+        let fault = self.ahead.insert(next).as_ref().ok()?.as_ref()?.previous?;
+        match fault {
+            ReadFault::Changed => member.kept_changing = true,
+            ReadFault::Cut(len) => member.cut(len),
+            ReadFault::Replaced | ReadFault::Lost => {}
         }
-        Some(fate)
+        Some(fault)
     }
 
     /// Whether [`Self::conclude`] has found that the next member replaces the current one.
     pub fn is_second_reading_next(&self) -> bool {
-        matches!(&self.ahead, Some(Ok(Some(next))) if next.previous == Some(Fate::Replaced))
+        matches!(&self.ahead, Some(Ok(Some(next))) if next.previous == Some(ReadFault::Replaced))
     }
 
     /// Whether there may be more to read after [`Self::read`] has failed.
@@ -181,7 +180,7 @@ impl<'a> Members<'a> {
         self.bytes.past_damage().is_some()
     }
 
-    /// Tells the members apart, and puts them in order.
+    /// An offset that identifies the current member, and grows from each member to the next.
     pub fn position(&self) -> u64 {
         self.position
     }
@@ -199,9 +198,9 @@ impl<'a> Members<'a> {
     fn take(&mut self, len: usize) -> Result<&[u8]> {
         self.scratch.clear();
         if !self.bytes.append_to(&mut self.scratch, self.position, len)? {
-            return Err(if self.position == 0 { super::not_a_tar() } else { cut_short() }.into());
+            return Err(if self.position == 0 { not_a_tar() } else { cut_short() }.into());
         }
-        self.position += super::padded(len as u64);
+        self.position += padded(len as u64);
         Ok(&self.scratch)
     }
 
@@ -214,7 +213,7 @@ impl<'a> Members<'a> {
             match header.as_bytes() {
                 block if is_zeros(block) && !is_extended => return Ok(None),
                 block if checksum_holds(block) => {}
-                _ if offset == 0 => return Err(super::not_a_tar().into()),
+                _ if offset == 0 => return Err(not_a_tar().into()),
                 _ => return Err(malformed(&format!("no header at offset {offset}")).into()),
             }
             let flag = header.as_old().linkflag[0];
@@ -326,11 +325,11 @@ impl<'a> Members<'a> {
                 member.extents = Some(extended.map.finish(member.len, data_len)?);
             }
         }
-        (self.data, self.position) = (self.position, super::padded(end));
+        (self.data, self.position) = (self.position, padded(end));
         Ok(member)
     }
 
-    /// The form that has the map in the header, and in blocks that follow it.
+    /// Reads GNU's old form of a sparse map, which is in the header and in blocks that follow it.
     fn read_old_map(&mut self, header: &Header, extended: &mut Extended) -> Result<()> {
         let gnu = header.as_gnu().ok_or_else(bad_map)?;
         extended.len = Some(field(&gnu.realsize, gnu.real_size())?);
@@ -369,7 +368,7 @@ impl<'a> Members<'a> {
     /// After damage, moves to the next member that proves to be one, and says whether there is any.
     fn find_marked_member(&mut self) -> Result<bool> {
         let past_damage = self.bytes.past_damage().filter(|_| self.marker != Some(None));
-        let Some(mut offset) = past_damage.map(super::padded) else { return Ok(false) };
+        let Some(mut offset) = past_damage.map(padded) else { return Ok(false) };
         loop {
             self.position = offset + BLOCK as u64;
             let found = self.take(BLOCK).map(|records| Marker::of(records, offset));
@@ -377,7 +376,7 @@ impl<'a> Members<'a> {
                 Ok(Some(found)) if self.marker.is_none_or(|own| own == Some(found)) => break,
                 Ok(_) => offset + BLOCK as u64,
                 Err(error) => match self.bytes.past_damage() {
-                    Some(next) => super::padded(next),
+                    Some(next) => padded(next),
                     None if crate::report::failure::is_damage(&error) => return Ok(false),
                     None => return Err(error).context("unreadable after its damage"),
                 },

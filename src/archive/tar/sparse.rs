@@ -3,8 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use super::malformed;
-use super::over_limit;
+use super::errors::{malformed, over_limit};
 use super::pax;
 use crate::report::failure::Failure;
 

@@ -6,8 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
+use super::block::{checksum, checksum_holds};
 use super::*;
-use crate::archive::member::{Attributes, Fate, Kind, Member};
+use crate::archive::member::{Attributes, Kind, Member, ReadFault};
 use crate::archive::plaintext::Bytes;
 use crate::io::Buffer;
 use crate::sys::{Owner, Time};
@@ -80,7 +81,7 @@ fn member() -> impl Strategy<Value = Member> {
         with_holes,
         bodiless.prop_map(|kind| (kind, 0, None)),
     ];
-    let previous = proptest::option::of(Just(Fate::Replaced));
+    let previous = proptest::option::of(Just(ReadFault::Replaced));
     (name(), attributes(), body, any::<bool>(), previous).prop_map(
         |(name, attributes, (kind, len, extents), kept_changing, previous)| Member {
             name,

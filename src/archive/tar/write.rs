@@ -2,13 +2,8 @@
 
 use tar::{EntryType, Header};
 
-use super::BLOCK;
-use super::checksum;
-use super::mark;
-use super::notes;
-use super::padded;
-use super::pax;
-use super::sparse;
+use super::block::{BLOCK, checksum, padded};
+use super::{mark, notes, pax, sparse};
 use crate::archive::member::{Kind, Member, split};
 use crate::error::Result;
 use crate::io::Buffer;
@@ -18,7 +13,7 @@ pub(crate) const END: [u8; 2 * BLOCK] = [0; 2 * BLOCK];
 const MAX_ID: u64 = 0o777_7777;
 const MAX_NUMBER: u64 = 0o777_7777_7777;
 
-/// The result lacks only its [stamp](super::Marker::stamp).
+/// Appends the headers of `member` to `output`. They still need their [stamp](super::Marker::stamp).
 pub(crate) fn write_headers(member: &Member, output: &mut Buffer) -> Result<()> {
     let Member { name, kind, attributes, len, extents, .. } = member;
     let (mut header, mut records) = (Header::new_ustar(), mark::BLANK.to_vec());

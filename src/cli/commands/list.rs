@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::archive::{self, Opened};
-use crate::archive::member::{Fate, KEPT_CHANGING, Kind, Member, WAS_UNREADABLE, normalized};
+use crate::archive::member::{KEPT_CHANGING, Kind, Member, ReadFault, WAS_UNREADABLE, normalized};
 use crate::cli::args::List;
 use crate::cli::terminal::console::json_line;
 use crate::report::Reporter;
@@ -28,8 +28,8 @@ pub(super) fn run(List { json, archive }: List, reporter: &Reporter) -> Result<(
             match members.next(|gap| reporter.error(&gap.context(name.to_owned()))) {
                 Ok(Some(mut member)) if wanted.takes(&normalized(&member.name)) => {
                     match members.conclude(&mut member) {
-                        Some(Fate::Replaced) => {}
-                        Some(Fate::Lost) => reporter
+                        Some(ReadFault::Replaced) => {}
+                        Some(ReadFault::Lost) => reporter
                             .error(&anyhow!(WAS_UNREADABLE).context(show_bytes(&member.name))),
                         _ => text += &line(&member),
                     }

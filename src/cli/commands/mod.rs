@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod archive;
+mod bench;
 mod decrypt;
 mod encrypt;
 pub(crate) mod inspect;
@@ -16,9 +17,9 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::args::{Cli, Command, Decrypt, Destination, Filter, Sealing};
+use crate::rekey;
 use crate::report::Reporter;
 use crate::stored::parity;
-use crate::{bench, rekey};
 
 pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
     match command {

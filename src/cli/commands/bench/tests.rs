@@ -4,13 +4,12 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use super::disk::DiskRates;
-use super::findings::Findings;
 use super::json::json;
-use super::kdf::Trial;
-use super::measure::{Case, FAMILIES, Limit, Measured, Measurements, Rate};
-use super::nearest_to_a_segment;
 use super::text::text;
+use crate::bench::disk::DiskRates;
+use crate::bench::findings::Findings;
+use crate::bench::kdf::Trial;
+use crate::bench::measure::{Case, FAMILIES, Limit, Measured, Measurements, Rate};
 use crate::cipher::{Backend, Cipher};
 use crate::format::Argon2Cost;
 
@@ -32,6 +31,7 @@ fn findings(rates: [f64; 6], spread: f64, waiting: f64) -> Findings {
     }
     Findings {
         date: SystemTime::UNIX_EPOCH + Duration::from_secs(1_769_826_600),
+        cpu: "a CPU".into(),
         measurements: Measurements { results, limits, memcpy: Rate::default(), waiting },
         backends: vec![backend],
         ciphers: Cipher::all().collect(),
@@ -134,7 +134,14 @@ fn the_disk_is_held_against_the_default_cipher_on_all_threads() {
 }
 
 #[test]
-fn the_headline_is_the_size_nearest_to_a_segment() {
-    assert_eq!(nearest_to_a_segment([0, 4096, 256 << 10, usize::MAX]), Some(256 << 10));
-    assert_eq!(nearest_to_a_segment([64 << 10, 100_000]), Some(64 << 10));
+fn a_cost_that_was_found_is_given_as_flags_with_its_caveat() {
+    for (memory_kib, passes, words) in [
+        (16 << 10, 3, "16M --kdf-passes 3 --kdf-lanes 4 That is weaker than the default."),
+        (1 << 20, 16, "1024M --kdf-passes 16 --kdf-lanes 4 That is the most that opens"),
+    ] {
+        let time = Duration::from_secs(1);
+        let trial = Trial { cost: Argon2Cost { memory_kib, passes, lanes: 4 }, time };
+        let findings = Findings { kdf_target: Some((time, trial)), ..findings(RATES, 0.0, 0.0) };
+        assert_says(&findings, &[&format!("--kdf-memory {words}")]);
+    }
 }

@@ -2,10 +2,10 @@
 
 use console::style;
 
-use super::cpu;
-use super::family_name;
-use super::findings::{Bottleneck, Findings, short_name};
-use super::measure::{Case, FAMILIES, Measured, Rate};
+use super::words::{cipher_flags, family_name, kdf_flags, short_name};
+use crate::bench::findings::{Bottleneck, Findings};
+use crate::bench::kdf::Caveat;
+use crate::bench::measure::{Case, FAMILIES, Measured, Rate};
 use crate::cipher::{Backend, Cipher, Family};
 use crate::cli::commands::inspect::describe_cost;
 use crate::report::names::{count, show, size};
@@ -37,7 +37,7 @@ fn machine(findings: &Findings) -> Vec<String> {
     };
     let limits: Vec<_> = FAMILIES.into_iter().filter_map(limit).collect();
     let mut lines = vec![
-        format!("CPU        {}", cpu()),
+        format!("CPU        {}", findings.cpu),
         format!(
             "Features   {}",
             if features.is_empty() { "none that help".into() } else { features.join(" ") }
@@ -175,8 +175,11 @@ fn passphrase(findings: &Findings) -> Vec<String> {
     let mut lines = vec![format!("A passphrase takes {seconds:.2} s ({}).", describe_cost(cost))];
     if let Some((target, found)) = findings.kdf_target {
         let seconds = found.time.as_secs_f64();
-        lines.push(format!("Nearest to {target:?}, at {seconds:.2} s: {}", found.flags()));
-        lines.extend(found.caveat().map(String::from));
+        lines.push(format!("Nearest to {target:?}, at {seconds:.2} s: {}", kdf_flags(found.cost)));
+        lines.extend(found.caveat().map(|caveat| match caveat {
+            Caveat::WeakerThanDefault => "That is weaker than the default.".into(),
+            Caveat::AtKdfLimit => "That is the most that opens without --kdf-limit.".into(),
+        }));
         if findings.is_busy() {
             lines.push("On an idle machine those flags take less time, so measure again.".into());
         }
@@ -186,7 +189,7 @@ fn passphrase(findings: &Findings) -> Vec<String> {
 
 fn advice(findings: &Findings) -> Vec<String> {
     let line = |title: &str, cases: &[Case]| {
-        let flags: Vec<_> = cases.iter().map(|&case| findings.flags(case)).collect();
+        let flags: Vec<_> = cases.iter().map(|&case| cipher_flags(findings, case)).collect();
         Some(match flags.split_first()? {
             (best, []) => format!("{title}: {best}"),
             (best, tied) => format!("{title}: {best}  (within noise of {})", tied.join(", ")),

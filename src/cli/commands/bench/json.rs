@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::cpu;
-use super::family_name;
-use super::findings::{Bottleneck, Findings};
-use super::measure::{Limit, Measured};
+use super::words::{cipher_flags, family_name, kdf_flags};
+use crate::bench::findings::{Bottleneck, Findings};
+use crate::bench::measure::{Limit, Measured};
 use crate::cipher::Backend;
 
 pub(super) fn json(findings: &Findings) -> Value {
@@ -15,12 +14,12 @@ pub(super) fn json(findings: &Findings) -> Value {
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "date": humantime::format_rfc3339_seconds(findings.date).to_string(),
-        "cpu": cpu(),
+        "cpu": findings.cpu,
         "features": Backend::cpu_features(),
         "busy": findings.is_busy(),
         "waiting": fraction(measurements.waiting),
         // Scripts paste this, so it holds flags even when there is no advice to give.
-        "recommended": findings.flags(measured.unwrap_or(findings.default_case())),
+        "recommended": cipher_flags(findings, measured.unwrap_or(findings.default_case())),
         "recommended_by": if measured.is_some() { "measurement" } else { "default" },
         "memcpy_mib_per_s": figure(measurements.memcpy.mib_per_s),
         "argon2_seconds": figure(findings.argon2.time.as_secs_f64()),
@@ -80,7 +79,7 @@ fn kdf(findings: &Findings) -> Option<Value> {
     Some(json!({
         "target_seconds": target.as_secs_f64(),
         "seconds": figure(found.time.as_secs_f64()),
-        "flags": found.flags(),
+        "flags": kdf_flags(found.cost),
         "memory_kib": found.cost.memory_kib,
         "passes": found.cost.passes,
         "lanes": found.cost.lanes,

@@ -1,0 +1,297 @@
+//! Makes a tar of trees as it is read. Workers read small files ahead, in batches, and large files
+//! go straight into the cipher's buffers.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::batch::{self, Batch, Part};
+use super::data::{Data, Reading};
+use super::links::HardLinks;
+use super::log::{Log, Remark, Totals};
+use super::own_files::OwnFiles;
+use super::roots::Trees;
+use super::source::Source;
+use super::walk::{Entry, Place, Walk};
+use crate::archive::member::{Kind, Member, ReadFault, split};
+use crate::archive::open_files;
+use crate::archive::tar::{END, Marker, padded, write_headers};
+use crate::error::Result;
+use crate::io::Buffer;
+use crate::report::Reporter;
+use crate::work::OrderedQueue;
+use crate::zstd::Content;
+
+/// Data this long gets zstd frames of its own, so that passing over it decompresses none of it.
+const OWN_FRAMES_FROM: u64 = 1 << 20;
+/// A file that was padded with filler is followed by a symlink to this text, which other tars then
+/// put in its place.
+const NOT_PACKED_WHOLE: &[u8] = b"aegisx: this file could not be packed whole";
+
+pub(crate) struct Packer {
+    walk: Walk,
+    own_files: Arc<OwnFiles>,
+    /// The batches that are being read ahead.
+    queue: OrderedQueue<Result<Batch>>,
+    /// The batch whose members are being written.
+    batch: Batch,
+    /// How many of the batch's bytes are its own. The headers of a late member follow them.
+    batch_len: usize,
+    /// The buffers of finished batches, to be used again.
+    free: Vec<Buffer>,
+    /// The next bytes of the tar are this range of the batch's bytes, and then `data`.
+    ready: Range<usize>,
+    /// The large file that is being read.
+    data: Option<(Data, Entry)>,
+    /// Whether that file gets zstd frames of its own.
+    has_own_frames: bool,
+    is_at_boundary: bool,
+    has_ended: bool,
+    links: HardLinks,
+    marker: Marker,
+    /// How many bytes of the tar have been read.
+    offset: u64,
+    progress: Box<dyn FnMut(u64) + Send>,
+    log: Log,
+}
+
+impl Packer {
+    pub fn new(
+        trees: &Trees,
+        own_files: OwnFiles,
+        threads: usize,
+        reporter: &Reporter,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            log: Log::new(reporter),
+            walk: Walk::new(trees),
+            own_files: own_files.into(),
+            queue: OrderedQueue::new(open_files::pool(threads)),
+            batch: Batch::default(),
+            free: Vec::new(),
+            ready: 0..0,
+            data: None,
+            batch_len: 0,
+            has_own_frames: false,
+            is_at_boundary: false,
+            has_ended: false,
+            links: HardLinks::default(),
+            marker: Marker::new()?,
+            offset: 0,
+            progress: Box::new(reporter.progress()),
+        })
+    }
+
+    /// Call it once the archive has been read to its end.
+    pub fn finish(self) -> Totals {
+        self.log.totals
+    }
+
+    /// Makes the next bytes ready, and says whether there may be any.
+    fn advance(&mut self) -> Result<bool> {
+        self.batch.bytes.truncate(self.batch_len);
+        match self.batch.parts.next() {
+            Some(Part::Ready { range, path, is_content }) => {
+                self.start_member(range);
+                self.log.packed(&path, is_content);
+            }
+            Some(Part::Later(entry)) => self.start_late_member(entry, false)?,
+            Some(Part::Again(entry)) => self.start_late_member(entry, true)?,
+            Some(Part::Remark(path, remark)) => self.log.remark(&path, remark),
+            None if self.next_batch()? => {}
+            None if self.has_ended => return Ok(false),
+            None => {
+                self.batch.bytes.append(&END)?;
+                (self.ready, self.has_ended) = (self.batch_len..self.batch.bytes.len(), true);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Keeps the workers supplied, and moves on to the next batch. Says whether there is one.
+    fn next_batch(&mut self) -> Result<bool> {
+        while !self.queue.is_full() {
+            let entries = batch::next_entries(&mut self.walk);
+            if entries.is_empty() {
+                break;
+            }
+            let (own_files, bytes) =
+                (Arc::clone(&self.own_files), self.free.pop().unwrap_or_default());
+            self.queue.push(move || batch::read(entries, &own_files, bytes));
+        }
+        let Some(batch) = self.queue.pop() else { return Ok(false) };
+        self.free.push(std::mem::replace(&mut self.batch, batch?).bytes);
+        self.batch_len = self.batch.bytes.len();
+        Ok(true)
+    }
+
+    fn start_member(&mut self, range: Range<usize>) {
+        self.marker.stamp(&mut self.batch.bytes[range.clone()], self.offset);
+        self.ready = range;
+    }
+}
+
+/// Late members are not read ahead, but in their turn: large files, files with holes or with other
+/// names, and files that have changed while they were read ahead.
+///
+/// A file that changes is read once more. A small file's first reading is simply dropped. That of a
+/// large file has been written by then, so the next header says what to make of it.
+impl Packer {
+    fn start_late_member(&mut self, entry: Entry, is_second_reading: bool) -> Result<()> {
+        let mut source = match Source::open(&entry, &self.own_files) {
+            Ok(source) => Source { is_second_reading, ..source },
+            Err(remark) => {
+                self.log.remark(&entry.path, remark);
+                return Ok(());
+            }
+        };
+        match self.links.earlier_name(&source) {
+            Some(name) => source.make_link_to(name),
+            None => source.find_holes(),
+        }
+        self.start_reading(entry, source)
+    }
+
+    fn start_reading(&mut self, entry: Entry, source: Source) -> Result<()> {
+        let data = Data::new(source);
+        if !data.source.is_small() {
+            self.start_headers(&data.source.member, &[])?;
+            self.has_own_frames = data.left >= OWN_FRAMES_FROM;
+            self.data = Some((data, entry));
+            return Ok(());
+        }
+        let mut bytes = Buffer::default();
+        let (mut source, reading) = data.read_all(&mut bytes)?;
+        match reading {
+            Reading::Failed(error) => return self.give_up(&entry, source, error),
+            Reading::Changed | Reading::Shrank(_) if !source.is_second_reading => {
+                return self.read_again(entry, source);
+            }
+            Reading::Changed => source.member.kept_changing = true,
+            Reading::Shrank(len) => source.member.cut(len),
+            Reading::Sound | Reading::Grew => {}
+        }
+        self.start_headers(&source.member, &bytes[..padded(source.member.stored_len()) as usize])?;
+        self.keep(&entry, source, &reading);
+        Ok(())
+    }
+
+    /// Judges the reading of a large file, once all the bytes that its header has promised are out.
+    fn finish_reading(&mut self, entry: Entry, data: Data) -> Result<()> {
+        let (mut source, reading) = data.finish();
+        source.member.previous = Some(ReadFault::Replaced);
+        match reading {
+            Reading::Failed(error) => return self.give_up(&entry, source, error),
+            Reading::Changed | Reading::Shrank(_) if !source.is_second_reading => {
+                self.log.remark(&entry.path, Remark::PackedTwice);
+                return self.read_again(entry, source);
+            }
+            Reading::Changed => self.start_headers(&self.changed_note(&entry, &source), &[])?,
+            Reading::Shrank(len) => {
+                self.start_headers(&filler_note(&source, ReadFault::Cut(len)), &[])?
+            }
+            Reading::Sound | Reading::Grew => {}
+        }
+        self.keep(&entry, source, &reading);
+        Ok(())
+    }
+
+    fn read_again(&mut self, entry: Entry, mut source: Source) -> Result<()> {
+        source.is_second_reading = true;
+        match source.renew() {
+            Ok(()) => self.start_reading(entry, source),
+            Err(error) => self.give_up(&entry, source, error),
+        }
+    }
+
+    fn give_up(&mut self, entry: &Entry, source: Source, error: std::io::Error) -> Result<()> {
+        let has_member_out = source.member.previous.is_some();
+        if has_member_out {
+            self.start_headers(&filler_note(&source, ReadFault::Lost), &[])?;
+        }
+        self.log.remark(&entry.path, Remark::Unreadable(error));
+        Ok(())
+    }
+
+    /// Records a reading that stays in the archive.
+    fn keep(&mut self, entry: &Entry, source: Source, reading: &Reading) {
+        if matches!(reading, Reading::Sound | Reading::Grew) {
+            self.links.remember(&source);
+        }
+        self.log.packed(&entry.path, source.is_content);
+        reading.remarks(source).for_each(|remark| self.log.remark(&entry.path, remark));
+    }
+
+    /// Makes the headers of `member` the next bytes of the tar, followed by `data`.
+    fn start_headers(&mut self, member: &Member, data: &[u8]) -> Result<()> {
+        self.batch.bytes.truncate(self.batch_len);
+        write_headers(member, &mut self.batch.bytes)?;
+        self.batch.bytes.append(data)?;
+        self.start_member(self.batch_len..self.batch.bytes.len());
+        Ok(())
+    }
+
+    /// An entry that changes nothing for other tars: the file's folder once more. Only a file that
+    /// was named by itself has none, and gets a hard link to itself, which not every tar likes.
+    fn changed_note(&self, entry: &Entry, source: &Source) -> Member {
+        let folder = match &entry.place {
+            Place::In { folder, .. } if !entry.is_named => {
+                let (place, name) = (Place::Folder(Arc::clone(folder)), split(&entry.name).0);
+                let (path, name) = (entry.path.with_file_name(""), name.to_vec());
+                Source::open(&Entry { place, path, name, is_named: false }, &self.own_files).ok()
+            }
+            _ => None,
+        };
+        let link = || bodiless(source, Kind::HardLink(entry.name.clone()));
+        Member { previous: Some(ReadFault::Changed), ..folder.map_or_else(link, |it| it.member) }
+    }
+}
+
+/// An entry that keeps other tars from leaving filler as the file.
+fn filler_note(source: &Source, fault: ReadFault) -> Member {
+    Member { previous: Some(fault), ..bodiless(source, Kind::Symlink(NOT_PACKED_WHOLE.to_vec())) }
+}
+
+fn bodiless(source: &Source, kind: Kind) -> Member {
+    let mut attributes = source.member.attributes.clone();
+    attributes.xattrs.clear();
+    Member::new(source.member.name.clone(), kind, attributes)
+}
+
+impl Read for Packer {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        self.is_at_boundary = false;
+        while filled < buffer.len() && !self.is_at_boundary {
+            let rest = &mut buffer[filled..];
+            let count = if !self.ready.is_empty() {
+                let count = (&self.batch.bytes[self.ready.clone()]).read(rest)?;
+                self.ready.start += count;
+                self.is_at_boundary = self.ready.is_empty() && self.has_own_frames;
+                count
+            } else if let Some((data, entry)) = self.data.take_if(|(data, _)| data.left == 0) {
+                self.has_own_frames = false;
+                self.finish_reading(entry, data)?;
+                0
+            } else if let Some((data, _)) = &mut self.data {
+                let count = data.read(rest);
+                self.is_at_boundary = data.left == 0 && self.has_own_frames;
+                count
+            } else if self.advance()? {
+                0
+            } else {
+                break;
+            };
+            filled += count;
+            self.offset += count as u64;
+        }
+        (self.progress)(self.offset);
+        Ok(filled)
+    }
+}
+
+impl Content for Packer {
+    fn is_at_boundary(&self) -> bool {
+        self.is_at_boundary
+    }
+}
