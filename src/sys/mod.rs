@@ -5,6 +5,7 @@ mod acl;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod attributes;
 mod base;
+pub(crate) mod limits;
 #[cfg(feature = "cli")]
 pub(crate) mod cleanup;
 #[cfg(all(feature = "cli", target_os = "linux"))]
