@@ -7,10 +7,11 @@ use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::sync::LazyLock;
 
 pub use self::keys::{key_text, plugin, ssh_key};
+use crate::details::{Completeness, Leftover, NewFile};
 use crate::file::fixtures::*;
 use crate::format::{self, Header};
 use crate::io::armor::{Armor, ArmorReader};
-use crate::{Completeness, EncryptedFile, KeyType, Leftover, NewFile, Passphrase, SecretKey};
+use crate::{EncryptedFile, KeyType, Passphrase, SecretKey};
 
 /// Takes numbers off the front of the fuzzer's input, and zeros once it runs out.
 struct Choices<'a>(&'a [u8]);
@@ -51,7 +52,7 @@ pub fn header(input: &[u8]) {
     let decryptor = KEYS.iter().fold(decryptor().kdf_limit(32 << 10), |all, key| all.key(key));
     let with_passphrase = decryptor.clone().passphrase(&Passphrase::new("x").unwrap());
     if let Ok(mut file) = EncryptedFile::recover(source(&flipped, true, 0))
-        && file.unlock(&with_passphrase).is_ok()
+        && let Ok(file) = file.unlocked(&with_passphrase)
     {
         assert!(file.header().fixed == fixed);
     }
@@ -63,7 +64,7 @@ pub fn header(input: &[u8]) {
             == header.split_mac().0
     );
     let opens = header.fixed == fixed && header.slots.contains(&slots[0]);
-    assert_eq!([decryptor, with_passphrase].map(|by| file.unlock(&by).is_ok()), [opens; 2]);
+    assert_eq!([decryptor, with_passphrase].map(|by| file.unlocked(&by).is_ok()), [opens; 2]);
 }
 
 struct Damaged {

@@ -5,7 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::Choices;
 use crate::file::fixtures::{file_of, new_file};
-use crate::keys::plugin::protocol::{Seed, Verdict};
+use crate::keys::Seed;
+use crate::keys::plugin::protocol::Verdict;
 use crate::keys::plugin::scripted::{Transcript, play};
 use crate::keys::plugin::stanza::Stanza;
 use crate::{Decryptor, Error, KeyType, Keyring, Passphrase, Recipient, SecretKey, SshKey};
@@ -29,11 +30,11 @@ pub fn key_text(input: &[u8]) {
 }
 
 fn check_key_file(text: &[u8]) {
-    let keys = SecretKey::parse_file(text).unwrap_or_default();
+    let keys = SecretKey::read_file(text).unwrap_or_default();
     for key in &keys {
         let (mut once, mut twice) = (Vec::new(), Vec::new());
         key.write_to(&mut once).unwrap();
-        SecretKey::parse_file(&once).unwrap()[0].write_to(&mut twice).unwrap();
+        SecretKey::read_file(&once[..]).unwrap()[0].write_to(&mut twice).unwrap();
         let is_pair = matches!(key.key_type(), KeyType::X25519 | KeyType::PostQuantum);
         assert!(once == twice && key.recipient().is_some() == is_pair);
     }
@@ -42,7 +43,7 @@ fn check_key_file(text: &[u8]) {
         Err(error) => assert!(keys.is_empty() && is_plain(&error.to_string())),
     }
     let owners = Recipient::read_owners(text, drop);
-    match Recipient::parse_file(text) {
+    match Recipient::read_file(text, drop) {
         Ok(recipients) => {
             for recipient in &recipients {
                 assert_eq!(recipient.to_string().parse::<Recipient>().unwrap(), *recipient);
@@ -55,7 +56,7 @@ fn check_key_file(text: &[u8]) {
             // A key that runs on from a word is never lost.
             if text.last().is_some_and(u8::is_ascii_alphanumeric) && text.is_ascii() {
                 let bob = "age1xkq8943ktzqdrth2x2ddlyfp8qu9rmfp528rka0fvhgd9ngkvf2qu2snyf";
-                let joined = Recipient::parse_file(&[text, bob.as_bytes()].concat());
+                let joined = Recipient::read_file(&[text, bob.as_bytes()].concat()[..], drop);
                 assert!(joined.ok().is_none_or(|all| all.contains(&bob.parse().unwrap())));
             }
         }
@@ -157,7 +158,7 @@ fn check_native_keys(shape: u8, text: &[u8]) {
     let mut file = new_file(false);
     file.slots[0].type_byte = 5;
     file.slots[0].params = [&[0], before, choices.0, after].concat();
-    let decryptor = Decryptor::new().key(&SecretKey::parse_file(key).unwrap()[0]);
+    let decryptor = Decryptor::new().key(&SecretKey::read_file(&key[..]).unwrap()[0]);
     assert!(matches!(decryptor.reader(&file_of(file, &[], false)[..]), Err(Error::WrongKey(_))));
 }
 

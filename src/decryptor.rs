@@ -9,8 +9,8 @@ use crate::format::Header;
 use crate::io::armor::Decoded;
 use crate::io::{Sink, Source, read_header};
 use crate::keys::{
-    Answers, Asked, Deferred, KeySource, Passphrase, PassphraseSource, PluginHost, SecretKey,
-    Unwrapped, Unwrappers,
+    Answers, DeferredKeys, KeySource, Passphrase, PassphraseCredential, PassphraseSource,
+    PluginHost, SecretKey, Unwrapped, Unwrappers,
 };
 use crate::machine::Machine;
 use crate::payload::{Extent, Payload, Reader, Run, Walk, running_total};
@@ -36,7 +36,7 @@ impl Decryptor {
 
     /// Adds a source of passphrases, which is asked only for a file that no key opens.
     pub fn passphrase_from(mut self, source: Arc<dyn PassphraseSource>) -> Self {
-        self.unwrappers.list.push(Arc::new(Asked::new(source)));
+        self.unwrappers.list.push(Arc::new(PassphraseCredential::new(source)));
         self
     }
 
@@ -48,8 +48,8 @@ impl Decryptor {
 
     /// Adds a source of keys, which is asked only for a file that no key at hand opens. Sources of
     /// keys and of passphrases are asked in the order in which they were added.
-    pub fn keys_from(mut self, source: Arc<dyn KeySource>) -> Self {
-        self.unwrappers.list.push(Arc::new(Deferred::new(source)));
+    pub(crate) fn keys_from(mut self, source: Arc<dyn KeySource>) -> Self {
+        self.unwrappers.list.push(Arc::new(DeferredKeys::new(source)));
         self
     }
 
@@ -75,13 +75,13 @@ impl Decryptor {
     }
 
     /// Sets the cipher backend. The default is the best one that works on this CPU.
-    pub fn backend(mut self, backend: Backend) -> Self {
+    pub(crate) fn backend(mut self, backend: Backend) -> Self {
         self.machine.backend = Some(backend);
         self
     }
 
     /// Has `observer` told `true` when Argon2id starts, and `false` when it ends.
-    pub fn on_kdf(mut self, observer: impl Fn(bool) + Send + Sync + 'static) -> Self {
+    pub(crate) fn on_kdf(mut self, observer: impl Fn(bool) + Send + Sync + 'static) -> Self {
         self.unwrappers.stretcher.observer = Some(Arc::new(observer));
         self
     }

@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::format::{Argon2Cost, Fixed, SegmentSize, Slot};
 use crate::io::Source;
 use crate::keys::{
-    self, Asked, FileKey, Passphrase, PassphraseSource, PluginHost, Recipient, SecretKey,
-    Stretcher, Wrappers,
+    self, FileKey, Passphrase, PassphraseCredential, PassphraseSource, PluginHost, Recipient,
+    SecretKey, Stretcher, Wrappers,
 };
 use crate::machine::Machine;
 use crate::payload::{NewFile, Writer};
@@ -57,7 +57,7 @@ impl Encryptor {
 
     /// Adds a passphrase that `source` is asked for when a slot is made.
     pub fn passphrase_from(mut self, source: Arc<dyn PassphraseSource>) -> Self {
-        self.wrappers.add(Asked::new(source));
+        self.wrappers.add(PassphraseCredential::new(source));
         self
     }
 
@@ -123,13 +123,13 @@ impl Encryptor {
     }
 
     /// Sets the cipher backend. The default is the best one that works on this CPU.
-    pub fn backend(mut self, backend: Backend) -> Self {
+    pub(crate) fn backend(mut self, backend: Backend) -> Self {
         self.machine.backend = Some(backend);
         self
     }
 
     /// Has `observer` told `true` when Argon2id starts, and `false` when it ends.
-    pub fn on_kdf(mut self, observer: impl Fn(bool) + Send + Sync + 'static) -> Self {
+    pub(crate) fn on_kdf(mut self, observer: impl Fn(bool) + Send + Sync + 'static) -> Self {
         self.stretcher.observer = Some(Arc::new(observer));
         self
     }
@@ -139,7 +139,7 @@ impl Encryptor {
     /// # Errors
     ///
     /// Those of [`Self::writer`].
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.segment_size.ok_or(Error::InvalidSettings(SegmentSize::RULE))?;
         self.wrappers.check(&[], &self.stretcher)
     }

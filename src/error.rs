@@ -1,10 +1,12 @@
 //! The library's one error type.
 
+mod other_tool;
 mod plugin;
 mod rejection;
 
 use std::io;
 
+pub use self::other_tool::OtherTool;
 pub use self::plugin::PluginFault;
 pub use self::rejection::Rejection;
 
@@ -47,6 +49,10 @@ pub enum Error {
     /// The input is something else. The text says what, if that is known.
     #[error("not an aegisx file{}", .0.map(|what| format!(": {what}")).unwrap_or_default())]
     NotAegisx(Option<&'static str>),
+
+    /// The input is not an aegisx file, because another tool has encrypted it.
+    #[error("not an aegisx file: {0}")]
+    EncryptedByOtherTool(OtherTool),
 
     /// The header is damaged or forged.
     #[error("damaged header: {0}")]
@@ -93,8 +99,7 @@ pub enum Error {
     #[error("trailing bytes follow the end of the encrypted data")]
     TrailingBytes,
 
-    /// The file is whole, but zeros follow it. [`Decryptor::decrypt`](crate::Decryptor::decrypt)
-    /// and [`Reader`](crate::Reader) report this as [`Self::TrailingBytes`].
+    /// The file is whole, but zeros follow it.
     #[error(
         "trailing bytes follow the end of the encrypted data: zeros, like the block padding that tar, dd or a tape adds"
     )]
@@ -104,7 +109,7 @@ pub enum Error {
     #[error("its two headers differ, so a rekey was interrupted and a removed slot may live on")]
     HeadersDiffer,
 
-    /// The parity file has another file's `fixed`.
+    /// The parity file was made for another file.
     #[error("the parity file belongs to another file, or to an earlier one of this name")]
     ForeignParity,
 
@@ -177,6 +182,7 @@ impl Error {
         matches!(
             self,
             Self::NotAegisx(_)
+                | Self::EncryptedByOtherTool(_)
                 | Self::DamagedHeader(_)
                 | Self::LostHeaders { .. }
                 | Self::DamagedSegment { .. }
@@ -192,23 +198,14 @@ impl Error {
         )
     }
 
-    /// Whether the disk could not read a sector, which recovery can read around.
-    pub fn is_bad_sector(&self) -> bool {
-        matches!(self, Self::Read(cause) if crate::sys::is_media_error(cause))
-    }
-
     /// Whether these are [invalid settings](Self::InvalidSettings) because post-quantum recipients
     /// would share a file with others.
-    pub fn is_mixed_recipients(&self) -> bool {
+    pub(crate) fn is_mixed_recipients(&self) -> bool {
         matches!(self, Self::InvalidSettings(MIXED_RECIPIENTS))
     }
 
-    /// For the functions that have always called any bytes after the end trailing.
-    pub(crate) fn with_one_kind_of_trailing(self) -> Self {
-        if matches!(self, Self::BlockPadding) { Self::TrailingBytes } else { self }
-    }
-
-    /// A read error, or the error of ours that an adapter had to pass off as one.
+    /// Converts the error of a read. If it only wraps one of ours, as those of a `Reader` do, this
+    /// gives that one back.
     pub(crate) fn reading(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(Self::Read)
     }

@@ -1,7 +1,14 @@
 //! Fast file encryption with AEGIS-128X and AEGIS-256X (RFC 10032), for backup tools.
 //!
 //! An [`Encryptor`] writes files and a [`Decryptor`] reads them, in the format of the `aegisx`
-//! command. Each offers an adapter that works on the calling thread, and a parallel path.
+//! command.
+//!
+//! | to | call |
+//! | --- | --- |
+//! | encrypt, on all cores | [`Encryptor::encrypt`] |
+//! | decrypt, on all cores | [`Decryptor::decrypt`] |
+//! | write a piece at a time | [`Encryptor::writer`] |
+//! | read a piece at a time, or seek | [`Decryptor::reader`] |
 //!
 //! ```
 //! use std::io::{Cursor, Read, Seek, SeekFrom, Write};
@@ -25,11 +32,18 @@
 //! # }
 //! ```
 //!
-//! [`EncryptedFile`] does more with a file that is stored: parallel reads, ranges, verifying,
-//! salvage, inspecting and rekeying. A [`SigningKey`] signs a file's [`Digest`], and a [`Verifier`]
-//! accepts the signature.
+//! To look after a file that is stored:
+//!
+//! - An [`EncryptedFile`] is inspected with no key. It unlocks to an [`UnlockedFile`], which is
+//!   verified, salvaged or rekeyed.
+//! - A [`Parity`] file repairs damage, with no key.
+//! - A [`SigningKey`] signs a file's [`Digest`], and a [`Verifier`] accepts the signature.
 //!
 //! Turn off the default `cli` feature to build without the command's dependencies.
+
+// Some of the library's private items serve only the command. The default build checks that each
+// has a use.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod archive;
@@ -81,22 +95,32 @@ mod work;
 #[cfg(feature = "cli")]
 mod zstd;
 
-pub use cipher::{Backend, Cipher, Family};
+pub use cipher::Cipher;
 pub use decryptor::Decryptor;
+// Unit tests import the whole API with `crate::*`.
+#[cfg(test)]
+use details::*;
 pub use encryptor::Encryptor;
-pub use error::{Error, PluginFault, Rejection, Result};
-pub use file::{
-    Completeness, Decrypted, EncryptedFile, Ignored, Inspection, Leftover, Loss, Rekey, Salvaged,
-    UnlockedFile, VerifiedFile,
-};
-pub use format::{Argon2Cost, Header, Slot, SlotType};
-pub use io::{Sink, Source, Storage, Stream};
-pub use keyring::{Keyring, ProtectedKey};
-pub use keys::{
-    KeySource, KeyType, Passphrase, PassphraseSource, PluginHost, Recipient, SecretKey, SshKey,
-};
-pub use machine::Stopwatch;
-pub use parity::{Margin, Parity, ProtectedFile, Scrub, Undo};
-pub use payload::{Digest, NewFile, Reader, Writer};
-pub use signature::{Claim, Label, Signature, Signer, SigningKey, Statement, Verifier};
-pub use sys::available_cores;
+pub use error::{Error, Result};
+pub use file::{EncryptedFile, UnlockedFile, VerifiedFile};
+pub use format::Argon2Cost;
+pub use io::{Sink, Source, Storage};
+pub use keyring::Keyring;
+pub use keys::{KeyType, Passphrase, PluginHost, Recipient, SecretKey, SshKey};
+pub use parity::{Parity, ProtectedFile};
+pub use payload::{Digest, Reader, Writer};
+pub use signature::{Claim, Signature, Signer, SigningKey, Statement, Verifier};
+
+/// The types that the methods of the others take or return, and that a program seldom has to name.
+pub mod details {
+    pub use crate::error::{OtherTool, PluginFault, Rejection};
+    pub use crate::file::{
+        Completeness, Decrypted, Ignored, Inspection, Leftover, Loss, Rekey, Salvaged,
+    };
+    pub use crate::format::{Header, Slot, SlotType};
+    pub use crate::keyring::ProtectedKey;
+    pub use crate::keys::PassphraseSource;
+    pub use crate::parity::{Margin, Scrub};
+    pub use crate::payload::NewFile;
+    pub use crate::signature::Label;
+}

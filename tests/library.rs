@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
+use aegisx::details::{Completeness, OtherTool, PassphraseSource, Salvaged, SlotType};
 use aegisx::{
-    Cipher, Completeness, Decryptor, EncryptedFile, Encryptor, Error, KeyType, Passphrase,
-    PassphraseSource, Recipient, Salvaged, SecretKey, SlotType, Source,
+    Cipher, Decryptor, EncryptedFile, Encryptor, Error, KeyType, Passphrase, Recipient, SecretKey,
+    Source,
 };
 
 fn data(len: usize) -> Vec<u8> {
@@ -29,7 +30,7 @@ fn read_all(decryptor: &Decryptor, file: &[u8]) -> Result<Vec<u8>, Error> {
 
 #[test]
 fn it_reads_the_files_of_an_independent_implementation() {
-    let key = SecretKey::parse_file(hex::encode(data(32)).as_bytes()).unwrap();
+    let key = SecretKey::read_file(hex::encode(data(32)).as_bytes()).unwrap();
     let decryptor =
         Decryptor::new().key(&key[0]).passphrase(&Passphrase::new("café au lait").unwrap());
     for (name, len) in [
@@ -134,6 +135,14 @@ fn a_panic_in_a_callback_is_passed_on_and_hangs_nothing() {
 }
 
 #[test]
+fn settings_keys_and_adapters_can_cross_threads() {
+    fn shared<T: Send + Sync>() {}
+    fn sent<T: Send>() {}
+    shared::<(Encryptor, Decryptor, Passphrase, SecretKey, Recipient, Error)>();
+    sent::<(aegisx::Reader<File>, aegisx::Writer<File>)>();
+}
+
+#[test]
 fn errors_are_typed() {
     let (encryptor, _) = pair();
     let passphrase = Passphrase::new("x").unwrap();
@@ -160,12 +169,7 @@ fn errors_are_typed() {
 /// A file on disk with 200,000 bytes of data, and a decryptor that opens it.
 fn stored() -> (File, Decryptor) {
     let ((encryptor, decryptor), mut file) = (pair(), tempfile::tempfile().unwrap());
-    let data = data(200_000);
-    encryptor
-        .new_file()
-        .unwrap()
-        .encrypt(Source::storage(&data).unwrap(), &mut file, drop)
-        .unwrap();
+    encryptor.encrypt(&data(200_000)[..], &mut file, drop).unwrap();
     (file, decryptor)
 }
 
@@ -179,17 +183,14 @@ fn a_stored_file_is_unlocked_once_and_read_in_every_way() {
         (Completeness::Whole, Some(200_000))
     );
     assert_eq!(file.header().slots()[0].slot_type(), Some(SlotType::Symmetric));
-    assert!(matches!(file.verify(drop), Err(Error::InvalidSettings(_))));
-    assert!(matches!(file.unlock(&pair().1), Err(Error::WrongKey(_))));
-    file.unlock(&decryptor).unwrap();
+    assert!(matches!(file.unlocked(&pair().1), Err(Error::WrongKey(_))));
+    let mut file = file.unlocked(&decryptor).unwrap();
 
     file.verify(drop).and_then(|()| file.verify_end()).unwrap();
-    for range in [70_000..140_000, 5..9, 199_999..300_000] {
-        let mut output = Vec::new();
-        let len = file.decrypt_range(range.clone(), &mut output, drop).unwrap().len;
-        assert!(output == data(200_000)[range.start as usize..200_000.min(range.end as usize)]);
-        assert_eq!(len, output.len() as u64);
-    }
+    let (mut reader, mut part) = (file.verify_first(None, drop).unwrap().reader(), [0; 70_000]);
+    reader.seek(SeekFrom::Start(70_000)).unwrap();
+    reader.read_exact(&mut part).unwrap();
+    assert!(part == data(200_000)[70_000..140_000]);
     let (mut whole, mut salvaged) = (Vec::new(), Vec::new());
     file.decrypt(&mut whole, drop).unwrap();
     assert_eq!(file.salvage(&mut salvaged, drop).unwrap(), Salvaged::default());
@@ -197,10 +198,55 @@ fn a_stored_file_is_unlocked_once_and_read_in_every_way() {
 }
 
 #[test]
+fn a_failed_unlock_takes_nothing_from_a_stream() {
+    let ((encryptor, decryptor), mut stored) = (pair(), Vec::new());
+    encryptor.encrypt(&data(200_000)[..], &mut stored, drop).unwrap();
+    let mut file = EncryptedFile::open(Source::reader(&stored[..])).unwrap();
+    assert!(matches!(file.unlocked(&pair().1), Err(Error::WrongKey(_))));
+    assert_eq!(file.header().slots().len(), 1);
+
+    let mut output = Vec::new();
+    file.unlocked(&decryptor).unwrap().decrypt(&mut output, drop).unwrap();
+    assert!(output == data(200_000));
+    // The stream went with the first file that was unlocked.
+    assert!(matches!(file.unlocked(&decryptor).unwrap().verify(drop), Err(Error::Poisoned)));
+}
+
+#[test]
+fn the_file_of_another_tool_is_told_from_other_input() {
+    for (start, expected) in [
+        (&b"age-encryption.org/v1\n"[..], OtherTool::Age),
+        (b"-----BEGIN AGE ENCRYPTED FILE-----\n", OtherTool::Age),
+        (b"-----BEGIN PGP MESSAGE-----\n", OtherTool::Gpg),
+        (b"\x8c\x0d\x04\x09\x03\x02", OtherTool::Gpg),
+        (b"Salted__12345678", OtherTool::OpenSsl),
+        (b"\0GITCRYPT\0nonce", OtherTool::GitCrypt),
+    ] {
+        let error = read_all(&pair().1, start).unwrap_err();
+        assert!(matches!(error, Error::EncryptedByOtherTool(tool) if tool == expected), "{error}");
+        assert!(error.is_damage());
+    }
+    assert!(matches!(read_all(&pair().1, b"with age"), Err(Error::NotAegisx(None))));
+}
+
+#[test]
+fn every_way_to_read_tells_block_padding_from_other_trailing_bytes() {
+    let (encryptor, decryptor) = pair();
+    for byte in [0, 1] {
+        let mut file = encryptor.writer(Vec::new()).unwrap().finish().unwrap();
+        file.extend([byte; 100]);
+        let parallel = decryptor.decrypt(&file[..], io::sink(), drop).unwrap_err();
+        for error in [parallel, read_all(&decryptor, &file).unwrap_err()] {
+            assert!(matches!((byte, error), (0, Error::BlockPadding) | (1, Error::TrailingBytes)));
+        }
+    }
+}
+
+#[test]
 fn a_rekey_changes_who_opens_a_file() {
     let ((stored, old), (encryptor, new)) = (stored(), pair());
     let mut file = EncryptedFile::open_to_rekey(&stored).unwrap();
-    file.unlock(&old).unwrap();
+    let file = file.unlocked(&old).unwrap();
     for reencrypts in [false, true] {
         let (mut rekey, mut changed) = (file.rekey().unwrap(), Vec::new());
         assert!(matches!(
@@ -238,7 +284,7 @@ fn a_source_of_passphrases_is_asked_only_when_no_key_opens_and_may_fail() {
 
     let (encryptor, decryptor) = pair();
     let asking = encryptor.clone().passphrase_from(Arc::new(Cancelled));
-    assert!(asking.check().is_ok() && matches!(asking.new_file(), Err(Error::Credential(_))));
+    assert!(matches!(asking.new_file(), Err(Error::Credential(_))));
     let both = encryptor.passphrase(&Passphrase::new("x").unwrap()).kdf_cost(8, 1, 1);
     let file = both.writer(Vec::new()).unwrap().finish().unwrap();
     assert_eq!(

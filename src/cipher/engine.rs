@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::backend::Flavour;
-use super::backend::native::shield::shielded;
+use super::flavour::Flavour;
+use super::flavour::native::shield::shielded;
 use super::mode::{Direction, Message, wipe};
 use super::{Backend, Cipher, Family, self_test, tags_match};
 

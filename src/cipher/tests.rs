@@ -19,8 +19,8 @@ mod selection;
 use std::env;
 use std::sync::LazyLock;
 
-use super::backend::Flavour;
 use super::engine::Forged;
+use super::flavour::Flavour;
 use super::{Cipher, Engine};
 
 /// The working flavours, by name.

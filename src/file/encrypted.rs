@@ -149,7 +149,7 @@ impl<'a> EncryptedFile<'a> {
     }
 
     /// Every header that unlocking tries, in order. After [`Self::open`] there is one.
-    pub fn headers(&self) -> &[Header] {
+    pub(crate) fn headers(&self) -> &[Header] {
         &self.headers
     }
 

@@ -1,13 +1,13 @@
 //! Files in memory under a known key, for the unit tests and the fuzzers. Only the making of odd
-//! files is done here: every read goes through the public API.
+//! files is done here: every read goes through the real code.
 
 use std::io::{self, Read};
 use std::ops::Range;
 
+use crate::details::{Loss, NewFile, Salvaged};
 use crate::payload::Framer;
 use crate::{
-    Cipher, Decryptor, EncryptedFile, Encryptor, Loss, NewFile, Result, Salvaged, SecretKey,
-    Source, Storage,
+    Cipher, Decryptor, EncryptedFile, Encryptor, Result, SecretKey, Source, Storage, UnlockedFile,
 };
 
 /// The smallest segment size, which keeps files of several segments small.
@@ -79,10 +79,8 @@ pub(crate) fn source(bytes: &Vec<u8>, is_stored: bool, step: usize) -> Source<'_
     }
 }
 
-pub(crate) fn unlocked(source: Source, threads: usize) -> Result<EncryptedFile> {
-    let mut file = EncryptedFile::open(source)?;
-    file.unlock(&decryptor().threads(threads))?;
-    Ok(file)
+pub(crate) fn unlocked(source: Source, threads: usize) -> Result<UnlockedFile> {
+    EncryptedFile::open(source)?.unlocked(&decryptor().threads(threads))
 }
 
 /// What was released, and how it ended.
@@ -101,8 +99,7 @@ pub(crate) fn range_of(source: Source, range: Range<u64>) -> (Vec<u8>, Result<()
 }
 
 pub(crate) fn salvaged(storage: &(dyn Storage + Sync)) -> Result<(Vec<u8>, Salvaged)> {
-    let mut file = EncryptedFile::recover(Source::storage(storage)?)?;
-    file.unlock(&decryptor())?;
+    let mut file = EncryptedFile::recover(Source::storage(storage)?)?.unlocked(&decryptor())?;
     let mut output = Vec::new();
     let report = file.salvage(&mut output, drop)?;
     Ok((output, report))

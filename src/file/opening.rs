@@ -24,15 +24,19 @@ pub(super) fn open_strictly(source: Source) -> Result<(Header, Source, bool)> {
 
 /// Tells a file whose start is overwritten from one that never was an aegisx file.
 fn explain_bad_start(error: Error, storage: &dyn Storage) -> Error {
-    let Error::NotAegisx(guess) = error else { return error };
+    let is_unexplained = match error {
+        Error::NotAegisx(Some(LINE_ENDS)) => return error,
+        Error::NotAegisx(None | Some(ZEROS)) => true,
+        Error::NotAegisx(_) | Error::EncryptedByOtherTool(_) => false,
+        _ => return error,
+    };
     let mark = storage.end().and_then(|end| Mark::ending_at(storage, end));
-    match (guess, mark.map(|mark| mark.map(Mark::origin))) {
-        (Some(LINE_ENDS), _) => error,
+    match (is_unexplained, mark.map(|mark| mark.map(Mark::origin))) {
         // A start that is overwritten or cut off may look like anything.
-        (None | Some(ZEROS), Ok(Some(_))) | (_, Ok(Some(..=0))) => Error::DamagedHeader(
+        (true, Ok(Some(_))) | (_, Ok(Some(..=0))) => Error::DamagedHeader(
             "the file ends as an aegisx file does, but its first bytes are wrong",
         ),
-        (None | Some(ZEROS), Err(unreadable)) => unreadable,
+        (true, Err(unreadable)) => unreadable,
         _ => error,
     }
 }

@@ -42,7 +42,7 @@ impl<'a> EncryptedFile<'a> {
                 }
                 Some(Arc::new(Tolerant::new(decoded)))
             }
-            Ok(_) | Err(Error::NotAegisx(_)) => None,
+            Ok(_) | Err(Error::NotAegisx(_) | Error::EncryptedByOtherTool(_)) => None,
             Err(error) => return Err(error),
         };
         let mut opened = Self::new(Some(Arc::clone(&storage)), Vec::new());
@@ -230,7 +230,7 @@ impl Rekey<'_> {
 
     /// The header that the file will have, unless it is encrypted anew. A [`Parity`](crate::Parity)
     /// should save it before the file is changed.
-    pub fn header(&self) -> Option<&Header> {
+    pub(crate) fn header(&self) -> Option<&Header> {
         match &self.change {
             Change::Header(header) => Some(header),
             Change::Payload(_) => None,
@@ -348,7 +348,7 @@ impl Rekey<'_> {
     /// # Errors
     ///
     /// Those of [`VerifiedFile::decrypt`], and [`Error::InvalidSettings`] without [`Self::reencrypt`].
-    pub fn copy_verified_to(
+    pub(crate) fn copy_verified_to(
         self,
         verified: &VerifiedFile,
         sink: &mut (dyn Sink + Send),

@@ -1,24 +1,36 @@
 //! Names the things that people mistake for an aegisx file.
 
-const AGE: &str = "it was encrypted with age; `aegisx encrypt -o NEW --from-command -- age -d -i KEY FILE` moves it over, and docs/migrating.md a whole tree";
-const OPENPGP: &str = "it is an OpenPGP message, as gpg writes; `aegisx encrypt -o NEW --from-command -- gpg -d FILE` moves it over, and docs/migrating.md a whole tree";
-const OPENSSL: &str = "it was encrypted with openssl enc";
+use crate::error::{Error, OtherTool};
+
 pub(crate) const LINE_ENDS: &str = "it was one, until a text-mode transfer converted its line ends (CRLF); copy the original again as binary, or send it with armor";
 const UTF16: &str = "it was one, until it was converted to UTF-16, as by > in Windows PowerShell; copy the original again as binary, or send it with armor";
 const TEXT: &str = "it was one, until it was converted to a text encoding; copy the original again as binary, or send it with armor";
 
-const SIGNATURES: [(&[u8], &str); 8] = [
+const SIGNATURES: [(&[u8], &str); 3] = [
     (super::PARITY_MAGIC, "it is the parity file of one"),
-    (b"age-encryption.org/", AGE),
-    (b"-----BEGIN AGE ENCRYPTED FILE-----", AGE),
-    (b"-----BEGIN PGP MESSAGE-----", OPENPGP),
-    (b"Salted__", OPENSSL),
-    (b"U2FsdGVkX1", OPENSSL),
     (b"\x89AEGISX\r\r\n", LINE_ENDS),
     (b"\x89AEGISX\n\x1a", LINE_ENDS),
 ];
 
-/// What an input that starts with `start`, and not with the magic, seems to be.
+const TOOL_SIGNATURES: [(&[u8], OtherTool); 6] = [
+    (b"age-encryption.org/", OtherTool::Age),
+    (b"-----BEGIN AGE ENCRYPTED FILE-----", OtherTool::Age),
+    (b"-----BEGIN PGP MESSAGE-----", OtherTool::Gpg),
+    (b"Salted__", OtherTool::OpenSsl),
+    (b"U2FsdGVkX1", OtherTool::OpenSsl),
+    (b"\0GITCRYPT\0", OtherTool::GitCrypt),
+];
+
+/// The error for an input that starts with `start`, and not with the magic. `guess` says what the
+/// input is if its start does not.
+pub(crate) fn not_aegisx(start: &[u8], guess: Option<&'static str>) -> Error {
+    match (lookalike(start), other_tool(start)) {
+        (None, Some(tool)) => Error::EncryptedByOtherTool(tool),
+        (what, _) => Error::NotAegisx(what.or(guess)),
+    }
+}
+
+/// Says so if `start` is empty, or that of a parity file, or that of a file that was mangled as text.
 pub(crate) fn lookalike(start: &[u8]) -> Option<&'static str> {
     let has_early = |needle: &[u8], within: usize| {
         memchr::memmem::find(&start[..start.len().min(within + needle.len())], needle).is_some()
@@ -36,13 +48,14 @@ pub(crate) fn lookalike(start: &[u8]) -> Option<&'static str> {
     } else if has_early(b"AEGISX\r\n\x1a", 6) && start[0] != 0x89 && start.get(1) != Some(&b'A') {
         Some(TEXT)
     } else {
-        starts_openpgp_message(start).then_some(OPENPGP)
+        None
     }
 }
 
-/// Whether [`lookalike`] has said `what` of a file of age or gpg.
-pub(crate) fn is_of_another_tool(what: &str) -> bool {
-    [AGE, OPENPGP].contains(&what)
+/// The tool that encrypted the input that starts with `start`, if that is one of the well-known.
+pub(crate) fn other_tool(start: &[u8]) -> Option<OtherTool> {
+    let signed = TOOL_SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
+    signed.map(|&(_, tool)| tool).or(starts_openpgp_message(start).then_some(OtherTool::Gpg))
 }
 
 /// Whether `start` is a packet that carries a message's key (RFC 9580, sections 5.1 and 5.3).

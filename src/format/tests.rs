@@ -1,4 +1,5 @@
 use super::*;
+use crate::error::{Error, Result};
 
 fn slot(type_byte: u8, params: &[u8]) -> Vec<u8> {
     [&[type_byte][..], &(params.len() as u16).to_le_bytes(), params, &[9; 80]].concat()

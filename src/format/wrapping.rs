@@ -14,7 +14,7 @@ const PRECEDED: &str = "other bytes come before one, such as the headers of a do
 pub(crate) const ZEROS: &str =
     "it starts with nothing but zeros, as a crash or an unfinished download leaves a file";
 
-const STARTS: [(&[u8], &str); 22] = [
+const STARTS: [(&[u8], &str); 21] = [
     (b"iUFFR0lTWA0KGg", BASE64),
     (b"LS0tLS1CRUdJTiBBRUdJU1g", BASE64),
     (b"89414547495358", HEX),
@@ -31,7 +31,6 @@ const STARTS: [(&[u8], &str); 22] = [
     (b"version https://git-lfs", "it is a Git LFS pointer; fetch the file with `git lfs pull`"),
     (b"/annex/objects/", ANNEX),
     (b".git/annex/objects/", ANNEX),
-    (b"\0GITCRYPT\0", "git-crypt has encrypted it; run `git-crypt unlock`"),
     (b"\0\x05\x16\x07", "it is the ._ file in which macOS keeps another file's metadata"),
     (b"L\0\0\0\x01\x14\x02\0", NO_DATA),
     (b"book\0\0\0\0mark", NO_DATA),

@@ -4,10 +4,8 @@ use std::fmt;
 use std::io::{self, Read};
 use std::time::Duration;
 
-use zeroize::Zeroizing;
-
 use super::armor::ArmorReader;
-use super::{Buffer, SharedStorage, Sink, Storage, StorageExt};
+use super::{SharedStorage, Storage, StorageExt};
 use crate::error::{Error, Result};
 
 /// Files in /sys claim the size of a page, whatever they hold.
@@ -16,12 +14,12 @@ const LARGEST_FALSE_SIZE: u64 = 64 << 10;
 /// Bytes that come once, from an input that can tell when it is idle, such as a pipe.
 ///
 /// Full segments are then passed on without waiting for more, and damage ends the work at once.
-pub trait Stream: Read + Send {
+pub(crate) trait Stream: Read + Send {
     /// Waits up to `timeout` for a read to be possible, and says whether it is.
     fn wait(&mut self, timeout: Duration) -> bool;
 }
 
-/// An input.
+/// An input: a reader, which is read once, or storage, which can be read anywhere and again.
 pub struct Source<'a>(Origin<'a>);
 
 enum Origin<'a> {
@@ -52,7 +50,7 @@ impl<'a> Source<'a> {
     }
 
     /// A reader that can tell when it is idle.
-    pub fn stream(stream: impl Stream + 'a) -> Self {
+    pub(crate) fn stream(stream: impl Stream + 'a) -> Self {
         Self(Origin::Stream(Box::new(stream)))
     }
 
@@ -98,7 +96,7 @@ impl fmt::Debug for Source<'_> {
     }
 }
 
-/// What it takes to be cut into segments. The defaults are those of a plain reader.
+/// An input as the pipeline needs it, to cut it into segments. The defaults are those of a plain reader.
 pub(crate) trait Input: Read {
     /// As [`Stream::wait`].
     fn wait(&mut self, _timeout: Duration) -> bool {
@@ -156,49 +154,6 @@ impl Input for Source<'_> {
         match &mut self.0 {
             Origin::Storage { position, .. } => std::mem::replace(position, *position + len),
             _ => 0,
-        }
-    }
-}
-
-/// Repeats a read that a signal interrupted.
-pub(crate) fn uninterrupted(mut read: impl FnMut() -> io::Result<usize>) -> Result<usize> {
-    loop {
-        match read() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result.map_err(Error::reading),
-        }
-    }
-}
-
-/// Reads until `buffer` is full or the input ends.
-pub(crate) fn fill(input: &mut impl Read, buffer: &mut [u8]) -> Result<usize> {
-    let mut filled = 0;
-    while filled < buffer.len() {
-        match uninterrupted(|| input.read(&mut buffer[filled..]))? {
-            0 => break,
-            count => filled += count,
-        }
-    }
-    Ok(filled)
-}
-
-/// Reads up to `limit` bytes and one more, which lets the parser tell that there were too many.
-pub(crate) fn read_secret(mut input: impl Read, limit: usize) -> Result<Zeroizing<Vec<u8>>> {
-    let (mut buffer, mut len) = (Buffer::default(), 0);
-    while len == buffer.len() && len <= limit {
-        buffer.grow((4 * len).clamp(4096, limit + 1))?;
-        len += fill(&mut input, &mut buffer[len..])?;
-    }
-    Ok(Zeroizing::new(buffer[..len].to_vec()))
-}
-
-/// Like [`io::copy`], but it tells a failed read from a failed write.
-pub(crate) fn copy(input: &mut impl Read, sink: &mut dyn Sink) -> Result<()> {
-    let mut buffer = super::zeroed(256 << 10)?;
-    loop {
-        match uninterrupted(|| input.read(&mut buffer))? {
-            0 => return Ok(()),
-            count => sink.put(&[&buffer[..count]])?,
         }
     }
 }

@@ -176,6 +176,13 @@ fn windows(Range { start, end }: Range<u64>) -> impl DoubleEndedIterator<Item = 
     (0..count).map(move |i| start + i * WINDOW_LEN..end.min(start + (i + 1) * WINDOW_LEN))
 }
 
+impl Error {
+    /// Whether the disk could not read a sector, which recovery can read around.
+    pub fn is_bad_sector(&self) -> bool {
+        matches!(self, Self::Read(cause) if sys::is_media_error(cause))
+    }
+}
+
 /// Reads unreadable sectors as zeros, which makes them damage like any other.
 pub(crate) struct Tolerant<'a> {
     pub inner: Box<dyn Storage + Send + Sync + 'a>,

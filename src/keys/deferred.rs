@@ -11,7 +11,7 @@ use crate::format::SlotType;
 ///
 /// It may be called for each file, and from several threads, so it should remember its answer. It
 /// can return an error of its own as [`Error::Credential`](crate::Error::Credential).
-pub trait KeySource: Send + Sync {
+pub(crate) trait KeySource: Send + Sync {
     /// Whether it might have a key of the kind that slots of this type are made for. It must not
     /// ask anyone.
     fn may_open(&self, kind: SlotType) -> bool {
@@ -23,25 +23,25 @@ pub trait KeySource: Send + Sync {
 }
 
 /// A source of keys as a credential.
-pub(crate) struct Deferred {
+pub(crate) struct DeferredKeys {
     source: Arc<dyn KeySource>,
     /// Kept, because answers are remembered by the credential that gave them.
     fetched: OnceLock<Vec<Arc<dyn Unwrap>>>,
 }
 
-impl Deferred {
+impl DeferredKeys {
     pub fn new(source: Arc<dyn KeySource>) -> Self {
         Self { source, fetched: OnceLock::new() }
     }
 }
 
-impl fmt::Debug for Deferred {
+impl fmt::Debug for DeferredKeys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("KeySource").finish_non_exhaustive()
     }
 }
 
-impl Unwrap for Deferred {
+impl Unwrap for DeferredKeys {
     fn may_open(&self, kind: SlotType) -> bool {
         match self.fetched.get() {
             Some(keys) => keys.iter().any(|key| key.may_open(kind)),

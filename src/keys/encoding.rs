@@ -60,3 +60,8 @@ pub(super) fn decode(
     }
     Ok(data)
 }
+
+/// Whether `text` starts with `prefix`, in either letter case.
+pub(super) fn has_prefix(text: &str, prefix: &str) -> bool {
+    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}

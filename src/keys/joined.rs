@@ -5,8 +5,12 @@
 
 use zeroize::Zeroizing;
 
-use super::key_file::{MAX_WORDS, at_line, bare_key, invalid, lines};
-use super::{KeyType, Recipient, SecretKey, ssh};
+use super::encoding::has_prefix;
+use super::invalid::{at_line, invalid};
+use super::lines::{MAX_WORDS, lines};
+use super::parse::bare_key;
+use super::ssh::{self, ED25519_BASE64_LEN, KEY_TYPE_STARTS, PublicLine};
+use super::{KeyType, Recipient, SecretKey};
 use crate::error::Result;
 use crate::io::armor;
 
@@ -48,15 +52,16 @@ pub(super) fn check_recipients(text: &str, listed: &[Recipient]) -> Result<()> {
     check_comments(text, |comment| keys_in(comment).filter(|it| !it.is_among(listed)).collect())
 }
 
-/// The same for a file of secret keys, whose comments often give their public halves.
+/// Refuses a key file in which a comment has swallowed a secret key. Public keys do not count,
+/// since such comments often give the public halves.
 pub(super) fn check_secret_keys(text: &str) -> Result<()> {
     check_comments(text, |comment| secret_keys_in(comment).collect())
 }
 
-/// The same for a file of the SSH keys that may sign.
+/// Refuses a file of signers in which a comment or another line has swallowed an SSH key.
 pub(crate) fn check_signers(text: &str) -> Result<()> {
-    check_comments(text, |comment| ssh::public_keys_in(comment).collect())?;
-    let has_two = |line| ssh::PublicLine::split(line).is_some_and(|line| line.has_another_key());
+    check_comments(text, |comment| ssh_keys_in(comment).collect())?;
+    let has_two = |line| PublicLine::split(line).is_some_and(|line| line.has_another_key());
     match lines(text).find(|(_, line, _)| has_two(line)) {
         Some((number, ..)) => Err(at_line(number)(invalid(IN_A_COMMENT))),
         None => Ok(()),
@@ -101,17 +106,54 @@ pub(super) fn keys_in(text: &str) -> impl Iterator<Item = Found> {
     public_keys_in(text).chain(secret_keys_in(text))
 }
 
-pub(super) fn public_keys_in(text: &str) -> impl Iterator<Item = Found> {
+fn public_keys_in(text: &str) -> impl Iterator<Item = Found> {
     let of_age = starts_of("age1", text).into_iter().filter_map(|start| {
-        let recipient = Recipient::parse_one(bech32_word(&text[start..])).ok()?;
+        let recipient = Recipient::parse_age(bech32_word(&text[start..])).ok()?;
         Some(Found { start, recipient: Some(recipient) })
     });
-    of_age.chain(ssh::public_keys_in(text)).chain(ssh_options_in(text))
+    of_age.chain(ssh_keys_in(text)).chain(ssh_options_in(text))
+}
+
+impl PublicLine<'_> {
+    /// Whether a second key stands on the line, as when two lines have run together.
+    pub fn has_another_key(&self) -> bool {
+        let holds_key = |text| public_keys_in(text).next().is_some();
+        // An age key that ran into the options no longer parses. No option starts as it does, and
+        // a signer's name that does is shorter.
+        (has_prefix(self.options, "age1") && self.options.len() > 20)
+            || [self.options, self.base64, self.comment].into_iter().any(holds_key)
+            || [self.options, self.comment]
+                .iter()
+                .flat_map(|it| it.split_whitespace())
+                .any(is_base64_of_key)
+    }
+}
+
+fn is_base64_of_key(word: &str) -> bool {
+    word.starts_with("AAAA") && word.len() >= ED25519_BASE64_LEN
+}
+
+/// The SSH public keys in `text`, of any type.
+fn ssh_keys_in(text: &str) -> impl Iterator<Item = Found> {
+    let mut end = 0;
+    let words = text.split_inclusive([' ', '\t']).filter_map(move |word| {
+        end += word.len();
+        Some((end - word.len(), word.trim_end())).filter(|(_, word)| !word.is_empty())
+    });
+    words.clone().zip(words.skip(1)).filter_map(|((word_start, word), (_, base64))| {
+        let offset = KEY_TYPE_STARTS.iter().filter_map(|start| word.find(start)).min()?;
+        let recipient = base64.get(..ED25519_BASE64_LEN).and_then(|base64| {
+            PublicLine { options: "", key_type: &word[offset..], base64, comment: "" }
+                .recipient()
+                .ok()
+        });
+        is_base64_of_key(base64).then_some(Found { start: word_start + offset, recipient })
+    })
 }
 
 /// Where an `authorized_keys` line with options may start, since it starts before its key does.
 fn ssh_options_in(text: &str) -> Vec<Found> {
-    let Some(key) = ssh::public_keys_in(text).last() else { return Vec::new() };
+    let Some(key) = ssh_keys_in(text).last() else { return Vec::new() };
     let before = &text[..key.start];
     (SSH_OPTIONS.iter().flat_map(|option| starts_of(option, before)))
         .filter(|&start| !before[..start].ends_with(','))

@@ -5,75 +5,22 @@ use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use ssh_key::PublicKey;
+use ssh_key::public::{Ed25519PublicKey, KeyData};
 use zeroize::Zeroizing;
 
-use super::pair::{PublicHalf, Scheme, SecretHalf};
-use super::plugin::{IDENTITY_PREFIX, PluginIdentity, PluginRecipient};
+use super::key_type::holds_secret_key;
+use super::pair::{PublicHalf, SecretHalf};
+use super::plugin::{PluginIdentity, PluginRecipient};
 use super::symmetric::Symmetric;
-use super::{Secret, Unwrap, Wrap, Wrappers, encoding, ssh};
+use super::{KeyType, Secret, Unwrap, Wrap, Wrappers, encoding};
 use crate::error::{Error, Result};
 use crate::format::SlotType;
-
-/// The kinds of secret key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum KeyType {
-    /// One key both encrypts and decrypts.
-    Symmetric,
-    /// An X25519 key pair, as `age-keygen` makes, or as an SSH Ed25519 key maps to.
-    X25519,
-    /// An MLKEM768-X25519 key pair, as `age-keygen -pq` makes.
-    PostQuantum,
-    /// The identity of an age plugin, `AGE-PLUGIN-…`. Only that plugin can make one.
-    Plugin,
-}
-
-impl KeyType {
-    pub(super) fn secret_prefix(self) -> &'static str {
-        match self {
-            Self::Symmetric => "AEGISX-KEY-1",
-            Self::X25519 => "AGE-SECRET-KEY-1",
-            Self::PostQuantum => "AGE-SECRET-KEY-PQ-1",
-            Self::Plugin => IDENTITY_PREFIX,
-        }
-    }
-
-    pub(super) fn scheme(self) -> Option<Scheme> {
-        match self {
-            Self::Symmetric | Self::Plugin => None,
-            Self::X25519 => Some(Scheme::X25519),
-            Self::PostQuantum => Some(Scheme::PostQuantum),
-        }
-    }
-}
-
-impl Scheme {
-    pub(super) fn public_prefix(self) -> &'static str {
-        match self {
-            Self::X25519 => "age1",
-            Self::PostQuantum => "age1pq1",
-        }
-    }
-
-    pub(super) fn public_key_len(self) -> usize {
-        match self {
-            Self::X25519 => 32,
-            Self::PostQuantum => 1216,
-        }
-    }
-
-    pub(super) fn slot_type(self) -> SlotType {
-        match self {
-            Self::X25519 => SlotType::X25519,
-            Self::PostQuantum => SlotType::PostQuantum,
-        }
-    }
-}
 
 /// A symmetric key, the secret half of a key pair, or the identity of an age plugin. It is wiped
 /// when dropped.
 ///
-/// [`str::parse`] reads one key, and [`SecretKey::parse_file`] a key file.
+/// [`str::parse`] reads one key, and [`SecretKey::read_file`] a key file.
 #[derive(Clone)]
 pub struct SecretKey(pub(super) Private);
 
@@ -138,6 +85,11 @@ impl SecretKey {
         output.write_all(Zeroizing::new([text, "\n"].concat()).as_bytes())
     }
 
+    /// Whether `text` seems to hold a secret key, even a mistyped one, and so must not be shown.
+    pub(crate) fn appears_in(text: &str) -> bool {
+        holds_secret_key(text)
+    }
+
     /// Adds this key, or the public half of a key pair.
     pub(crate) fn add_to(&self, wrappers: &mut Wrappers) {
         match (self.recipient(), &self.0) {
@@ -191,14 +143,14 @@ impl Recipient {
         }
     }
 
-    fn essence(&self) -> (SlotType, Option<&[u8]>) {
+    fn compared_parts(&self) -> (SlotType, Option<&[u8]>) {
         (self.wrapper().slot_type(), self.wrapper().public_key())
     }
 }
 
 impl PartialEq for Recipient {
     fn eq(&self, other: &Self) -> bool {
-        self.essence() == other.essence()
+        self.compared_parts() == other.compared_parts()
     }
 }
 
@@ -206,7 +158,7 @@ impl Eq for Recipient {}
 
 impl Hash for Recipient {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.essence().hash(state);
+        self.compared_parts().hash(state);
     }
 }
 
@@ -214,7 +166,7 @@ impl fmt::Display for Recipient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Public::Pair(PublicHalf { ssh: Some(edwards), .. }) => {
-                f.write_str(&ssh::public_line(*edwards)?)
+                f.write_str(&ssh_public_line(*edwards)?)
             }
             Public::Pair(PublicHalf { scheme, public_key, .. }) => {
                 f.write_str(&encoding::encode(scheme.public_prefix(), public_key))
@@ -228,4 +180,9 @@ impl fmt::Debug for Recipient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Recipient({self})")
     }
+}
+
+/// The line of a `.pub` file, with no comment.
+fn ssh_public_line(edwards: [u8; 32]) -> Result<String, fmt::Error> {
+    PublicKey::from(KeyData::from(Ed25519PublicKey(edwards))).to_openssh().map_err(|_| fmt::Error)
 }

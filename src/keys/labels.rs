@@ -1,7 +1,6 @@
 //! Which slots may share a file. By age's rule, every recipient must have the same labels.
 
-use super::plugin::protocol::Labels;
-use super::plugin::{POST_QUANTUM, stored_labels};
+use super::plugin::params::{Labels, POST_QUANTUM, stored_labels};
 use crate::error::{Error, MIXED_RECIPIENTS, Result};
 use crate::format::{Slot, SlotType};
 

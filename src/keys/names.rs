@@ -4,11 +4,12 @@ use std::io::Read;
 
 use zeroize::Zeroizing;
 
-use super::key_file::{MAX_KEY_FILE_LEN, lines, raw_lines, text_of};
-use super::ssh::PublicLine;
-use super::{Recipient, SecretKey, text};
+use super::key_file::text_of;
+use super::lines::{lines, raw_lines};
+use super::ssh::{MAX_KEY_FILE_LEN, PublicLine};
+use super::{Recipient, SecretKey};
 use crate::error::Result;
-use crate::io::read_secret;
+use crate::io::{read_secret, text};
 
 impl Recipient {
     /// As [`Self::read_file`], with the name of each key: the comment on its line, or else one on
@@ -17,7 +18,7 @@ impl Recipient {
     /// # Errors
     ///
     /// Those of [`Self::read_file`].
-    pub fn read_file_with_names(
+    pub(crate) fn read_file_with_names(
         input: impl Read,
         on_hidden: impl FnMut(usize),
     ) -> Result<Vec<(Self, Option<String>)>> {
@@ -33,7 +34,7 @@ impl Recipient {
     /// # Errors
     ///
     /// Those of [`Self::read_file`].
-    pub fn read_owners(
+    pub(crate) fn read_owners(
         input: impl Read,
         on_hidden: impl FnMut(usize),
     ) -> Result<Vec<(Self, Option<String>)>> {

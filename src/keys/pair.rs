@@ -6,9 +6,11 @@ use hpke::kdf::HkdfSha256;
 use hpke::kem::{X25519HkdfSha256, XWing};
 use hpke::{Deserializable, Kem, OpModeR, OpModeS, Serializable};
 
-use super::key_file::invalid;
+use super::invalid::invalid;
+use super::key_type::Scheme;
 use super::schedule::secret_of;
-use super::{Means, Secret, Trial, Unwrap, Wrap, Wrapped, age, random_seed};
+use super::secret::random_seed;
+use super::{Secret, Trial, Unwrap, Wrap, WrapContext, Wrapped, age};
 use crate::error::Result;
 use crate::format::{Slot, SlotFormat, SlotType};
 
@@ -40,7 +42,7 @@ impl Wrap for PublicHalf {
         Some(&self.public_key)
     }
 
-    fn wrap(&self, _: &Means) -> Result<Wrapped> {
+    fn wrap(&self, _: &WrapContext) -> Result<Wrapped> {
         if self.slot_format().is_age_stanza() {
             let seed = random_seed()?;
             let params = age::wrap(self.scheme, &self.public_key, &seed)?;
@@ -77,13 +79,6 @@ impl Unwrap for SecretHalf {
     fn unwrap(&self, trial: &mut Trial) -> Result<()> {
         trial.try_slots_once(|slot| Ok(self.secret_for(slot))).map(drop)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Scheme {
-    X25519,
-    /// MLKEM768-X25519.
-    PostQuantum,
 }
 
 impl Scheme {

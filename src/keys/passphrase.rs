@@ -9,10 +9,10 @@ use subtle::ConstantTimeEq;
 use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
-use super::{Means, Secret, Stretcher, Trial, Unwrap, Wrap, Wrapped, random, text};
+use super::{Secret, Stretcher, Trial, Unwrap, Wrap, WrapContext, Wrapped, random};
 use crate::error::{Error, Result};
 use crate::format::{Argon2Params, Header, Slot, SlotFormat, SlotType};
-use crate::io::read_secret;
+use crate::io::{read_secret, text};
 
 const MAX_LEN: usize = 4096;
 
@@ -32,7 +32,7 @@ struct Inner {
 impl Passphrase {
     /// No more bytes than this make a passphrase: it is enough for the longest one, decomposed and
     /// in UTF-16.
-    pub const MAX_SOURCE_LEN: usize = 8 * MAX_LEN;
+    pub(crate) const MAX_SOURCE_LEN: usize = 8 * MAX_LEN;
 
     /// Decodes `source` as UTF-8 (or as UTF-16, after a byte order mark), drops the mark and any
     /// trailing line ends, and normalizes to NFC. Spaces count.
@@ -80,7 +80,7 @@ impl Passphrase {
     }
 
     /// Something in it that is easy to miss and counts all the same, such as "ends with a space".
-    pub fn oddity(&self) -> Option<&'static str> {
+    pub(crate) fn oddity(&self) -> Option<&'static str> {
         let text = self.0.text.as_str();
         let is_invisible = |c: char| {
             c != ' ' && c.is_whitespace()
@@ -155,25 +155,25 @@ impl PassphraseSource for Passphrase {
 }
 
 /// A source of passphrases as a credential.
-pub(crate) struct Asked {
+pub(crate) struct PassphraseCredential {
     source: Arc<dyn PassphraseSource>,
     /// One for all its files, so that it is stretched once.
     salt: OnceLock<[u8; 16]>,
 }
 
-impl Asked {
+impl PassphraseCredential {
     pub fn new(source: Arc<dyn PassphraseSource>) -> Self {
         Self { source, salt: OnceLock::new() }
     }
 }
 
-impl fmt::Debug for Asked {
+impl fmt::Debug for PassphraseCredential {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Passphrase").finish_non_exhaustive()
     }
 }
 
-impl Wrap for Asked {
+impl Wrap for PassphraseCredential {
     fn slot_format(&self) -> SlotFormat {
         SlotFormat::Passphrase
     }
@@ -182,14 +182,14 @@ impl Wrap for Asked {
         None
     }
 
-    fn wrap(&self, &Means { cost, stretcher, .. }: &Means) -> Result<Wrapped> {
+    fn wrap(&self, &WrapContext { cost, stretcher, .. }: &WrapContext) -> Result<Wrapped> {
         let fresh = random()?;
         let params = Argon2Params { cost, salt: *self.salt.get_or_init(|| fresh) };
         Ok(Wrapped::new(params.to_bytes(), self.source.for_new_slot()?.secret(params, stretcher)?))
     }
 }
 
-impl Unwrap for Asked {
+impl Unwrap for PassphraseCredential {
     fn may_open(&self, kind: SlotType) -> bool {
         kind == SlotType::Passphrase
     }

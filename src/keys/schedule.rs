@@ -6,8 +6,7 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::plugin::protocol::Seed;
-use super::{Secret, Wrap, random};
+use super::{Secret, Seed, Wrap, random};
 use crate::cipher::{Cipher, Engine};
 use crate::error::Result;
 use crate::format::{Fixed, Header, MAC_LEN, Slot, TAG_LEN};

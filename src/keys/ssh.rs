@@ -5,25 +5,26 @@ use std::fmt;
 use base64ct::{Base64, Encoding};
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use sha2::{Digest, Sha512};
-use ssh_key::public::{Ed25519PublicKey, KeyData};
+use ssh_key::public::KeyData;
 use ssh_key::{PrivateKey, PublicKey};
 use zeroize::Zeroizing;
 
-use super::joined::{self, Found};
+use super::invalid::{PROTECTED, invalid, mistyped};
 use super::key::{Private, Public};
-use super::key_file::{MAX_KEY_FILE_LEN, has_prefix, invalid, mistyped};
-use super::pair::{PublicHalf, Scheme};
-use super::{KeyType, Passphrase, Recipient, Secret, SecretKey, text};
+use super::key_type::Scheme;
+use super::pair::PublicHalf;
+use super::{KeyType, Passphrase, Recipient, Secret, SecretKey};
 use crate::error::{Error, Result};
+use crate::io::text;
+
+pub(super) const MAX_KEY_FILE_LEN: usize = 1 << 20;
 
 pub(super) const BEGIN: &str = "-----BEGIN OPENSSH PRIVATE KEY-----";
 const END: &str = "-----END OPENSSH PRIVATE KEY-----";
-/// How the base64 of every private key starts.
-pub(super) const FIRST_SYMBOLS: &str = "b3BlbnNzaC1rZXktdjE";
 const ED25519: &str = "ssh-ed25519";
 /// No other type of public key is shorter.
-const ED25519_BASE64_LEN: usize = 68;
-const KEY_TYPE_STARTS: [&str; 4] = ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-"];
+pub(super) const ED25519_BASE64_LEN: usize = 68;
+pub(super) const KEY_TYPE_STARTS: [&str; 4] = ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-"];
 
 /// An OpenSSH private key of any type, which a passphrase may protect. It is wiped when dropped.
 #[derive(Clone)]
@@ -97,7 +98,7 @@ impl SshKey {
     /// [`Error::InvalidKey`] unless it is an Ed25519 key, and not protected.
     pub fn secret_key(&self) -> Result<SecretKey> {
         self.recipient()?;
-        let pair = self.0.key_data().ed25519().ok_or_else(|| invalid(super::PROTECTED))?;
+        let pair = self.0.key_data().ed25519().ok_or_else(|| invalid(PROTECTED))?;
         let mut hash = Zeroizing::new([0; 64]);
         Sha512::new_with_prefix(pair.private.as_ref()).finalize_into((&mut *hash).into());
         let mut secret = Secret::zeroed();
@@ -126,11 +127,6 @@ fn recipient(key: &KeyData) -> Result<Recipient> {
     })))
 }
 
-/// The line of a `.pub` file, with no comment.
-pub(super) fn public_line(edwards: [u8; 32]) -> Result<String, fmt::Error> {
-    PublicKey::from(KeyData::from(Ed25519PublicKey(edwards))).to_openssh().map_err(|_| fmt::Error)
-}
-
 /// A line of a `.pub` or an `authorized_keys` file.
 pub(crate) struct PublicLine<'a> {
     pub options: &'a str,
@@ -153,18 +149,6 @@ impl<'a> PublicLine<'a> {
     /// Whether it is of a type that no file can be encrypted to.
     pub fn is_unsupported(&self) -> bool {
         self.key_type != ED25519
-    }
-
-    pub fn has_another_key(&self) -> bool {
-        let holds_key = |text| joined::public_keys_in(text).next().is_some();
-        // An age key that ran into the options no longer parses. No option starts as it does, and
-        // a signer's name that does is shorter.
-        (has_prefix(self.options, "age1") && self.options.len() > 20)
-            || [self.options, self.base64, self.comment].into_iter().any(holds_key)
-            || [self.options, self.comment]
-                .iter()
-                .flat_map(|it| it.split_whitespace())
-                .any(is_base64_of_key)
     }
 
     pub fn recipient(&self) -> Result<Recipient> {
@@ -200,28 +184,6 @@ fn is_key_type(word: &str) -> bool {
     KEY_TYPE_STARTS.iter().any(|start| word.starts_with(start))
         && word.len() <= 64
         && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'@' | b'.'))
-}
-
-fn is_base64_of_key(word: &str) -> bool {
-    word.starts_with("AAAA") && word.len() >= ED25519_BASE64_LEN
-}
-
-/// The SSH public keys in `text`, of any type.
-pub(super) fn public_keys_in(text: &str) -> impl Iterator<Item = Found> {
-    let mut end = 0;
-    let words = text.split_inclusive([' ', '\t']).filter_map(move |word| {
-        end += word.len();
-        Some((end - word.len(), word.trim_end())).filter(|(_, word)| !word.is_empty())
-    });
-    words.clone().zip(words.skip(1)).filter_map(|((word_start, word), (_, base64))| {
-        let offset = KEY_TYPE_STARTS.iter().filter_map(|start| word.find(start)).min()?;
-        let recipient = base64.get(..ED25519_BASE64_LEN).and_then(|base64| {
-            PublicLine { options: "", key_type: &word[offset..], base64, comment: "" }
-                .recipient()
-                .ok()
-        });
-        is_base64_of_key(base64).then_some(Found { start: word_start + offset, recipient })
-    })
 }
 
 fn unsupported(key_type: &str) -> Error {

@@ -1,6 +1,6 @@
 //! Symmetric keys as credentials. The key is the slot's secret.
 
-use super::{Means, Secret, Trial, Unwrap, Wrap, Wrapped};
+use super::{Secret, Trial, Unwrap, Wrap, WrapContext, Wrapped};
 use crate::error::Result;
 use crate::format::{SlotFormat, SlotType};
 
@@ -16,7 +16,7 @@ impl Wrap for Symmetric {
         Some(self.0.bytes())
     }
 
-    fn wrap(&self, _: &Means) -> Result<Wrapped> {
+    fn wrap(&self, _: &WrapContext) -> Result<Wrapped> {
         Ok(Wrapped::new(Vec::new(), self.0.clone()))
     }
 }

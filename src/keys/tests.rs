@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bech32::{Bech32, Bech32m, Hrp};
 
 use super::*;
+use crate::error::Result;
 use crate::file::fixtures::{S, data, file_of, key, source};
 use crate::format::{Argon2Cost, Argon2Params, SlotType};
 
 fn key_bytes(file: impl AsRef<[u8]>) -> Result<[u8; 32]> {
-    match &SecretKey::parse_file(file.as_ref())?[0].0 {
+    match &SecretKey::read_file(file.as_ref())?[0].0 {
         super::key::Private::Native { secret, .. } => Ok(*secret.bytes()),
         super::key::Private::Plugin(_) => unreachable!(),
     }
@@ -137,7 +138,7 @@ fn a_credential_is_asked_about_each_slot_once_whatever_is_done_with_the_file() {
     decryptor.unwrappers.list.push(token.clone());
 
     let mut file = crate::EncryptedFile::open(source(&bytes, true, 0)).unwrap();
-    file.unlock(&decryptor).unwrap();
+    let mut file = file.unlocked(&decryptor).unwrap();
     assert!(file.verify(drop).is_err() && file.survey(drop).unwrap().lost.len() == 1);
     assert_eq!(file.slots_opened_by(&decryptor).unwrap(), [false, true]);
     assert_eq!(token.0.load(Ordering::Relaxed), 2);

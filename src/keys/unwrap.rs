@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::pair::Scheme;
+use super::key_type::Scheme;
 use super::{FileKey, PluginHost, Secret, Stretcher, age};
 use crate::cipher::Engine;
 use crate::error::{Error, Result};

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use blake3::{Hash, Hasher};
 
+use super::end::missing_bytes;
 use super::feed::{BATCH_LEN, Batch, Feed};
-use super::walk::lacks;
 use super::{Run, pipeline};
 use crate::error::{Error, Rejection, Result};
 use crate::format::{END_MARK_LEN, EndMark, FIXED_LEN, Fixed, Header, SegmentSize, TAG_LEN};
@@ -159,7 +159,9 @@ fn split_end<'a>(header: &Header, offset: u64, tail: &'a [u8]) -> Result<(&'a [u
             let spare = Header::parse(spare).ok().filter(|spare| spare.prefix() == header.prefix());
             Ok((last, spare.ok_or(Error::DamagedTrailer("spare header"))?))
         }
-        Some(stated) if stated > file_len => Err(lacks(stated - file_len, "before its end mark")),
+        Some(stated) if stated > file_len => {
+            Err(missing_bytes(stated - file_len, "before its end mark"))
+        }
         _ if spare.starts_with(header.prefix()) => Err(Error::DamagedTrailer("end mark")),
         _ => Err(Error::Truncated(
             "the file does not end in its end mark, unless other bytes follow it".into(),

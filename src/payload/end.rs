@@ -128,3 +128,9 @@ impl End {
         padding::data_len(plaintext_len, count).map(Some)
     }
 }
+
+/// The error for a file that is `count` bytes too short. `place` says where they are missing.
+pub(super) fn missing_bytes(count: u64, place: &str) -> Error {
+    let plural = if count == 1 { "" } else { "s" };
+    Error::Truncated(format!("the file lacks {count} byte{plural} {place}"))
+}

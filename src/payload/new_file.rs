@@ -17,7 +17,8 @@ use crate::keys::FileKey;
 
 /// The key and the slots of a file that is yet to be written. [`Encryptor::new_file`] makes one.
 ///
-/// Writing consumes it, so no key seals two payloads.
+/// It is needed only for a file that is to be signed. Writing consumes it, so no key seals two
+/// payloads.
 ///
 /// [`Encryptor::new_file`]: crate::Encryptor::new_file
 #[must_use]
@@ -32,7 +33,7 @@ pub struct NewFile {
 
 impl NewFile {
     /// Sets the most threads for this file alone, as when several are written at once.
-    pub fn set_threads(&mut self, threads: usize) {
+    pub(crate) fn set_threads(&mut self, threads: usize) {
         self.threads = threads.max(1);
     }
 
@@ -44,7 +45,7 @@ impl NewFile {
     ///
     /// Those of `source` and `sink`, and [`InputShrank`](crate::Error::InputShrank). What was
     /// written by then never verifies.
-    pub fn encrypt(
+    pub(crate) fn encrypt(
         self,
         source: Source,
         sink: &mut (dyn Sink + Send),
@@ -54,12 +55,16 @@ impl NewFile {
         self.write(source, sink, run, None)
     }
 
-    /// The same, but it returns the digest to sign. That is taken from the segments as they are
-    /// sealed, so nothing that happens to the output can change it.
+    /// Encrypts all of `source` in parallel, finishes `sink`, and returns the digest to sign. The
+    /// digest is taken from the segments as they are sealed, so nothing that happens to the output
+    /// can change it.
+    ///
+    /// `progress` is told, in order and from any of the threads, how many bytes are done so far.
     ///
     /// # Errors
     ///
-    /// Those of [`Self::encrypt`].
+    /// Those of `source` and `sink`, and [`InputShrank`](crate::Error::InputShrank). What was
+    /// written by then never verifies.
     pub fn encrypt_and_digest(
         self,
         source: Source,

@@ -14,9 +14,8 @@ use super::feed::{Batch, Feed};
 use crate::error::Result;
 use crate::io::{SharedStorage, Source};
 
-/// Below this, starting threads would cost more than it saves. Unit tests start them sooner, since
-/// failing every call in turn takes time in the square of the length.
-pub(crate) const PARALLEL_FROM: u64 = if cfg!(test) { 1 << 20 } else { 4 << 20 };
+/// For less data than this, starting threads would cost more than it saves.
+pub(crate) const PARALLEL_FROM: u64 = 4 << 20;
 /// The cap on all batches together. Large segments get fewer workers.
 const MAX_IN_FLIGHT: usize = 68 << 20;
 

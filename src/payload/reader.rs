@@ -88,7 +88,7 @@ impl<R: Read> Read for Reader<R> {
             }
             self.state = match std::mem::replace(&mut self.state, State::Failed(Error::Poisoned)) {
                 State::Reading => self.step().unwrap_or_else(State::Failed),
-                State::Failed(error) => return Err(error.with_one_kind_of_trailing().into()),
+                State::Failed(error) => return Err(error.into()),
                 State::Ended => {
                     self.state = State::Ended;
                     return Ok(0);
@@ -134,7 +134,7 @@ impl<R: Read + Seek> Reader<R> {
             match self.step() {
                 Ok(State::Reading) => {}
                 Ok(_) => return Ok(Error::DamagedPadding),
-                Err(error) => return Ok(error.with_one_kind_of_trailing()),
+                Err(error) => return Ok(error),
             }
         }
     }

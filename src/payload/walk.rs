@@ -6,6 +6,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use super::end::missing_bytes;
 use super::feed::{Batch, Feed};
 use super::{Digest, Digester, End, Payload, Run, Runs, Trim, last_segment_in, pipeline};
 use crate::error::{Error, Result};
@@ -267,7 +268,7 @@ fn check_trailer(payload: &Payload, index: u64, last_len: usize, tail: &[u8]) ->
     let (layout, after_last) = (payload.layout(), &tail[last_len..]);
     let Some((trailer, extra)) = after_last.split_at_checked(layout.trailer_len()) else {
         let missing = (layout.trailer_len() - after_last.len()) as u64;
-        return Err(lacks(missing, "from its end"));
+        return Err(missing_bytes(missing, "from its end"));
     };
     if !extra.is_empty() {
         let is_zeros = trailing_zeros(&[extra]) == extra.len();
@@ -293,7 +294,7 @@ fn explain_missing_last(payload: &Payload, index: u64, tail: &[u8]) -> Error {
         |mark: &EndMark| mark.header_len == layout.header_len && !payload.header.disowns(spare);
     match EndMark::parse(tail).filter(is_own) {
         Some(mark) if mark.file_len() > file_len => {
-            lacks(mark.file_len() - file_len, "before its end mark")
+            missing_bytes(mark.file_len() - file_len, "before its end mark")
         }
         Some(_) => payload.damaged(index),
         // The spare is there, so the file got this far.
@@ -307,9 +308,4 @@ fn explain_missing_last(payload: &Payload, index: u64, tail: &[u8]) -> Error {
             "the file stops after {file_len} bytes, with no last segment or end mark"
         )),
     }
-}
-
-pub(super) fn lacks(count: u64, place: &str) -> Error {
-    let plural = if count == 1 { "" } else { "s" };
-    Error::Truncated(format!("the file lacks {count} byte{plural} {place}"))
 }

@@ -26,7 +26,7 @@ macro_rules! for_each {
 pub(in super::super) fn shielded<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the feature that `replace_dit` enables is detected first.
     let before = has_dit().then(|| unsafe { replace_dit(DIT_ON) });
-    let result = super::super::out_of_line(work);
+    let result = super::super::shield::out_of_line(work);
     // SAFETY: NEON is part of the target, and this writes only to clobbered registers.
     unsafe { for_each!(r"movi v\i\().2d, #0") };
     if let Some(before) = before {

@@ -1,7 +1,7 @@
 //! What a run leaves in the vector registers.
 
-use super::super::backend::native::shield::probe::{fill_registers, registers_after};
-use super::super::backend::native::shield::shielded;
+use super::super::flavour::native::shield::probe::{fill_registers, registers_after};
+use super::super::flavour::native::shield::shielded;
 use super::{Cipher, ENGINES, Message};
 
 #[test]

@@ -7,7 +7,7 @@ use std::arch::asm;
 /// It clears all that the CPU has, whatever the backend, since `memcpy` uses the widest.
 #[inline(always)]
 pub(in super::super) fn shielded<T>(work: impl FnOnce() -> T) -> T {
-    let result = super::super::out_of_line(work);
+    let result = super::super::shield::out_of_line(work);
     // SAFETY: each instruction is detected first, and writes only to clobbered registers.
     unsafe {
         if is_x86_feature_detected!("avx512vl") {

@@ -28,7 +28,7 @@ fn signed(encryptor: Encryptor, data: &[u8]) -> (Vec<u8>, Digest) {
 
 /// What a holder of the file key can do: `file` with one segment changed and sealed again.
 fn resealed(file: &Vec<u8>, index: usize) -> Vec<u8> {
-    let payload = unlocked(source(file, true, 0), 1).unwrap().payload().unwrap();
+    let payload = unlocked(source(file, true, 0), 1).unwrap().payload;
     let (mut forged, header_len) = (file.clone(), payload.header.len());
     let segments = &mut forged[header_len..file.len() - header_len - 16];
     let sealed = segments.chunks_mut(SEALED).nth(index).unwrap();
@@ -58,7 +58,7 @@ fn every_way_to_take_a_digest_follows_the_formula() {
             let locked = || EncryptedFile::open(source(&bytes, is_stored, 5000)).unwrap();
             let opened = || unlocked(source(&bytes, is_stored, 5000), 2).unwrap();
             assert_eq!(locked().digest(drop).unwrap(), digest);
-            locked().verify_digest(&digest, drop).unwrap();
+            locked().verify_digest_without_key(&digest, drop).unwrap();
             opened().verify_digest(&digest, drop).unwrap();
             let (mut staged, mut released) = (Vec::new(), Vec::new());
             opened().decrypt_staged(&digest, &mut staged, drop).unwrap();

@@ -16,12 +16,12 @@ fn the_ids_of_an_independent_implementation_show_their_owners() {
     let bytes = std::fs::read(format!("{CORPUS}/owners.aegisx")).unwrap();
     let list = std::fs::read_to_string(format!("{CORPUS}/owners.txt")).unwrap();
     let native = list.lines().skip(3).take(3).collect::<Vec<_>>().join("\n");
-    let known = [vec![recipient()], Recipient::parse_file(native.as_bytes()).unwrap()].concat();
+    let known =
+        [vec![recipient()], Recipient::read_file(native.as_bytes(), drop).unwrap()].concat();
     let key = hex::encode((0..32).collect::<Vec<u8>>()).parse().unwrap();
 
     let mut file = EncryptedFile::open(source(&bytes, true, 0)).unwrap();
-    assert!(file.slot_owners(&known).is_err());
-    file.unlock(&Decryptor::new().key(&key)).unwrap();
+    let file = file.unlocked(&Decryptor::new().key(&key)).unwrap();
     assert_eq!(file.slot_owners(&known).unwrap(), [None, Some(1), Some(2), Some(3), None, None]);
 }
 
@@ -46,8 +46,8 @@ fn a_recipient_never_gets_a_second_slot() {
     let mut stored = tempfile::tempfile().unwrap();
     encryptor().recipient(&known[0]).encrypt(&data(10)[..], &mut stored, drop).unwrap();
     let mut file = EncryptedFile::open_to_rekey(&stored).unwrap();
-    file.unlock(&decryptor()).unwrap();
-    assert_eq!(file.unlocked_slot(), Some(0));
+    let file = file.unlocked(&decryptor()).unwrap();
+    assert_eq!(file.unlocked_slot(), 0);
 
     let (mut rekey, both) =
         (file.rekey().unwrap(), known.iter().fold(Encryptor::new(), Encryptor::recipient));

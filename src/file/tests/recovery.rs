@@ -228,7 +228,7 @@ fn damaged_costs_stay_within_the_limit() {
         .passphrase_from(asked.clone())
         .on_kdf(move |starts| _ = observer.0.fetch_add(starts.into(), Ordering::Relaxed));
     let mut file = EncryptedFile::recover(source(&file, true, 0)).unwrap();
-    file.unlock(&decryptor).unwrap();
+    let mut file = file.unlocked(&decryptor).unwrap();
     assert_eq!(file.survey(drop).unwrap().lost, []);
     assert_eq!([&asked, &runs].map(|counter| counter.0.load(Ordering::Relaxed)), [1, 1]);
 }

@@ -10,8 +10,8 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::narrow::Narrow;
-use super::read::is_filler;
+use super::ascii::AsciiReader;
+use super::syntax::is_filler;
 use crate::error::{Error, Result};
 use crate::io::Sink;
 
@@ -34,7 +34,7 @@ pub(super) struct Lines {
 impl Lines {
     /// Learns the shape from a sample, if that is lines of base64. It is framed if a BEGIN or an END
     /// line stands beside it.
-    pub fn detect(mut sample: Narrow<impl Read>, is_framed: bool) -> Result<Option<Self>> {
+    pub fn detect(mut sample: AsciiReader<impl Read>, is_framed: bool) -> Result<Option<Self>> {
         let mut text = Vec::new();
         while sample.append_to(&mut text)? {}
         let mut counts = HashMap::new();
@@ -59,7 +59,7 @@ impl Lines {
     /// Returns how many bytes came from sound lines, and where in the text the others are.
     pub fn decode(
         self,
-        mut input: Narrow<impl Read>,
+        mut input: AsciiReader<impl Read>,
         sink: &mut dyn Sink,
     ) -> Result<(u64, Vec<Range<u64>>)> {
         let (mut text, mut line, mut base64) = (Vec::new(), Vec::new(), Vec::new());

@@ -6,11 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
 
+use super::ascii::AsciiReader;
 use super::lines::{MIN_SYMBOLS, symbols};
-use super::narrow::Narrow;
-use super::{BEGIN, END, FIRST_SYMBOLS};
+use super::syntax::{BEGIN, END, FIRST_SYMBOLS, is_filler};
 use crate::error::{Error, Result};
-use crate::format::{MAGIC, PREFIX_LEN, escaped_armor, holds_random, lookalike, wrapping};
+use crate::format::{MAGIC, PREFIX_LEN, escaped_armor, holds_random, not_aegisx, wrapping};
 use crate::io::fill;
 
 /// The most other text before the armor, and again after it.
@@ -52,7 +52,7 @@ fn read_prefix(input: &mut impl Read) -> Result<Vec<u8>> {
 }
 
 pub(crate) struct ArmorReader<R> {
-    input: Narrow<R>,
+    input: AsciiReader<R>,
     /// Text that has been read and not yet looked at.
     text: Vec<u8>,
     /// Base64 that is short of a group of four.
@@ -66,7 +66,7 @@ pub(crate) struct ArmorReader<R> {
 impl<R: Read> ArmorReader<R> {
     /// Finds the first line. `start` has been read from `input` already.
     pub fn new(start: Vec<u8>, input: R) -> Result<Self> {
-        let mut input = Narrow::new(&start, input);
+        let mut input = AsciiReader::new(&start, input);
         let mut text = Vec::new();
         let limit = MAX_OTHER_TEXT + BEGIN.len();
         let begin = loop {
@@ -75,7 +75,7 @@ impl<R: Read> ArmorReader<R> {
                 let is_long_text = text.len() >= limit && !text.contains(&0);
                 let too_far =
                     is_long_text.then_some("it is text, and no armor begins in its first 64 KiB");
-                return Err(Error::NotAegisx(lookalike(&start).or(wrapping(&text)).or(too_far)));
+                return Err(not_aegisx(&start, wrapping(&text).or(too_far)));
             }
             if let Some(offset) = memmem::find(&text[searched..text.len().min(limit)], BEGIN) {
                 break searched + offset;
@@ -190,11 +190,6 @@ impl<R: Read> Read for ArmorReader<R> {
             self.decode()?;
         }
     }
-}
-
-/// White space, quoting, and the bytes of the no-break space that mail indents with.
-pub(super) fn is_filler(byte: u8) -> bool {
-    matches!(byte, b'\t'..=b'\r' | b' ' | b'>' | 0xc2 | 0xa0)
 }
 
 /// Whether `text` has a header in it, or ciphertext, or the last lines of other armor.

@@ -7,12 +7,14 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::{ControlFlow, Range};
 
+use super::ArmorReader;
+use super::ascii::AsciiReader;
 use super::lines::Lines;
-use super::narrow::Narrow;
-use super::read::{MAX_OTHER_TEXT, is_filler};
-use super::{ArmorReader, BEGIN, END, FIRST_SYMBOLS};
+use super::read::MAX_OTHER_TEXT;
+use super::syntax::{BEGIN, END, FIRST_SYMBOLS, is_filler};
 use crate::error::{Error, Result};
 use crate::format::{END_MARK_LEN, EndMark, MAGIC};
+use crate::io::text::encoding_of;
 use crate::io::{Input, SharedStorage, Sink, Source, StorageExt, copy, spool};
 
 /// Armor must show itself within this many characters.
@@ -117,7 +119,7 @@ struct Text<'a> {
 impl<'a> Text<'a> {
     fn new(storage: &'a SharedStorage<'a>) -> Result<Self> {
         let mut mark = storage.bytes_at(0, 3)?;
-        mark.truncate(encoding_rs::Encoding::for_bom(&mark).map_or(0, |(_, len)| len));
+        mark.truncate(encoding_of(&mark).1);
         Ok(Self { storage, mark })
     }
 
@@ -178,8 +180,8 @@ impl<'a> Text<'a> {
         Ok(source.take(range.end - range.start))
     }
 
-    fn narrow(&self, range: Range<u64>) -> Result<Narrow<impl Read + use<'a>>> {
-        Ok(Narrow::new(&self.mark, self.bytes(range)?))
+    fn narrow(&self, range: Range<u64>) -> Result<AsciiReader<impl Read + use<'a>>> {
+        Ok(AsciiReader::new(&self.mark, self.bytes(range)?))
     }
 
     /// Decodes `body` as it stands if that gives a whole file, and otherwise line by line.

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{BEGIN, END};
+use super::syntax::{BEGIN, END};
 use crate::error::Result;
 use crate::io::Sink;
 

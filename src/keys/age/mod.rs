@@ -16,12 +16,11 @@ use hpke::{Deserializable, Kem, OpModeR, OpModeS, Serializable};
 use sha2::Sha256;
 use x25519_dalek::{PublicKey, SharedSecret, StaticSecret};
 
-use super::Secret;
-use super::key_file::invalid;
-use super::pair::Scheme;
-use super::plugin::parse_params;
-use super::plugin::protocol::Seed;
+use super::invalid::invalid;
+use super::key_type::Scheme;
+use super::plugin::params::parse_params;
 use super::plugin::stanza::Stanza;
+use super::{Secret, Seed};
 use crate::error::Result;
 use crate::format::{Slot, SlotFormat};
 

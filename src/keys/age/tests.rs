@@ -5,7 +5,7 @@ use hmac::{Hmac, Mac};
 
 use super::*;
 use crate::keys::key::Public;
-use crate::keys::random_seed;
+use crate::keys::secret::random_seed;
 use crate::{KeyType, SecretKey};
 
 const VERSION_LINE: &[u8] = b"age-encryption.org/v1\n";

@@ -11,8 +11,8 @@ use std::{env, thread};
 use zeroize::Zeroizing;
 
 use super::host::PluginHost;
-use super::protocol::{Link, nonsense, printable};
-use super::stanza::{Stanza, Unread};
+use super::protocol::{Link, printable, protocol_violation};
+use super::stanza::{NoStanza, Stanza};
 use crate::error::PluginFault;
 
 /// All that a plugin may send in one run.
@@ -49,7 +49,7 @@ pub(super) struct Process<'a> {
     child: Reaped,
     /// Dropping this closes the plugin's stdin.
     requests: Option<Sender<Zeroizing<Vec<u8>>>>,
-    replies: Receiver<Result<Stanza, Unread>>,
+    replies: Receiver<Result<Stanza, NoStanza>>,
     stderr: Receiver<Vec<u8>>,
     waited: Duration,
     /// Whether the user has been told what the wait is for.
@@ -124,8 +124,8 @@ impl Link for Process<'_> {
         while self.waited < patience {
             match self.replies.recv_timeout(TICK) {
                 Ok(Ok(stanza)) => return Ok(stanza),
-                Ok(Err(Unread::Malformed(what))) => return Err(nonsense(what)),
-                Ok(Err(Unread::Ended)) | Err(RecvTimeoutError::Disconnected) => {
+                Ok(Err(NoStanza::Malformed(what))) => return Err(protocol_violation(what)),
+                Ok(Err(NoStanza::Ended)) | Err(RecvTimeoutError::Disconnected) => {
                     return Err(self.cause_of_end());
                 }
                 Err(RecvTimeoutError::Timeout) => self.waited += TICK,
@@ -148,14 +148,14 @@ fn relay(
     requests: &Receiver<Zeroizing<Vec<u8>>>,
     mut stdin: ChildStdin,
     stdout: ChildStdout,
-    replies: &Sender<Result<Stanza, Unread>>,
+    replies: &Sender<Result<Stanza, NoStanza>>,
 ) {
     let mut stdout = stdout.take(MAX_OUTPUT_LEN);
     for request in requests {
         // A plugin that has stopped reading may still have said why.
         let _ = stdin.write_all(&request);
         let reply = Stanza::read(&mut stdout).map_err(|unread| match stdout.limit() {
-            0 => Unread::Malformed("more than 1 MiB"),
+            0 => NoStanza::Malformed("more than 1 MiB"),
             _ => unread,
         });
         let _ = replies.send(reply);

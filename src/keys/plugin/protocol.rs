@@ -1,27 +1,23 @@
 //! The client's side of the state machines `recipient-v1` and `identity-v1` (c2sp.org/age-plugin).
 
-use std::collections::BTreeSet;
-
 use base64ct::{Base64Unpadded, Encoding};
 use zeroize::Zeroizing;
 
-use super::IDENTITY_PREFIX;
 use super::host::PluginHost;
+use super::params::Labels;
 use super::stanza::Stanza;
 use crate::error::PluginFault;
-use crate::keys::SecretKey;
+use crate::keys::Seed;
+use crate::keys::key_type::{IDENTITY_PREFIX, holds_secret_key};
 
 /// Far more than any honest run takes.
 const MAX_COMMANDS: usize = 1000;
 const MAX_TEXT_LEN: usize = 1000;
 
-/// What age calls a file key. Here it is the seed of one slot's secret.
-pub(crate) type Seed = Zeroizing<[u8; 16]>;
-pub(crate) type Labels = BTreeSet<String>;
 /// Secret answers, each with its question.
 pub(crate) type Pins = Vec<(String, Zeroizing<Vec<u8>>)>;
 
-/// The way to a plugin.
+/// The connection to a plugin: its pipes, or a script in tests.
 pub(crate) trait Link {
     /// Sends `stanzas`, and waits for the plugin's next.
     fn exchange(&mut self, stanzas: &[Stanza]) -> Result<Stanza, PluginFault>;
@@ -43,7 +39,8 @@ pub(crate) struct Conversation<'a> {
     pub name: &'a str,
     pub host: &'a dyn PluginHost,
     pub link: &'a mut dyn Link,
-    /// From an earlier run. Each is given once, so one that is refused is then asked for.
+    /// The PINs that served in an earlier run. Each is given once, so if the plugin refuses one, the
+    /// user is asked next.
     pub remembered: &'a mut Pins,
     /// The last answer to each question.
     pub given: &'a mut Pins,
@@ -60,11 +57,13 @@ impl Conversation<'_> {
                 ["recipient-stanza", "0", stanza @ ..] if !stanza.is_empty() => {
                     stanzas.push(Stanza::new(stanza, body));
                 }
-                ["recipient-stanza", ..] => return Err(nonsense("a malformed recipient-stanza")),
+                ["recipient-stanza", ..] => {
+                    return Err(protocol_violation("a malformed recipient-stanza"));
+                }
                 ["labels", listed @ ..] => {
                     let set: Labels = listed.iter().map(|&label| label.into()).collect();
                     if set.len() != listed.len() || labels.replace(set).is_some() {
-                        return Err(nonsense("its labels twice"));
+                        return Err(protocol_violation("its labels twice"));
                     }
                 }
                 _ => return Ok(false),
@@ -72,7 +71,7 @@ impl Conversation<'_> {
             Ok(true)
         })?;
         if stanzas.is_empty() {
-            return Err(nonsense("no stanza, and no error"));
+            return Err(protocol_violation("no stanza, and no error"));
         }
         Ok((stanzas, labels.unwrap_or_default()))
     }
@@ -87,7 +86,9 @@ impl Conversation<'_> {
         let ending = self.run(opening, |words, body| {
             match (words, <&[u8; 16]>::try_from(body)) {
                 (["file-key", "0"], Ok(bytes)) if seed.is_none() => seed = Some(Seed::new(*bytes)),
-                (["file-key", ..], _) => return Err(nonsense("a malformed or a second file-key")),
+                (["file-key", ..], _) => {
+                    return Err(protocol_violation("a malformed or a second file-key"));
+                }
                 (["error", "stanza", ..], _) => _ = failure.get_or_insert_with(|| refusal(body)),
                 _ => return Ok(false),
             }
@@ -130,7 +131,7 @@ impl Conversation<'_> {
                 _ => Stanza::new(&["unsupported"], &[]),
             }];
         }
-        Err(nonsense("more than 1,000 commands"))
+        Err(protocol_violation("more than 1,000 commands"))
     }
 
     /// The response, unless there is nobody to address.
@@ -138,7 +139,9 @@ impl Conversation<'_> {
         let (name, host) = (self.name, self.host);
         let choice = |symbols: &&str| {
             let bytes = Base64Unpadded::decode_vec(symbols);
-            bytes.map(|bytes| printable(&bytes)).map_err(|_| nonsense("a malformed confirm"))
+            bytes
+                .map(|bytes| printable(&bytes))
+                .map_err(|_| protocol_violation("a malformed confirm"))
         };
         let answer = match words {
             ["msg", ..] => return Ok(host.show(name, text).then(|| Stanza::new(&["ok"], &[]))),
@@ -151,7 +154,7 @@ impl Conversation<'_> {
             }
             ["request-public", ..] => host.ask(name, text, false).map(Zeroizing::new),
             ["request-secret", ..] => self.secret(text),
-            _ => return Err(nonsense("a malformed confirm")),
+            _ => return Err(protocol_violation("a malformed confirm")),
         };
         Ok(answer.map(|answer| Stanza::new(&["ok"], &answer)))
     }
@@ -171,14 +174,14 @@ fn refusal(message: &[u8]) -> PluginFault {
     PluginFault::Refused(printable(message))
 }
 
-pub(super) fn nonsense(what: &str) -> PluginFault {
+pub(super) fn protocol_violation(what: &str) -> PluginFault {
     PluginFault::Broken(format!("broke the plugin protocol: it sent {what}"))
 }
 
 /// A plugin's text as one short line, which cannot steer a terminal and repeats no key.
 pub(super) fn printable(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    let is_key = |word: &str| word.contains(IDENTITY_PREFIX) || SecretKey::appears_in(word);
+    let is_key = |word: &str| word.contains(IDENTITY_PREFIX) || holds_secret_key(word);
     let hide = |word| if is_key(word) { "(a secret key)" } else { word };
     let line = text.split_whitespace().map(hide).collect::<Vec<_>>().join(" ");
     let mut shown = String::new();

@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 
 use super::host::PluginHost;
-use super::protocol::{Conversation, Link, Pins, nonsense};
-use super::stanza::{Stanza, Unread};
+use super::protocol::{Conversation, Link, Pins, protocol_violation};
+use super::stanza::{NoStanza, Stanza};
 use crate::error::PluginFault;
 
 /// What came of a conversation.
@@ -37,8 +37,8 @@ impl Link for Plugin<'_> {
     fn exchange(&mut self, stanzas: &[Stanza]) -> Result<Stanza, PluginFault> {
         self.sent.extend(Stanza::text_of(stanzas).iter());
         Stanza::read(&mut self.script).map_err(|unread| match unread {
-            Unread::Ended => PluginFault::Broken("ended".into()),
-            Unread::Malformed(what) => nonsense(what),
+            NoStanza::Ended => PluginFault::Broken("ended".into()),
+            NoStanza::Malformed(what) => protocol_violation(what),
         })
     }
 

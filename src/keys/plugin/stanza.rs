@@ -22,7 +22,7 @@ pub(crate) struct Stanza {
 
 /// Why there is no stanza.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unread {
+pub(crate) enum NoStanza {
     Ended,
     Malformed(&'static str),
 }
@@ -37,8 +37,8 @@ impl Stanza {
     }
 
     /// Reads no further than the stanza's end. The caller must bound `input`.
-    pub fn read(input: &mut impl Read) -> Result<Self, Unread> {
-        let malformed = |why| Err(Unread::Malformed(why));
+    pub fn read(input: &mut impl Read) -> Result<Self, NoStanza> {
+        let malformed = |why| Err(NoStanza::Malformed(why));
         for expected in ARROW.bytes() {
             if next_byte(input)? != expected {
                 return malformed("a line that is no stanza");
@@ -85,13 +85,13 @@ impl Stanza {
     }
 }
 
-fn read_line(input: &mut impl Read, limit: usize) -> Result<Zeroizing<Vec<u8>>, Unread> {
+fn read_line(input: &mut impl Read, limit: usize) -> Result<Zeroizing<Vec<u8>>, NoStanza> {
     let mut line = Zeroizing::new(Vec::with_capacity(LINE_LEN));
     loop {
         match next_byte(input)? {
             b'\n' => return Ok(line),
             _ if line.len() == limit => {
-                return Err(Unread::Malformed("a stanza with an overlong line in its body"));
+                return Err(NoStanza::Malformed("a stanza with an overlong line in its body"));
             }
             byte => line.push(byte),
         }
@@ -99,7 +99,7 @@ fn read_line(input: &mut impl Read, limit: usize) -> Result<Zeroizing<Vec<u8>>, 
 }
 
 /// One at a time, since a buffered reader would keep what it read unwiped.
-fn next_byte(input: &mut impl Read) -> Result<u8, Unread> {
+fn next_byte(input: &mut impl Read) -> Result<u8, NoStanza> {
     let mut byte = [0];
-    matches!(fill(input, &mut byte), Ok(1)).then_some(byte[0]).ok_or(Unread::Ended)
+    matches!(fill(input, &mut byte), Ok(1)).then_some(byte[0]).ok_or(NoStanza::Ended)
 }

@@ -1,8 +1,12 @@
 use bech32::{Bech32, Hrp};
 
-use super::protocol::Seed;
+use super::PluginRecipient;
+use super::protocol::{self, Verdict};
 use super::scripted::play;
-use super::*;
+use super::stanza::Stanza;
+use crate::error::Error;
+use crate::keys::Seed;
+use crate::keys::schedule::secret_of;
 use crate::{Encryptor, KeyType, Recipient, SecretKey};
 
 /// Bytes 0 to 15.

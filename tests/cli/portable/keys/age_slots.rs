@@ -1,6 +1,7 @@
 //! The slots of `age1…` and `age1pq1…` recipients, which hold age's own stanzas.
 
-use aegisx::{EncryptedFile, Slot, Source};
+use aegisx::details::Slot;
+use aegisx::{EncryptedFile, Source};
 
 use crate::portable::run::*;
 
@@ -62,9 +63,9 @@ fn old_and_new_slots_show_the_same_type_and_owner() {
             assert_eq!([&slot["type"], &slot["owner"]], [key, "owner"]);
         }
         let bytes = sandbox.read(&format!("{key}.aegisx"));
-        let secret = aegisx::SecretKey::parse_file(&sandbox.read(key)).unwrap().remove(0);
+        let secret = aegisx::SecretKey::read_file(&sandbox.read(key)[..]).unwrap().remove(0);
         let mut file = EncryptedFile::open(Source::storage(&bytes).unwrap()).unwrap();
-        file.unlock(&aegisx::Decryptor::new().key(&secret)).unwrap();
+        let file = file.unlocked(&aegisx::Decryptor::new().key(&secret)).unwrap();
         assert_eq!(file.slot_owners(&[secret.recipient().unwrap()]).unwrap(), [None, Some(0)]);
     }
 }

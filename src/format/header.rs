@@ -1,41 +1,14 @@
-//! Format version 1, as pure functions of bytes. `docs/format.md` is the specification.
+//! The header: its fixed part, its slots, its mac and its checksum.
 
 use sha2::{Digest, Sha256};
 
+use super::fields::{
+    CHECKSUM_LEN, FIXED_LEN, MAC_LEN, MAGIC, MAX_HEADER_LEN, MAX_SLOTS, MIN_HEADER_LEN, PREFIX_LEN,
+    VERSION, field,
+};
+use super::{END_SIGNATURE, EndMark, Layout, SegmentSize, Slot, not_aegisx, slot, wrapping};
 use crate::cipher::{Cipher, Family};
 use crate::error::{Error, Result};
-
-mod layout;
-mod lookalike;
-mod remnants;
-mod slot;
-#[cfg(test)]
-mod tests;
-mod wrapping;
-
-pub(crate) use layout::{END_MARK_LEN, END_SIGNATURE, EndMark, Layout, SegmentSize, TAG_LEN};
-pub(crate) use lookalike::{
-    LINE_ENDS, RANDOM_SAMPLE_LEN, holds_random, is_of_another_tool, lookalike, looks_random,
-};
-pub(crate) use remnants::{likely_lengths, mend};
-pub(crate) use slot::Argon2Params;
-pub(crate) use slot::SlotFormat;
-pub use slot::{Argon2Cost, Slot, SlotType};
-pub(crate) use wrapping::{ZEROS, escaped_armor, wrapping};
-
-pub(crate) const MAGIC: &[u8; 11] = b"\x89AEGISX\r\n\x1a\n";
-pub(crate) const PARITY_MAGIC: &[u8; 11] = b"\x89AGXPAR\r\n\x1a\n";
-pub(crate) const VERSION: u8 = 1;
-pub(crate) const FIXED_LEN: usize = 32;
-/// The fixed part and H: what the two header copies always share.
-pub(crate) const PREFIX_LEN: usize = FIXED_LEN + 4;
-pub(crate) const MAC_LEN: usize = 32;
-pub(crate) const CHECKSUM_LEN: usize = 16;
-pub(crate) const MIN_HEADER_LEN: usize = 167;
-pub(crate) const MAX_HEADER_LEN: usize = 1 << 20;
-pub(crate) const MAX_SLOTS: usize = 256;
-/// Files from this size up get room, so that `rekey` need not rewrite them.
-pub(crate) const LARGE_FILE: u64 = 16 << 20;
 
 /// Enough for one more slot of any native key. A post-quantum one takes 1,235 bytes.
 const MIN_ROOM: usize = 1280;
@@ -100,7 +73,7 @@ pub struct Header {
     pub(crate) slots: Vec<Slot>,
     /// Whether it was put together from damaged copies, and so has no mac.
     pub(crate) is_remnant: bool,
-    bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl Header {
@@ -130,7 +103,7 @@ impl Header {
     }
 
     /// The first 32 bytes, which no change of slots touches. A companion names its file by them.
-    pub fn fixed(&self) -> [u8; 32] {
+    pub(crate) fn fixed(&self) -> [u8; 32] {
         self.fixed.to_bytes()
     }
 
@@ -139,10 +112,10 @@ impl Header {
         &self.slots
     }
 
-    /// Reads H from the start of a header, and checks it before anyone allocates that much.
+    /// Reads the length that a header states at its start, and checks it before anyone allocates that much.
     pub(crate) fn declared_len(start: &[u8]) -> Result<usize> {
         if start.is_empty() || !start.iter().zip(MAGIC).all(|(found, magic)| found == magic) {
-            return Err(Error::NotAegisx(lookalike(start).or_else(|| wrapping(start))));
+            return Err(not_aegisx(start, wrapping(start)));
         }
         if start.len() < PREFIX_LEN {
             return Err(Error::Truncated("the file ends inside its header".into()));
@@ -158,7 +131,7 @@ impl Header {
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
         let len = Self::declared_len(bytes)?;
         let Some(bytes) = bytes.get(..len) else {
-            // Whether H or the file's end is wrong, only an end mark can tell.
+            // Only an end mark can tell whether the stated length is wrong or the file was cut.
             return Err(if bytes.ends_with(END_SIGNATURE) {
                 Error::DamagedHeader("it claims to be longer than the file")
             } else {
@@ -258,9 +231,4 @@ impl Header {
 
 pub(crate) fn checksum(bytes: &[u8]) -> [u8; CHECKSUM_LEN] {
     field(&Sha256::digest(bytes), 0)
-}
-
-/// The `N` bytes at `offset`. The caller has checked the length.
-pub(crate) fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
-    std::array::from_fn(|i| bytes[offset + i])
 }

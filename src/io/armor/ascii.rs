@@ -2,14 +2,15 @@
 
 use std::io::Read;
 
-use encoding_rs::{Decoder, Encoding, UTF_8};
+use encoding_rs::{Decoder, UTF_8};
 
 use crate::error::Result;
+use crate::io::text::encoding_of;
 use crate::io::uninterrupted;
 
 const CHUNK_LEN: usize = 64 << 10;
 
-pub(super) struct Narrow<R> {
+pub(super) struct AsciiReader<R> {
     pub input: R,
     utf16: Option<Decoder>,
     raw: Vec<u8>,
@@ -18,10 +19,10 @@ pub(super) struct Narrow<R> {
     ended: bool,
 }
 
-impl<R: Read> Narrow<R> {
+impl<R: Read> AsciiReader<R> {
     /// `start` has been read from `input` already.
     pub fn new(start: &[u8], input: R) -> Self {
-        let (encoding, mark_len) = Encoding::for_bom(start).unwrap_or((UTF_8, 0));
+        let (encoding, mark_len) = encoding_of(start);
         let utf16 = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
         let mut raw = start[mark_len..].to_vec();
         raw.resize(CHUNK_LEN, 0);
