@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::acl::Acl;
 use crate::report::names::show_bytes;
+use crate::sys::Acl;
 use crate::sys::{Owner, Time};
 
 pub(crate) const MAX_NAME_LEN: usize = 64 << 10;

@@ -5,8 +5,6 @@
 //! the library -> plaintext -> zstd::Decompressed -> tar::Members -> unpack
 //! ```
 
-mod acl;
-mod buffer;
 mod decompressed;
 mod groups;
 pub(crate) mod member;
@@ -16,7 +14,6 @@ pub(crate) mod plaintext;
 pub(crate) mod tar;
 pub(crate) mod unpack;
 pub(crate) mod wanted;
-mod workers;
 
 use anyhow::Result;
 

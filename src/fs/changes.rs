@@ -7,9 +7,9 @@ use std::fs::File;
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
-use crate::io::Storage;
 use twox_hash::XxHash3_64;
-use zeroize::Zeroizing;
+
+use crate::io::{Buffer, Storage};
 
 /// What happened to an input while it was read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,8 @@ impl<'a> ReadLog<'a> {
     pub fn matches(&self, file: &File) -> io::Result<bool> {
         let reads = self.reads.lock().unwrap_or_else(PoisonError::into_inner);
         let longest = reads.iter().map(|read| read.len).max().unwrap_or(0);
-        let mut buffer = Zeroizing::new(vec![0; longest]);
+        let mut buffer = Buffer::default();
+        buffer.grow(longest).map_err(io::Error::other)?;
         for &LoggedRead { offset, len, checksum } in reads.iter() {
             let mut filled = 0;
             while filled < len {

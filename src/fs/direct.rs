@@ -1,7 +1,7 @@
 //! Reads and writes that go around the page cache, with several requests in flight.
 //!
 //! A backup reads what is not cached and wants its output on the disk. The cache then only costs
-//! time, and evicts what others use. Wherever a direct call is refused, a plain one takes over.
+//! time, and evicts what others use. Wherever a direct call is not_kept, a plain one takes over.
 
 use std::fs::File;
 use std::io;
@@ -9,14 +9,13 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
-use crate::cli::args::IoMode;
 use crate::error::Error;
-use crate::io::Storage;
-use crate::sys::{self, HugePages};
+use crate::io::{Buffer, Storage};
+use crate::sys;
 
 /// Addresses, offsets and lengths must be multiples of the disk's sector, which is at most this.
 pub(super) const ALIGN: usize = 4096;
-/// Below this, the set-up would cost more than the cache does.
+/// For a smaller file, setting up direct I/O would cost more than the cache does.
 const LARGE: u64 = 32 << 20;
 /// A disk is only as fast as its queue is deep, however few cores there are.
 const READS_IN_FLIGHT: usize = 6;
@@ -25,9 +24,9 @@ const WRITES_IN_FLIGHT: usize = 4;
 const WRITE_LEN: usize = 2 << 20;
 const STACK_LEN: usize = 128 << 10;
 
-/// When to go around the cache.
+/// When to use direct I/O.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Bypass {
+pub(crate) enum DirectIo {
     #[default]
     Never,
     /// For a large file, on a file system that gains from it.
@@ -35,21 +34,17 @@ pub(crate) enum Bypass {
     Always,
 }
 
-impl Bypass {
-    /// Direct I/O takes more threads, so it is not chosen where `-j` allows only a few.
-    pub fn new(mode: IoMode, threads_flag: Option<usize>) -> Self {
-        match mode {
-            IoMode::Auto
-                if threads_flag.is_none_or(|most| most >= READS_IN_FLIGHT + WRITES_IN_FLIGHT) =>
-            {
-                Self::IfFaster
-            }
-            IoMode::Auto | IoMode::Cached => Self::Never,
-            IoMode::Direct => Self::Always,
+impl DirectIo {
+    /// The choice when the user makes none. Direct I/O takes more threads, so it is not used where
+    /// `-j` allows only a few.
+    pub fn automatic(thread_limit: Option<usize>) -> Self {
+        match thread_limit {
+            Some(limit) if limit < READS_IN_FLIGHT + WRITES_IN_FLIGHT => Self::Never,
+            _ => Self::IfFaster,
         }
     }
 
-    /// Whether it applies to `file`, which is known to have `len` bytes or more.
+    /// Whether to use direct I/O for `file`, which is known to have `len` bytes or more.
     pub(super) fn applies(self, file: &File, len: u64) -> bool {
         match self {
             Self::Never => false,
@@ -72,10 +67,10 @@ pub(super) struct DirectInput {
 
 impl DirectInput {
     /// `wanted` is about how many bytes will be read.
-    pub fn open(file: &File, bypass: Bypass, wanted: Option<u64>) -> Option<Self> {
+    pub fn open(file: &File, direct_io: DirectIo, wanted: Option<u64>) -> Option<Self> {
         let size = || file.size().unwrap_or(0);
-        let is_worth_it = bypass.applies(file, wanted.unwrap_or_else(size))
-            && (bypass == Bypass::Always || !sys::is_cached(file, size()));
+        let is_worth_it = direct_io.applies(file, wanted.unwrap_or_else(size))
+            && (direct_io == DirectIo::Always || !sys::is_cached(file, size()));
         let direct = is_worth_it.then(|| sys::open_direct(file))??;
         Some(Self { cached: file.try_clone().ok()?, direct })
     }
@@ -84,7 +79,7 @@ impl DirectInput {
         Ok(Self { cached: self.cached.try_clone()?, direct: self.direct.try_clone()? })
     }
 
-    /// Each thread has one read in flight.
+    /// How many threads to read with. Each has one read in flight.
     pub fn threads(cores: usize) -> usize {
         cores.max(READS_IN_FLIGHT)
     }
@@ -114,7 +109,7 @@ impl Storage for DirectInput {
 /// Gathers bytes into aligned chunks, which threads write side by side, starting them in order.
 pub(super) struct DirectOutput {
     file: Arc<File>,
-    /// Taken once all is sent, which ends the threads.
+    /// The sender is dropped once every chunk is sent, which ends the threads.
     requests: Option<SyncSender<Chunk>>,
     /// Chunks come back here, each with how its write went.
     done: Receiver<(Chunk, io::Result<()>)>,
@@ -124,7 +119,7 @@ pub(super) struct DirectOutput {
 }
 
 impl DirectOutput {
-    /// Writes from `offset` on, which is aligned. Nothing, if the file or the machine refuses.
+    /// Writes from `offset` on, which is aligned. Returns None if the file or the machine refuses.
     pub fn start(file: &File, offset: u64) -> Option<Self> {
         let file = Arc::new(file.try_clone().ok()?);
         let mut unused: Vec<_> =
@@ -136,7 +131,7 @@ impl DirectOutput {
             let (file, queue, report) = (Arc::clone(&file), Arc::clone(&queue), report.clone());
             let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
             let work = move || {
-                while let Ok(mut chunk) = next() {
+                while let Ok(chunk) = next() {
                     let written = chunk.write_to(&file);
                     let _ = report.send((chunk, written));
                 }
@@ -209,26 +204,26 @@ impl Drop for DirectOutput {
 
 /// Bytes for one write.
 struct Chunk {
-    memory: HugePages,
+    memory: Buffer,
     len: usize,
     offset: u64,
 }
 
 impl Chunk {
     fn new() -> Option<Self> {
-        Some(Self { memory: HugePages::new(WRITE_LEN).ok()?, len: 0, offset: 0 })
+        Some(Self { memory: Buffer::for_device(WRITE_LEN).ok()?, len: 0, offset: 0 })
     }
 
     /// Takes what fits, and returns the rest.
     fn take_from<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
         let (taken, rest) = bytes.split_at(bytes.len().min(WRITE_LEN - self.len));
-        self.memory.bytes()[self.len..][..taken.len()].copy_from_slice(taken);
+        self.memory[self.len..][..taken.len()].copy_from_slice(taken);
         self.len += taken.len();
         rest
     }
 
-    fn write_to(&mut self, file: &File) -> io::Result<()> {
-        let mut write = || sys::write_all_at(file, &self.memory.bytes()[..self.len], self.offset);
+    fn write_to(&self, file: &File) -> io::Result<()> {
+        let write = || sys::write_all_at(file, &self.memory[..self.len], self.offset);
         match write() {
             // The same bytes go to the same place again, so nothing is sealed twice.
             Err(error)
@@ -240,3 +235,5 @@ impl Chunk {
         }
     }
 }
+
+pub(crate) use self::DirectIo as Bypass;

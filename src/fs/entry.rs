@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 
 use twox_hash::XxHash3_64;
 
-use super::identity::folded;
+use super::paths::folded;
 use crate::sys::Folder;
 
 #[derive(Clone)]

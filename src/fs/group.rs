@@ -11,10 +11,10 @@ use crate::report::names::show;
 use crate::sys;
 
 /// Fewer files than this are synced one by one: a sync of the file system also waits for others' data.
-const MIN_FILES: usize = 16;
+pub(super) const MIN_FILES: usize = 16;
 /// A group holds at most this many bytes, which are on the disk twice until their inputs are removed.
 pub(crate) const MAX_BYTES: u64 = 64 << 20;
-/// With less free space than this, nothing waits.
+/// With less free space than this, no output waits for a group.
 const ROOM: u64 = 32 * MAX_BYTES;
 const MAX_FILES: u64 = 1024;
 
@@ -40,12 +40,15 @@ pub(crate) struct GroupSync {
 
 impl GroupSync {
     /// Each of `files` comes with the number of its file system, if that can be synced as a whole.
-    /// This syncs the first such system, if enough of the files are on it.
-    pub fn sync<'a>(files: impl Iterator<Item = (&'a File, Option<u64>)>) -> Self {
+    /// This syncs the first such system, if at least `min_files` of the files are on it.
+    pub fn sync<'a>(
+        files: impl Iterator<Item = (&'a File, Option<u64>)>,
+        min_files: usize,
+    ) -> Self {
         let mut files = files.filter_map(|(file, system)| Some((file, system?)));
         let Some((first, system)) = files.next() else { return Self::default() };
         let count = 1 + files.filter(|&(_, other)| other == system).count();
-        let handle = (count >= MIN_FILES).then(|| first.try_clone().ok()).flatten();
+        let handle = (count >= min_files).then(|| first.try_clone().ok()).flatten();
         Self { synced: handle.map(|handle| (handle, system)) }.sync_again()
     }
 

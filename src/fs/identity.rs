@@ -10,15 +10,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use unicode_normalization::UnicodeNormalization;
-
-use super::paths::{folder_of, followed, without_dots};
+use super::paths::{folded, folder_of, followed, without_dots};
 use crate::sys::{self, FileId, Metadata};
 
 #[derive(Clone, Default)]
 pub(crate) struct Identity {
     id: Option<FileId>,
-    /// Only of a regular file or a folder.
+    /// Only a regular file or a folder has its path kept.
     path: Option<PathBuf>,
 }
 
@@ -28,8 +26,8 @@ impl Identity {
         Self { id: FileId::of(metadata), path: is_stored.then(|| path.to_owned()) }
     }
 
-    /// Of one of very many inputs that are not read. Its path costs a look at every folder on the
-    /// way, and so is kept only if an output could be called the same.
+    /// The identity of an input that is up to date, of which there may be very many. To resolve a
+    /// path costs a look at every folder on the way, so it is kept only if an output could have it.
     pub fn of_bystander(path: &Path, metadata: &Metadata) -> Self {
         match path.file_name().is_some_and(|name| folded(name).contains(".AEGISX")) {
             true => Self::at(path, metadata),
@@ -41,7 +39,7 @@ impl Identity {
         self.id.clone()
     }
 
-    /// Of an open file, whose name the system may still know.
+    /// The identity of an open file, whose name the system may still know.
     pub fn of(file: &File) -> io::Result<Self> {
         let metadata = sys::metadata_of(file)?;
         Ok(match sys::path_of(file) {
@@ -88,7 +86,8 @@ impl<T: Copy> FileMap<T> {
         alike.iter().rfind(|(other, _)| are_one(&path, other)).map(|(_, label)| *label)
     }
 
-    /// The file at `path`, if that is its name in some spelling. Any other name costs no look.
+    /// The label of the file at `path`, if that is its name in some spelling. Any other name is
+    /// ruled out with no system call.
     pub fn get_by_name(&self, path: &Path) -> Option<T> {
         self.folded_names.get(&folded(path.file_name()?))?;
         self.get(&Identity::at(path, &sys::symlink_metadata(path).ok()?))
@@ -110,22 +109,11 @@ fn folded_path(path: &Path) -> Vec<String> {
     path.iter().map(folded).collect()
 }
 
-/// Equal for paths that a file system may take for one.
+/// A hash that is equal for paths that a file system may take for one. It holds only within a run.
 pub(crate) fn folded_hash(path: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
     without_dots(path).iter().for_each(|name| folded(name).hash(&mut hasher));
     hasher.finish()
-}
-
-/// A name without what some file system ignores: case, Unicode form, invisible marks (HFS+), and
-/// dots and spaces at the end (FAT, Windows). To fold too much costs only a look at the folder.
-pub(crate) fn folded(name: &OsStr) -> String {
-    if let Some(name) = name.to_str().filter(|name| name.is_ascii()) {
-        return name.trim_end_matches(['.', ' ']).to_ascii_uppercase();
-    }
-    let is_invisible = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    let plain: String = name.to_string_lossy().nfkd().filter(|c| !is_invisible(c)).collect();
-    plain.trim_end_matches(['.', ' ']).to_lowercase().to_uppercase()
 }
 
 /// Whether two full paths that fold alike lead to one file. They do unless a folder on the way

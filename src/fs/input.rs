@@ -10,19 +10,19 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::changes::{Change, ReadLog};
-use super::direct::{Bypass, DirectInput};
+use super::direct::{DirectInput, DirectIo};
 use super::identity::look_alike;
 use super::removal::Removal;
-use super::stamp::Stamp;
+use super::stamp::Preserved;
 use crate::error::Error;
 use crate::io::{Source, Storage, Stream};
 use crate::parity::{Parity, ProtectedFile};
 use crate::report::failure::Failure;
-use crate::sys::{self, Metadata, Patient};
+use crate::sys::{self, Blocking, Metadata};
 
 pub(crate) struct Input {
     pub file: File,
-    /// As it was when opened. Windows has none for a console.
+    /// The file as it was when it was opened. Windows has none for a console.
     metadata: Option<Metadata>,
     seekable: bool,
     direct: Option<DirectInput>,
@@ -58,10 +58,15 @@ impl Input {
         Ok(Self { file, metadata, seekable: true, direct: None, removal: None })
     }
 
-    /// Goes around the cache if `bypass` applies to the `wanted` bytes. Returns the threads to read
+    /// Goes around the cache if `direct_io` applies to the `wanted` bytes. Returns the threads to read
     /// with, given the `cores` that this file may use.
-    pub fn choose_reads(&mut self, bypass: Bypass, wanted: Option<u64>, cores: usize) -> usize {
-        self.direct = self.storage().and_then(|file| DirectInput::open(file, bypass, wanted));
+    pub fn choose_reads(
+        &mut self,
+        direct_io: DirectIo,
+        wanted: Option<u64>,
+        cores: usize,
+    ) -> usize {
+        self.direct = self.storage().and_then(|file| DirectInput::open(file, direct_io, wanted));
         if self.is_direct() { DirectInput::threads(cores) } else { cores }
     }
 
@@ -89,7 +94,7 @@ impl Input {
         self.seekable.then_some(&self.file)
     }
 
-    /// The file as storage, whether or not it is that, and around the cache if that was chosen.
+    /// Reads the file at offsets, by direct I/O if that was chosen. Reads from a pipe will fail.
     pub fn fastest_storage(&self) -> &(dyn Storage + Sync) {
         self.direct.as_ref().map_or(&self.file as _, |direct| direct as _)
     }
@@ -106,9 +111,9 @@ impl Input {
         })
     }
 
-    /// As it was when opened.
-    pub fn stamp(&self) -> Option<Stamp> {
-        Some(Stamp::of(self.metadata.as_ref()?)?.limited_to(|| sys::allowed_by_acl(&self.file)))
+    /// The time and the rights that the file had when it was opened.
+    pub fn stamp(&self) -> Option<Preserved> {
+        Some(Preserved::of(self.metadata.as_ref()?)?.limited_to(|| sys::allowed_by_acl(&self.file)))
     }
 
     /// Whether something wrote to the file after it was opened.
@@ -121,7 +126,8 @@ impl Input {
         }
     }
 
-    /// The same, by a time that a writer cannot put back. A new mode or name moves that too.
+    /// Like [`Self::has_changed`], but it also compares the change time, which a writer cannot set
+    /// back. A new mode or name moves that time too.
     pub fn was_touched(&self) -> Result<bool> {
         let Some(before) = self.metadata.as_ref().filter(|it| it.is_file()) else {
             return Ok(false);
@@ -224,7 +230,7 @@ impl Read for Pipe<'_> {
             *first = byte;
             return Ok(1);
         }
-        match Patient(self.file).read(buffer)? {
+        match Blocking(self.file).read(buffer)? {
             0 if self.promised > 0 && sys::metadata_of(self.file)?.len() < self.promised => {
                 Err(Error::InputShrank.into())
             }
@@ -266,7 +272,7 @@ impl Producer {
         Ok(Self { child, output, ok_codes: Vec::new(), failed: None })
     }
 
-    /// What lies behind an error of reading from it.
+    /// Replaces an error of reading with the command's failure, if that was its cause.
     pub fn explain(&self, error: Error) -> anyhow::Error {
         self.failed.map_or(error.into(), |status| {
             anyhow::anyhow!("the command failed ({status}), so its output was not finished")

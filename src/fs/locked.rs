@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::direct::Bypass;
+use super::direct::DirectIo;
 use super::entry::Entry;
 use super::identity::{is_at, look_alike};
 use super::name_lock::NameLock;
@@ -14,7 +14,7 @@ use super::output::NEW_OWNER;
 pub(crate) use super::output::old::open_to_look;
 use super::paths::{folder_of, followed};
 use super::staged::{Durability, Staged, sync_name};
-use super::stamp::{Stamp, TIME_NOT_KEPT};
+use super::stamp::{Preserved, TIME_NOT_KEPT};
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::sys::{self, Access, Metadata};
@@ -24,24 +24,25 @@ use crate::sys::{self, Access, Metadata};
 const OLD_RECEIPT: &str = "user.aegisx.rekey";
 
 /// What a command says when it replaces a file.
-pub(crate) struct Rewriting {
+pub(crate) struct RewriteMessages {
     /// What the file's other hard links still have.
     pub links_keep: &'static str,
     /// The hint if the new file has its name, but that could not be synced.
     pub if_unsynced: &'static str,
 }
 
-pub(crate) struct Locked {
+/// A stored file that is open and locked. It is changed either in place or by a rewrite.
+pub(crate) struct LockedFile {
     file: File,
-    /// With symlinks resolved, so that a rewrite replaces the file and not a link to it.
+    /// The path with symlinks resolved, so that a rewrite replaces the file and not a link to it.
     path: PathBuf,
     opened: Metadata,
     is_writable: bool,
     /// What `--preserve` puts back after a change.
-    stamp: Option<Stamp>,
+    stamp: Option<Preserved>,
 }
 
-impl Locked {
+impl LockedFile {
     /// Opens and locks a regular file. With `preserves`, a change keeps its modification time.
     pub fn lock(path: &Path, preserves: bool) -> Result<Self> {
         let path = followed(path);
@@ -60,9 +61,9 @@ impl Locked {
             Ok(()) => {}
         }
         let opened = sys::fresh_metadata(&file)?;
-        let stamp = Stamp::of(&opened).filter(|_| preserves);
+        let stamp = Preserved::of(&opened).filter(|_| preserves);
         let locked = Self { stamp, opened, is_writable, file, path };
-        // The other one may be renaming a new file over this one, or have done so since the open.
+        // Another run may be renaming a new file over this one, or have done so since the open.
         if NameLock::wait_until_free(&Entry::at(&locked.path)).is_err() || locked.has_changed()? {
             return Err(busy().into());
         }
@@ -79,7 +80,7 @@ impl Locked {
 
     pub fn change_in_place(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         self.refuse_if_changed()?;
-        sys::remove_attribute(&self.file, OLD_RECEIPT);
+        let _ = sys::remove_xattr(&self.file, OLD_RECEIPT.as_ref());
         let written = write();
         let is_refused = self.stamp.is_some_and(|stamp| !stamp.put_time_on(&self.file));
         written?;
@@ -88,9 +89,9 @@ impl Locked {
     }
 
     /// A new file, to be filled and given to [`Self::rewrite`].
-    pub fn stage(&self, bypass: Bypass) -> Result<Staged> {
+    pub fn stage(&self, direct_io: DirectIo) -> Result<Staged> {
         let mut staged = Staged::create(&self.path, Access::Owner)?;
-        staged.writer.bypass = bypass;
+        staged.writer.direct_io = direct_io;
         Ok(staged)
     }
 
@@ -101,7 +102,7 @@ impl Locked {
     }
 
     /// Puts `staged` in the file's place, and returns what to warn of.
-    pub fn rewrite(self, staged: Staged, words: &Rewriting) -> Result<Vec<String>> {
+    pub fn rewrite(self, staged: Staged, words: &RewriteMessages) -> Result<Vec<String>> {
         let warnings = self.pass_on_metadata(staged.file(), words)?;
         staged.settle(Durability::Synced)?;
         let path = self.path.clone();
@@ -127,12 +128,12 @@ impl Locked {
     }
 
     /// Gives `new` all that the old file has besides its bytes, and says what it could not.
-    fn pass_on_metadata(&self, new: &File, words: &Rewriting) -> Result<Vec<String>> {
-        let mut warnings: Vec<_> = sys::copy_attributes(&self.file, new)
+    fn pass_on_metadata(&self, new: &File, words: &RewriteMessages) -> Result<Vec<String>> {
+        let mut warnings: Vec<_> = sys::copy_xattrs(&self.file, new)
             .iter()
             .map(|name| format!("it was rewritten without its attribute {}", show(name)))
             .collect();
-        sys::remove_attribute(new, OLD_RECEIPT);
+        let _ = sys::remove_xattr(new, OLD_RECEIPT.as_ref());
         let old = sys::metadata_of(&self.file)?;
         sys::copy_access(&old, &self.path, new)?;
         if self.stamp.is_some_and(|stamp| !stamp.put_time_on(new)) {
@@ -166,8 +167,8 @@ impl Locked {
     }
 }
 
-/// The file, and whether it is open for writing too. A cloud mount that streams its uploads grants
-/// both, and then refuses to read.
+/// Returns the file, and whether it is open for writing too. A cloud mount that streams its uploads
+/// lets a file be opened for both, and then refuses to read.
 fn open_to_change(path: &Path) -> io::Result<(File, bool)> {
     let file = OpenOptions::new().read(true).write(true).open(path)?;
     match (&file).read(&mut [0]) {
@@ -189,3 +190,5 @@ fn changed() -> Failure {
         "something else changed or replaced it meanwhile, and that version was left as it is",
     )
 }
+
+pub(crate) use self::{LockedFile as Locked, RewriteMessages as Rewriting};

@@ -18,4 +18,5 @@ pub(crate) mod sparse;
 pub(crate) mod staged;
 pub(crate) mod staging;
 pub(crate) mod stamp;
+pub(crate) mod tree_sync;
 pub(crate) mod writer;

@@ -1,8 +1,10 @@
 //! Where a path leads. Paths stay relative, since the folders above may be closed to this user.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::identity::folded;
+use unicode_normalization::UnicodeNormalization;
+
 use crate::sys::{self, FileId};
 
 const MAX_SYMLINKS: usize = 40;
@@ -15,14 +17,14 @@ pub(crate) fn are_one_folder(a: &Path, b: &Path) -> bool {
     a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
-/// Whether both may lead to one place, even if that is free. Some file systems ignore case.
+/// Whether both paths may be one name, even if no file has it yet. Some file systems ignore case.
 pub(crate) fn are_one_name(a: &Path, b: &Path) -> bool {
     let [a, b] = [a, b].map(followed);
     a.file_name().map(folded) == b.file_name().map(folded)
         && are_one_folder(folder_of(&a), folder_of(&b))
 }
 
-/// `a` for `./a`, and nothing for `.`. Paths compare equal whatever other dots and slashes they have.
+/// Returns `a` for `./a`, and an empty path for `.`. Paths compare equal whatever other dots and slashes they have.
 pub(crate) fn without_dots(path: &Path) -> &Path {
     path.strip_prefix(".").unwrap_or(path)
 }
@@ -51,4 +53,15 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
         Some(FileId::of(&pipe)? == FileId::of(&stdin)?)
     };
     path == Path::new("-") || descriptor_behind(path) == Some(0) || is_same_pipe() == Some(true)
+}
+
+/// A name without what some file system ignores: case, Unicode form, invisible marks (HFS+), and
+/// dots and spaces at the end (FAT, Windows). To fold too much costs only a look at the folder.
+pub(crate) fn folded(name: &OsStr) -> String {
+    if let Some(name) = name.to_str().filter(|name| name.is_ascii()) {
+        return name.trim_end_matches(['.', ' ']).to_ascii_uppercase();
+    }
+    let is_invisible = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let plain: String = name.to_string_lossy().nfkd().filter(|c| !is_invisible(c)).collect();
+    plain.trim_end_matches(['.', ' ']).to_lowercase().to_uppercase()
 }

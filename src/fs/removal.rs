@@ -13,13 +13,13 @@ use super::identity::{is_at, look_alike};
 use super::staging::rename_new;
 use crate::report::failure::Failure;
 use crate::report::names::show;
-use crate::sys::{self, FileId, Lasting, Metadata, cleanup};
+use crate::sys::{self, FileId, KeptByRename, Metadata, cleanup};
 
 /// What an input was like before it was read.
 pub(super) struct Removal {
     path: PathBuf,
     before: Metadata,
-    lasting: Lasting,
+    kept_by_rename: KeptByRename,
     id: Option<FileId>,
     /// A write through a mapping need not move any of the file's times.
     had_writer: bool,
@@ -32,7 +32,7 @@ impl Removal {
         Ok(Self {
             path: path.to_owned(),
             before,
-            lasting: sys::lasting(file),
+            kept_by_rename: sys::kept_by_rename(file),
             id,
             had_writer: sys::has_writer(file),
         })
@@ -82,7 +82,7 @@ impl Removal {
             return Err(in_use());
         }
         let now = sys::metadata(aside).context("not removed")?;
-        let is_replaced = self.lasting.id && self.id != FileId::of(&now);
+        let is_replaced = self.kept_by_rename.id && self.id != FileId::of(&now);
         if is_replaced || !self.matches(&now) { Err(changed()) } else { Ok(()) }
     }
 
@@ -90,7 +90,7 @@ impl Removal {
         // A new file can get the number of one that is gone, but not its time of birth.
         now.is_file()
             && look_alike(now, &self.before)
-            && (!self.lasting.birth || now.created().ok() == self.before.created().ok())
+            && (!self.kept_by_rename.birth || now.created().ok() == self.before.created().ok())
     }
 
     fn put_back(&self, aside: &Entry, error: anyhow::Error) -> anyhow::Error {

@@ -14,7 +14,7 @@ pub(crate) struct Rights {
 }
 
 impl Rights {
-    /// Windows has none. The file's ACL is still to be applied, with [`Self::limited_to`].
+    /// Returns None on Windows. The file's ACL is still to be applied, with [`Self::limited_to`].
     pub fn of(metadata: &Metadata) -> Option<Self> {
         Some(Self { mode: sys::mode_for_copy(metadata)?, group: sys::group_of(metadata)? })
     }
@@ -24,12 +24,12 @@ impl Rights {
         Self { mode: self.mode & (allowed | !0o077), ..self }
     }
 
-    /// With those of the owner that `mode` has, too.
+    /// Adds the rights that `mode` gives the owner.
     pub fn with_owner(self, mode: u32) -> Self {
         Self { mode: self.mode | mode & 0o700, ..self }
     }
 
-    /// For a companion whose mode is `own`. It stays its owner's to change.
+    /// The rights for a companion whose mode is `own`. Its owner can always read and write it.
     pub fn for_companion(self, own: u32) -> Self {
         Self { mode: own & self.mode | 0o600, ..self }
     }
@@ -42,22 +42,22 @@ impl Rights {
         }
     }
 
-    /// Whether `copy` has them, as nearly as this user can give them.
+    /// Whether `copy` has these rights, as nearly as this user can give them.
     pub fn are_those_of(self, copy: &Metadata) -> bool {
         let mode = self.mode_for(copy);
         sys::mode_of(copy) == Some(mode) && (mode == self.mode || !sys::may_use_group(self.group))
     }
 
-    /// Says whether the file system has kept the mode.
+    /// Sets the group and the mode, and says whether the file system has kept the mode.
     pub fn give_to(self, file: &File) -> io::Result<bool> {
-        // Without the group, the mode is a narrower one.
+        // If the group cannot be set, `mode_for` returns a narrower mode.
         let _ = sys::set_group(file, self.group);
         let mode = self.mode_for(&sys::metadata_of(file)?);
         sys::set_mode(file, mode)?;
         Ok(sys::mode_of(&sys::metadata_of(file)?) == Some(mode))
     }
 
-    /// The same by name.
+    /// Like [`Self::give_to`], for the file at `path`.
     pub fn give_at(self, path: &Path) -> io::Result<bool> {
         let _ = sys::set_group_at(path, self.group);
         let mode = self.mode_for(&sys::metadata(path)?);

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::direct::Bypass;
+use super::direct::DirectIo;
 use super::entry::Entry;
 use super::leftovers;
 use super::name_lock::NameLock;
 use super::paths::folder_of;
 use super::sparse::{self, Sparse};
 use super::staging::Staging;
-use super::stamp::Stamp;
+use super::stamp::Preserved;
 use super::writer::FileWriter;
 use crate::error::Error;
 use crate::io::Sink;
@@ -35,14 +35,14 @@ pub(crate) enum Durability {
 }
 
 pub(crate) struct Staged {
-    /// It is dropped first, since Windows cannot remove an open file.
+    /// This field is dropped before `staging`, since Windows cannot remove an open file.
     pub writer: FileWriter,
     pub path: PathBuf,
-    /// Whether it should be private, and its file system cannot make it so.
+    /// Whether the file should be private, but its file system cannot make it so.
     pub is_exposed: bool,
     staging: Staging,
-    /// What it gets when it is committed.
-    pub stamp: Option<Stamp>,
+    /// The time and the rights that the file gets when it is committed.
+    pub stamp: Option<Preserved>,
     sparse: Option<Sparse>,
 }
 
@@ -72,7 +72,7 @@ impl Staged {
     pub fn make_sparse(&mut self) {
         sys::allow_holes(self.file());
         // Only writes through the cache can step over a block.
-        (self.writer.bypass, self.writer.least_hole) = (Bypass::Never, sparse::BLOCK as u64);
+        (self.writer.direct_io, self.writer.least_hole) = (DirectIo::Never, sparse::BLOCK as u64);
         self.sparse = Some(Sparse::default());
     }
 

@@ -20,29 +20,32 @@ const TICKS: [u128; 6] = [2 * SECOND, SECOND, 10_000_000, 1_000_000, 1000, 100];
 const FINE_WAIT: Duration = Duration::from_millis(20);
 const COARSE_WAIT: Duration = Duration::from_secs(4);
 
+/// The modification time and the rights of an input, which its output is to get.
 #[derive(Clone, Copy)]
-pub(crate) struct Stamp {
+pub(crate) struct Preserved {
     pub time: SystemTime,
-    /// Windows has none.
+    /// None on Windows, which has no modes.
     pub rights: Option<Rights>,
+    /// Whether the input's file system counts time in milliseconds or longer steps.
     is_coarse: bool,
 }
 
-/// What a file did not take.
+/// What a file system refused to give a file, or ignored.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Refused {
+pub(crate) struct NotKept {
     pub time: bool,
     pub mode: bool,
 }
 
-impl Stamp {
-    /// Of a regular file or a folder.
+impl Preserved {
+    /// Returns None unless `metadata` is that of a regular file or a folder.
     pub fn of(metadata: &Metadata) -> Option<Self> {
         let time = metadata.modified().ok().filter(|_| metadata.is_file() || metadata.is_dir())?;
         Some(Self { time, rights: Rights::of(metadata), is_coarse: is_coarse(metadata) })
     }
 
-    /// With no more rights than the original's ACL gives. `allowed` is asked only if that matters.
+    /// Drops the rights that the original's ACL withholds. `allowed` reads that ACL, and is called
+    /// only if the mode lets in anyone but the owner.
     pub fn limited_to(self, allowed: impl FnOnce() -> u32) -> Self {
         let is_shared = |rights: &Rights| rights.mode & 0o077 != 0;
         let limited = self.rights.filter(is_shared).map(|rights| rights.limited_to(allowed()));
@@ -54,35 +57,37 @@ impl Stamp {
         metadata.modified().is_ok_and(|kept| distance(kept, self.time) < tick(metadata))
     }
 
-    /// Call it after the last write.
-    pub fn put_on(&self, file: &File) -> Refused {
+    /// Gives `file` the time and the rights. Call it after the last write.
+    pub fn put_on(&self, file: &File) -> NotKept {
         let has_mode = self.rights.is_none_or(|rights| rights.give_to(file).unwrap_or(false));
-        Refused { time: !self.put_time_on(file), mode: !has_mode }
+        NotKept { time: !self.put_time_on(file), mode: !has_mode }
     }
 
-    /// Says whether that worked. Some file systems refuse, and others only seem to agree.
+    /// Sets the time, and says whether that worked. Some file systems refuse, and others only seem to agree.
     pub fn put_time_on(&self, file: &File) -> bool {
-        // FUSE's exFAT ignores a call that gives only one of the two.
+        // FUSE's exFAT ignores a call that gives only one of the two times.
         let times = FileTimes::new().set_modified(self.time).set_accessed(SystemTime::now());
         let _ = file.set_times(times);
         sys::metadata_of(file).is_ok_and(|now| self.is_time_of(&now))
     }
 
-    /// For an input that has been opened since, and has the stamp `now`. A time that is too new to
-    /// be told from the next write's is passed over, so that the next run looks again.
+    /// Updates what was seen when the input was listed with what it has `now` that it is open. A
+    /// time that is too new to be told from the next write's is not taken, so that the next run
+    /// looks at the file again.
     pub fn renewed(self, now: Self) -> Self {
         if now.is_recent() { Self { rights: now.rights, ..self } } else { now }
     }
 
-    /// For a companion of the file that gets this stamp.
-    pub fn limit(&self, companion: &File) -> Refused {
+    /// Takes from a companion the rights that its file will not have.
+    pub fn limit(&self, companion: &File) -> NotKept {
         let own = sys::metadata_of(companion).ok().as_ref().and_then(sys::mode_of);
         let rights = own.zip(self.rights).map(|(own, rights)| rights.for_companion(own));
-        Refused { time: false, mode: rights.is_some_and(|it| it.give_to(companion).is_err()) }
+        NotKept { time: false, mode: rights.is_some_and(|it| it.give_to(companion).is_err()) }
     }
 
-    /// How much longer a write to the input could leave it with a time that passes for this one,
-    /// in a copy in `folder`. What is read before then may be out of date for good.
+    /// How long to wait before reading the input, if its copy goes into `folder`. Until then, a write
+    /// to the input could get a time that the copy cannot tell from this one, and `--update` would
+    /// never notice that write.
     pub fn doubt_left(&self, folder: &Path) -> Duration {
         let is_coarse = || {
             self.is_coarse
@@ -119,3 +124,5 @@ fn tick(metadata: &Metadata) -> u128 {
     let fits = |&tick: &u128| written.is_multiple_of(tick) && changed.is_multiple_of(tick);
     TICKS.into_iter().find(fits).unwrap_or(1)
 }
+
+pub(crate) use self::Preserved as Stamp;

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
 
-use super::direct::{self, Bypass, DirectOutput};
+use super::direct::{self, DirectIo, DirectOutput};
 use super::group;
 use crate::error::{Error, Result};
-use crate::io::Sink;
+use crate::io::{Buffer, Sink};
 use crate::sys;
 
 /// Writes start and end on multiples of this, which lets the kernel cache them in large pages.
@@ -17,18 +17,18 @@ const RESERVE_FROM: u64 = 4 << 20;
 const RESERVE_STEP: u64 = 64 << 20;
 
 pub(crate) struct FileWriter {
-    /// It is dropped first, which ends its threads.
+    /// This field is dropped before the file, which ends the threads that write.
     direct: Option<DirectOutput>,
     pub file: File,
-    pub bypass: Bypass,
-    /// Fewer zeros than this are written out.
+    pub direct_io: DirectIo,
+    /// A run of fewer zeros than this is written out, rather than left as a hole.
     pub least_hole: u64,
     /// A disk keeps its size, and has no holes.
     is_disk: bool,
     has_gone_direct: bool,
     written: u64,
-    /// The bytes after the last aligned offset.
-    carry: Carry,
+    /// The bytes after the last aligned offset, which wait for the next write.
+    carry: Buffer,
     /// About how many bytes will come, if that is known.
     expected: u64,
     /// How far blocks are allocated. The file may be that long, whatever was written.
@@ -40,12 +40,12 @@ impl FileWriter {
         Self {
             direct: None,
             file,
-            bypass: Bypass::Never,
+            direct_io: DirectIo::Never,
             least_hole: WRITE_ALIGN as u64,
             is_disk,
             has_gone_direct: false,
             written: 0,
-            carry: Carry::default(),
+            carry: Buffer::default(),
             expected: 0,
             reserved: 0,
         }
@@ -64,17 +64,17 @@ impl FileWriter {
     /// Changes to direct writes, once the output has proved large enough for them.
     fn consider_direct(&mut self) -> Result<()> {
         let known_len = self.expected.max(self.written);
-        if self.bypass.may_apply_later(known_len)
+        if self.direct_io.may_apply_later(known_len)
             || !self.written.is_multiple_of(direct::ALIGN as u64)
         {
             return Ok(());
         }
-        if std::mem::take(&mut self.bypass).applies(&self.file, known_len) {
+        if std::mem::take(&mut self.direct_io).applies(&self.file, known_len) {
             self.direct = DirectOutput::start(&self.file, self.written);
             self.has_gone_direct = self.direct.is_some();
         }
         let Some(direct) = &mut self.direct else { return Ok(()) };
-        direct.put(&[&std::mem::take(&mut self.carry).0])
+        direct.put(&[&std::mem::take(&mut self.carry)])
     }
 
     fn allocate(&mut self, len: u64) {
@@ -92,11 +92,14 @@ impl FileWriter {
             piece.split_at(taken)
         });
         let (heads, tails): (Vec<_>, Vec<_>) = splits.unzip();
-        self.file.put(&[&[&self.carry.0[..]], &heads[..]].concat())?;
-        self.written += (self.carry.0.len() + len) as u64;
-        self.carry.0.clear();
-        self.carry.append(&tails);
-        Ok(())
+        self.file.put(&[&[&self.carry[..]], &heads[..]].concat())?;
+        self.written += (self.carry.len() + len) as u64;
+        self.carry.clear();
+        self.keep_for_later(&tails)
+    }
+
+    fn keep_for_later(&mut self, pieces: &[&[u8]]) -> Result<()> {
+        pieces.iter().try_for_each(|piece| self.carry.append(piece))
     }
 }
 
@@ -117,14 +120,11 @@ impl Sink for FileWriter {
         if let Some(direct) = &mut self.direct {
             return direct.put(pieces);
         }
-        let start = self.written + self.carry.0.len() as u64;
+        let start = self.written + self.carry.len() as u64;
         let end = start + len;
         match (end - end % WRITE_ALIGN as u64).checked_sub(start) {
             Some(len) if len > 0 => self.write(pieces, len as usize),
-            _ => {
-                self.carry.append(pieces);
-                Ok(())
-            }
+            _ => self.keep_for_later(pieces),
         }
     }
 
@@ -160,31 +160,5 @@ impl Sink for FileWriter {
             self.file.set_len(self.written).map_err(Error::Write)?;
         }
         Ok(())
-    }
-}
-
-/// Bytes that may be plaintext, and so are wiped when dropped.
-#[derive(Default)]
-struct Carry(Vec<u8>);
-
-impl Carry {
-    fn append(&mut self, pieces: &[&[u8]]) {
-        let len = self.0.len() + pieces.iter().map(|piece| piece.len()).sum::<usize>();
-        // Growing in place would free a copy without wiping it.
-        if len > self.0.capacity() {
-            let mut larger = Self(Vec::with_capacity(len.next_power_of_two()));
-            larger.0.extend_from_slice(&self.0);
-            *self = larger;
-        }
-        pieces.iter().for_each(|piece| self.0.extend_from_slice(piece));
-    }
-}
-
-impl Drop for Carry {
-    fn drop(&mut self) {
-        // Zeroize's own loop goes a byte at a time.
-        self.0.clear();
-        self.0.resize(self.0.capacity(), 0);
-        zeroize::optimization_barrier(&self.0[..]);
     }
 }

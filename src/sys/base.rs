@@ -42,19 +42,21 @@ pub(crate) fn write_all_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Re
 
 /// macOS cannot flush a network drive's cache, but a plain `fsync` still reaches the server.
 pub(crate) fn sync(file: &File) -> io::Result<()> {
-    #[cfg(unix)]
-    const UNSUPPORTED: [i32; 5] =
-        [libc::EINVAL, libc::ENOSYS, libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOTTY];
     match file.sync_all() {
         #[cfg(unix)]
-        Err(error) if error.raw_os_error().is_some_and(|code| UNSUPPORTED.contains(&code)) => {
-            Ok(rustix::fs::fsync(file)?)
-        }
+        Err(error) if is_unsupported(&error) => Ok(rustix::fs::fsync(file)?),
         result => result,
     }
 }
 
-/// A bad sector, or a block whose checksum the file system rejects.
+/// Whether a call failed because this kind of file, or its file system, does not have it.
+#[cfg(unix)]
+pub(crate) fn is_unsupported(error: &io::Error) -> bool {
+    let codes = [libc::EINVAL, libc::ENOSYS, libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOTTY];
+    error.raw_os_error().is_some_and(|code| codes.contains(&code))
+}
+
+/// Whether a read met a bad sector, or a block whose checksum the file system rejects.
 pub(crate) fn is_media_error(error: &io::Error) -> bool {
     // Only the page cache makes EIO of the last two. A direct read gets the disk's own verdict.
     #[cfg(target_os = "linux")]

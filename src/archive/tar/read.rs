@@ -11,11 +11,11 @@ use super::mark::Marker;
 use super::notes::{Notes, group_name};
 use super::pax;
 use super::sparse::{Map, bad_map};
-use crate::archive::acl::Acl;
 use crate::archive::member::{ACL, Attributes, Kind, MAX_NAME_LEN, Member, ReadFault, shown};
 use crate::archive::plaintext::Bytes;
 use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
+use crate::sys::Acl;
 use crate::sys::{Owner, Time};
 
 /// No offset or length gets near where sums overflow.

@@ -9,10 +9,9 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context, Result};
 
 use super::rules::Rules;
-use crate::archive::acl::Acl;
 use crate::archive::groups;
 use crate::archive::member::{ACL, Attributes, DEFAULT_ACL};
-use crate::sys::{self, Folder, Status};
+use crate::sys::{self, Acl, Folder, Status};
 
 const PRIVATE: u32 = 0o7700;
 
@@ -22,11 +21,12 @@ pub(super) struct Applied {
     pub result: Result<()>,
 }
 
-/// Tries them all. The file must be new, or a folder that has been through [`take_over`].
+/// Sets every attribute, even after one has failed. The file must be new, or a folder that has been through [`take_over`].
 pub(super) fn apply(attributes: &Attributes, file: &File, rules: &Rules) -> Applied {
     let owner = if rules.sets_owners { sys::set_owner(file, attributes.owner) } else { Ok(()) };
     let has_group = group_for(attributes, rules).is_some_and(|it| sys::give_group(file, it));
-    // They take the right to write, which an ACL or the mode may end.
+    // Extended attributes go first: setting one takes the right to write, which the ACL or the mode
+    // may end.
     let others = attributes.xattrs.iter().filter(|(name, _)| name != ACL.as_bytes());
     let xattrs = others.map(|(name, value)| sys::set_xattr(file, name, value));
     let xattrs = lacks(xattrs.fold(Ok(()), Result::and), "extended attributes");
@@ -47,7 +47,7 @@ pub(super) fn group_for(attributes: &Attributes, rules: &Rules) -> Option<u32> {
     if rules.sets_owners { Some(attributes.owner.group) } else { groups::local_number(attributes) }
 }
 
-/// Also returns the mode that is safe to set.
+/// Sets the ACL, and returns the mode that is safe to set with the result.
 fn apply_acl(attributes: &Attributes, file: &File, has_group: bool) -> (u32, Result<()>) {
     let mut result = Ok(());
     if let Some(value) = attributes.acl() {
@@ -72,7 +72,8 @@ fn acl_of(file: &File, name: &str) -> Option<Vec<u8>> {
     cfg!(target_os = "linux").then(|| sys::xattr(file, OsStr::new(name)).ok()?)?
 }
 
-/// Takes away what a file has from its folder, or from before. That may let in more than the archive does.
+/// Removes an ACL that the file has inherited, or had before. It may let in more users than the
+/// archive does.
 fn remove_acl(file: &File, name: &str) -> Result<()> {
     let removed = acl_of(file, name).map(|_| sys::remove_xattr(file, OsStr::new(name)));
     lacks(removed.unwrap_or(Ok(())), "own ACL")
@@ -92,7 +93,7 @@ pub(super) fn take_over(attributes: &Attributes, file: &File, rules: &Rules) -> 
     }
     let mode = 0o700 | own & archived & 0o077 | (now.mode | attributes.mode) & 0o1000;
     if mode != now.mode {
-        // If this fails, so will the members, and say why.
+        // If this fails, so will the folder's members, and their errors say why.
         let _ = sys::set_exact_mode(file, mode);
     }
     remove_acl(file, ACL).and(remove_acl(file, DEFAULT_ACL))

@@ -4,12 +4,11 @@
 
 mod attributes;
 mod batch;
-mod names;
-mod orphans;
+mod deferred_links;
+mod name_set;
 mod queue;
 mod rules;
 mod stage;
-mod syncs;
 mod tree;
 
 use std::path::Path;
@@ -18,28 +17,29 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use self::batch::Job;
-use self::names::Names;
-use self::orphans::Orphans;
+use self::batch::SmallMember;
+use self::deferred_links::DeferredLinks;
+use self::name_set::NameSet;
 use self::queue::Queue;
 pub(crate) use self::rules::Options;
 use self::rules::Rules;
-use self::stage::{IS_PROTECTED, Outcome, Place, Staged};
+use self::stage::{IS_PROTECTED, MemberResult, Place, StagedMember};
 use self::tree::Tree;
-use super::buffer::Buffer;
 use super::member::{
     ACL, Fate, Kind, MAX_DEPTH, Member, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
     split,
 };
 use super::tar::Members;
 use super::wanted::Wanted;
-use super::workers::Task;
 use crate::fs::entry::Entry;
-use crate::fs::identity::{FileMap, folded};
+use crate::fs::identity::FileMap;
+use crate::fs::paths::folded;
+use crate::io::Buffer;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::{count, show};
 use crate::sys;
+use crate::work::Task;
 
 /// A larger file is written a piece at a time, while the next is decrypted.
 const MAX_SMALL_LEN: u64 = 256 << 10;
@@ -69,26 +69,27 @@ pub(crate) fn unpack(
         tree,
         queue: Queue::new(rules, threads, reporter),
         pieces: Default::default(),
-        folded_names: Names::default(),
-        orphans: Orphans::default(),
+        folded_names: NameSet::default(),
+        deferred_links: DeferredLinks::default(),
         lost_privileges: 0,
         lost_xattrs: 0,
     };
     let mut ended = run.each_member(Unpacking::take, true);
-    if !run.orphans.is_empty() {
+    if !run.deferred_links.is_empty() {
         run.members.rewind();
-        ended = ended.and(run.each_member(Unpacking::give_to_orphans, false));
+        ended = ended.and(run.each_member(Unpacking::serve_deferred_links, false));
     }
-    let Unpacking { tree, mut queue, wanted, orphans, lost_privileges, lost_xattrs, .. } = run;
+    let Unpacking { tree, mut queue, wanted, deferred_links, lost_privileges, lost_xattrs, .. } =
+        run;
     if tree.guessed > 0 {
         let folders = count(tree.guessed, "folder");
         reporter.warn(format_args!("{archive}: {folders} got mode 0700, as the real one is lost"));
     }
-    if tree.left_private > 0 {
+    if tree.kept_private > 0 {
         reporter.warn(format_args!(
             "{}: kept mode 0700 on {}\nhint: if an earlier run was cut short, finish it with -f",
             show(top),
-            count(tree.left_private, "existing folder")
+            count(tree.kept_private, "existing folder")
         ));
     }
     if tree.shielded > 0 {
@@ -109,7 +110,9 @@ pub(crate) fn unpack(
         reporter
             .warn(format_args!("{}: this file system has not kept every mode and time", show(top)));
     }
-    orphans.unserved().for_each(|(name, original)| queue.record(name, Err(not_restored(original))));
+    deferred_links
+        .unserved()
+        .for_each(|(name, original)| queue.record(name, Err(not_restored(original))));
     for (number, what) in [
         (lost_privileges, "setuid or setgid"),
         (lost_groups, "the group, and the rights that depend on it,"),
@@ -130,31 +133,33 @@ pub(crate) fn unpack(
 struct Unpacking<'a> {
     archive: &'a str,
     top: &'a Path,
-    /// The rules' own, for file systems that number each spelling of a name.
+    /// The protected files by name, for file systems that give each spelling of a name its own inode.
     protected: FileMap<()>,
     members: Members<'a>,
     wanted: Wanted,
     tree: Tree,
     queue: Queue,
+    /// For a large file: one piece is written while the other is filled.
     pieces: [Buffer; 2],
-    /// With `-f`: the names so far, less what some file system ignores.
-    folded_names: Names,
-    orphans: Orphans,
+    /// With `-f`: the names so far, without the differences that some file system ignores.
+    folded_names: NameSet,
+    deferred_links: DeferredLinks,
     lost_privileges: u64,
     lost_xattrs: u64,
 }
 
 impl Unpacking<'_> {
-    /// An error ends the archive. What is wrong with one member has been told by then.
+    /// Calls `step` with each member. It reports what is wrong with one member itself, and returns an
+    /// error only if the archive cannot be read on.
     fn each_member(
         &mut self,
         step: fn(&mut Self, Member) -> Result<()>,
-        tells_of_gaps: bool,
+        reports_gaps: bool,
     ) -> Result<()> {
         loop {
             let on_gap = |gap: anyhow::Error| {
                 self.tree.has_met_gap = true;
-                if tells_of_gaps {
+                if reports_gaps {
                     self.queue.reporter.error(&gap.context(self.archive.to_owned()));
                 }
             };
@@ -170,7 +175,7 @@ impl Unpacking<'_> {
     fn take(&mut self, mut member: Member) -> Result<()> {
         let name = normalized(&member.name);
         if self.wanted.takes(&name) {
-            self.orphans.cancel(&name);
+            self.deferred_links.cancel(&name);
             return match check_name(&member.name) {
                 Ok(()) => self.restore(Member { name, ..member }),
                 Err(refusal) => {
@@ -207,7 +212,7 @@ impl Unpacking<'_> {
         let outcome = match &member.kind {
             Kind::Folder => {
                 let result = self.tree.restore(&name, member.attributes, &mut self.queue);
-                self.queue.tell(&name, result);
+                self.queue.report(&name, result);
                 return Ok(());
             }
             Kind::CharacterDevice(..) | Kind::BlockDevice(..) => {
@@ -231,7 +236,7 @@ impl Unpacking<'_> {
         Ok(())
     }
 
-    /// For a member whose data cannot be read.
+    /// Reports a member whose data cannot be read.
     fn lose(&mut self, name: &[u8], error: anyhow::Error) -> Result<()> {
         self.queue.restored.remove(name);
         let lost = format!("{}: {} is lost", self.archive, shown(name));
@@ -282,9 +287,9 @@ impl Unpacking<'_> {
         Ok(())
     }
 
-    /// Gives no outcome for a member that is left to a worker, or to its second reading. An error
-    /// is the archive's.
-    fn write(&mut self, mut member: Member, mut place: Place) -> Result<Option<Outcome>> {
+    /// Returns None for a member that is left to a worker, or that the next member replaces. An error
+    /// is one of reading the archive.
+    fn write(&mut self, mut member: Member, mut place: Place) -> Result<Option<MemberResult>> {
         if !matches!(member.kind, Kind::Symlink(_)) {
             self.tree.shield(&mut member.attributes);
         }
@@ -307,21 +312,21 @@ impl Unpacking<'_> {
             return Ok(self.discard(&member.name, fate));
         }
         let data = start..start + member.len as usize;
-        self.queue.add(Job { member, place, data });
+        self.queue.add(SmallMember { member, place, data });
         Ok(None)
     }
 
-    /// For a member that `pack` has taken back. It never gets a name, and so replaces nothing.
-    fn discard(&mut self, name: &[u8], fate: Fate) -> Option<Outcome> {
+    /// Drops a member that `pack` has taken back. It never gets a name, and so replaces nothing.
+    fn discard(&mut self, name: &[u8], fate: Fate) -> Option<MemberResult> {
         self.folded_names.remove(folded_name(name).as_bytes());
         (fate == Fate::Lost).then(|| Err(anyhow!("not restored: {WAS_UNREADABLE}")))
     }
 
     /// The outer error is the archive's, and the inner one the file's.
-    fn write_in_pieces(&mut self, member: &Member, place: Place) -> Result<Result<Staged>> {
+    fn write_in_pieces(&mut self, member: &Member, place: Place) -> Result<Result<StagedMember>> {
         let rules = Arc::clone(&self.queue.rules);
         let [mut piece, other] = std::mem::take(&mut self.pieces);
-        let mut writing = Task::Done((Staged::create(place, &rules), other));
+        let mut writing = Task::Done((StagedMember::create(place, &rules), other));
         let mut read = Ok(());
         'extents: for extent in member.stored_extents() {
             for offset in extent.clone().step_by(PIECE_LEN) {
@@ -338,7 +343,7 @@ impl Unpacking<'_> {
                 let (staged, free) = writing.wait();
                 let full = std::mem::replace(&mut piece, free);
                 writing = match staged {
-                    Ok(mut staged) => self.queue.workers.start(move || {
+                    Ok(mut staged) => self.queue.pool().start(move || {
                         (staged.write(offset, &full, extent.end).map(|()| staged), full)
                     }),
                     failed => Task::Done((failed, full)),
@@ -350,7 +355,7 @@ impl Unpacking<'_> {
         read.map(|()| staged)
     }
 
-    /// Says whether it is done, rather than left for a second pass.
+    /// Restores a hard link. It returns false if the link must wait for a second pass.
     fn hard_link(&mut self, name: &[u8], original: &[u8]) -> Result<bool> {
         check_name(original).with_context(|| format!("a hard link to {}", shown(original)))?;
         let original = normalized(original);
@@ -359,7 +364,8 @@ impl Unpacking<'_> {
         let may_be_forgotten = self.queue.restored.is_full() && self.tree.was_empty;
         if !self.queue.restored.contains(&original) && !may_be_forgotten {
             let can_come = !self.wanted.covers(&original) && self.members.can_rewind();
-            let waits = can_come && self.orphans.add(name, &original, self.members.position());
+            let waits =
+                can_come && self.deferred_links.add(name, &original, self.members.position());
             return if waits { Ok(false) } else { Err(not_restored(&original)) };
         }
         let place = self.place(name)?;
@@ -372,11 +378,11 @@ impl Unpacking<'_> {
     }
 
     /// The second pass, in which the first link to a member gets its data.
-    fn give_to_orphans(&mut self, member: Member) -> Result<()> {
+    fn serve_deferred_links(&mut self, member: Member) -> Result<()> {
         if matches!(member.kind, Kind::Folder | Kind::HardLink(_)) {
             return Ok(());
         }
-        let names = self.orphans.serve(&normalized(&member.name), self.members.position());
+        let names = self.deferred_links.serve(&normalized(&member.name), self.members.position());
         let Some((first, others)) = names.split_first() else { return Ok(()) };
         self.restore(Member { name: first.clone(), ..member })?;
         if self.members.is_second_reading_next() {

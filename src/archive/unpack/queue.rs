@@ -1,26 +1,28 @@
 //! Hands batches to the workers, and takes their outcomes in order.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::batch::{Batch, Job, Left};
-use super::names::Names;
+use super::batch::{FinishedFolder, SmallMember, WriteBatch};
+use super::name_set::NameSet;
 use super::rules::Rules;
-use super::stage::Outcome;
-use crate::archive::buffer::Buffer;
+use super::stage::MemberResult;
 use crate::archive::member::shown;
-use crate::archive::workers::{Task, Workers};
+use crate::archive::open_files;
+use crate::io::Buffer;
 use crate::report::Reporter;
+use crate::work::{OrderedQueue, Pool};
 
 pub(super) struct Queue {
     pub rules: Arc<Rules>,
-    pub workers: Workers,
     pub reporter: Reporter,
-    /// What this run has put in place.
-    pub restored: Names,
-    batch: Batch,
-    tasks: VecDeque<Task<Batch>>,
-    pending: Names,
+    /// The names of the members that this run has put in place.
+    pub restored: NameSet,
+    /// The batch that is being filled.
+    batch: WriteBatch,
+    tasks: OrderedQueue<WriteBatch>,
+    /// The names of the members and folders that the batches have yet to finish.
+    pending: NameSet,
+    /// The buffers of finished batches, for reuse.
     free: Vec<Buffer>,
     /// How many files a worker may hold open, to sync them together.
     most_waiting: usize,
@@ -28,41 +30,44 @@ pub(super) struct Queue {
 
 impl Queue {
     pub fn new(rules: Rules, threads: usize, reporter: &Reporter) -> Self {
-        let (workers, open_files) = Workers::for_files(threads);
+        let pool = open_files::pool(threads);
         Self {
             rules: Arc::new(rules),
-            restored: Names::default(),
+            restored: NameSet::default(),
             reporter: reporter.clone(),
-            batch: Batch::default(),
-            tasks: VecDeque::new(),
-            pending: Names::default(),
+            batch: WriteBatch::default(),
+            pending: NameSet::default(),
             free: Vec::new(),
-            most_waiting: open_files / 4 / workers.appetite(),
-            workers,
+            most_waiting: open_files::raise_limit() / 4 / pool.depth(),
+            tasks: OrderedQueue::new(pool),
         }
     }
 
-    /// Where the data of the next job goes.
+    pub fn pool(&self) -> &Pool {
+        &self.tasks.pool
+    }
+
+    /// Where the data of the next small member goes.
     pub fn bytes(&mut self) -> &mut Buffer {
         &mut self.batch.bytes
     }
 
-    pub fn add(&mut self, job: Job) {
-        self.pending.insert(&job.member.name);
-        self.batch.add(job);
+    pub fn add(&mut self, small: SmallMember) {
+        self.pending.insert(&small.member.name);
+        self.batch.add(small);
         self.pass_on_if_full();
     }
 
-    pub fn add_folder(&mut self, left: Left) {
-        self.pending.insert(&left.name);
-        self.batch.add_folder(left);
+    pub fn add_folder(&mut self, finished: FinishedFolder) {
+        self.pending.insert(&finished.name);
+        self.batch.add_folder(finished);
         self.pass_on_if_full();
     }
 
     fn pass_on_if_full(&mut self) {
         if self.batch.is_full() {
             self.pass_on();
-            while self.tasks.len() > self.workers.appetite() {
+            while self.tasks.len() > self.pool().depth() {
                 self.take_outcomes();
             }
         }
@@ -72,38 +77,40 @@ impl Queue {
         let batch = std::mem::take(&mut self.batch);
         self.batch.bytes = self.free.pop().unwrap_or_default();
         let (rules, most_waiting) = (Arc::clone(&self.rules), self.most_waiting);
-        self.tasks.push_back(match batch.is_worth_a_thread() {
-            true => self.workers.start(move || batch.write(&rules, most_waiting)),
-            false => Task::Done(batch.write(&rules, most_waiting)),
-        });
+        match batch.is_worth_a_thread() {
+            true => self.tasks.push(move || batch.write(&rules, most_waiting)),
+            false => self.tasks.push_done(batch.write(&rules, most_waiting)),
+        }
     }
 
     fn take_outcomes(&mut self) {
-        let Some(task) = self.tasks.pop_front() else { return };
-        let Batch { mut bytes, outcomes, folders, .. } = task.wait();
+        let Some(WriteBatch { mut bytes, outcomes, folders, .. }) = self.tasks.pop() else {
+            return;
+        };
         bytes.clear();
         self.free.push(bytes);
         for (name, outcome) in outcomes {
             self.pending.remove(&name);
             self.record(&name, outcome);
         }
-        for left in folders {
-            self.pending.remove(&left.name);
-            if let Err(error) = left.finish(&self.rules) {
-                self.reporter.member_error(&error.context(shown(&left.name)));
+        for finished in folders {
+            self.pending.remove(&finished.name);
+            if let Err(error) = finished.finish(&self.rules) {
+                self.reporter.member_error(&error.context(shown(&finished.name)));
             }
         }
     }
 
-    pub fn record(&mut self, name: &[u8], outcome: Outcome) {
+    /// Notes whether the member `name` is in place, and reports on it.
+    pub fn record(&mut self, name: &[u8], outcome: MemberResult) {
         match outcome {
             Ok(_) => self.restored.insert(name),
             Err(_) => self.restored.remove(name),
         }
-        self.tell(name, outcome.flatten());
+        self.report(name, outcome.flatten());
     }
 
-    pub fn tell(&mut self, name: &[u8], result: anyhow::Result<()>) {
+    pub fn report(&mut self, name: &[u8], result: anyhow::Result<()>) {
         match result {
             Ok(()) if self.reporter.is_verbose() => self.reporter.detail(shown(name)),
             Ok(()) => {}

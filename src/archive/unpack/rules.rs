@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::syncs::Syncs;
 use crate::fs::identity::Identity;
+use crate::fs::tree_sync::TreeSync;
 use crate::sys::{self, Folder};
 
 /// What the command line decides.
@@ -19,7 +19,7 @@ pub(super) struct Rules {
     pub force: bool,
     pub sets_owners: bool,
     pub protected: Vec<Identity>,
-    pub syncs: Syncs,
+    pub syncs: TreeSync,
     /// Set once the file system has only seemed to take a mode or a time.
     pub were_ignored: AtomicBool,
     /// How many members have lost rights because they could not have their group.
@@ -32,7 +32,7 @@ impl Rules {
             force,
             sets_owners: sys::is_root(),
             protected,
-            syncs: Syncs::new(is_synced, top),
+            syncs: TreeSync::new(is_synced, top),
             were_ignored: false.into(),
             lost_groups: 0.into(),
         }

@@ -19,11 +19,12 @@ use crate::sys::{self, Access, FileKind, Folder};
 /// Blocks are allocated this far ahead of the data, and never by a length that is only claimed.
 const RESERVE_STEP: u64 = 64 << 20;
 const RESERVE_FROM: u64 = 4 << 20;
-/// In seconds: that of FAT's times.
+/// FAT keeps times in steps of this many seconds.
 const COARSEST_TICK: u64 = 2;
 
 pub(super) const IS_PROTECTED: &str = "it would replace the archive, a companion or a credential";
 
+/// Where a member goes, and what it may do to a file that is there.
 pub(super) struct Place {
     pub entry: Entry,
     pub may_replace: bool,
@@ -58,7 +59,7 @@ impl Place {
         }
     }
 
-    /// For what one call makes whole.
+    /// Creates a link or a FIFO, which one call to `make` completes.
     fn make(&self, rules: &Rules, make: impl FnOnce(&OsStr) -> io::Result<()>) -> Result<()> {
         match self.check(rules)? {
             true => TemporaryName::create(&self.entry, make)?.0.rename(&self.entry, true),
@@ -76,8 +77,8 @@ impl Place {
         self.make(rules, |name| folder.make_hard_link(name, from, original))
     }
 
-    /// A symlink or a FIFO.
-    pub fn special(&self, kind: &Kind, attributes: &Attributes, rules: &Rules) -> Outcome {
+    /// Restores a symlink or a FIFO.
+    pub fn special(&self, kind: &Kind, attributes: &Attributes, rules: &Rules) -> MemberResult {
         let (folder, name) = (self.entry.folder(), self.entry.name());
         if let Kind::Symlink(target) = kind {
             self.make(rules, |name| folder.make_symlink(name, target))?;
@@ -90,31 +91,33 @@ impl Place {
     }
 }
 
-/// Whether a member is in place, and if so, whether it is all that it should be.
-pub(super) type Outcome = Result<Result<()>>;
+/// The outer result says whether a member is in place. The inner one says whether it also got all
+/// of its attributes.
+pub(super) type MemberResult = Result<Result<()>>;
 
-pub(super) struct Staged {
-    /// It is dropped first, since Windows cannot remove an open file.
+pub(super) struct StagedMember {
+    /// This field is dropped before `staging`, since Windows cannot remove an open file.
     pub file: File,
     staging: Staging,
     place: Place,
     replaces: bool,
-    /// Known once it is finished.
+    /// Whether the file must be synced before it gets its name. [`Self::finish`] decides that.
     pub needs_sync: bool,
     written: u64,
     reserved: u64,
+    /// What to report about the file although it is restored.
     flaw: Result<()>,
 }
 
-impl Staged {
+impl StagedMember {
     pub fn create(place: Place, rules: &Rules) -> Result<Self> {
         let replaces = place.check(rules)?;
         let (file, staging) = match Staging::unnamed(&place.entry, Access::Owner) {
             Some(unnamed) => unnamed,
             None => Staging::named(&place.entry, Access::Owner)?,
         };
-        // There, an inherited ACL lets people in whatever the mode is. Windows has no other way to
-        // let anyone in, and keeps them out anyway while the file is open.
+        // On macOS, an inherited ACL lets people in whatever the mode is. On Windows the ACL is all
+        // there is, so only a private member loses it. Nobody can open the file there meanwhile.
         let drops_acl = cfg!(target_os = "macos") || cfg!(windows) && place.is_private;
         if drops_acl && !sys::make_private(&file) {
             rules.were_ignored.store(true, Ordering::Relaxed);
@@ -162,7 +165,7 @@ impl Staged {
             false => self.skip_to(*len)?,
         }
         let Applied { mode, result } = attributes::apply(attributes, &self.file, rules);
-        // Whatever has unnamed files also has modes and times.
+        // A file system that has unnamed files also keeps modes and times, and needs no check.
         if self.staging.is_named() && result.is_ok() {
             let kept = sys::status_of(&self.file)?;
             let is_off =
@@ -179,13 +182,13 @@ impl Staged {
     }
 
     /// Syncs it by itself, if it needs a sync, and gives it its name.
-    pub fn commit_alone(self) -> Outcome {
+    pub fn commit_alone(self) -> MemberResult {
         let sync = if self.replaces { sys::sync_if_possible } else { sys::sync_before_folder };
         self.commit(sync)
     }
 
-    /// `sync` is called if the file needs one.
-    pub fn commit(self, sync: fn(&File) -> io::Result<()>) -> Outcome {
+    /// Gives the file its name, after calling `sync` if it needs a sync.
+    pub fn commit(self, sync: fn(&File) -> io::Result<()>) -> MemberResult {
         if self.needs_sync {
             sync(&self.file).context("could not be synced")?;
         }

@@ -9,21 +9,20 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 
 use super::attributes;
-use super::batch::{Due, Left};
-use super::names::Names;
+use super::batch::{FinishedFolder, PendingAttributes};
+use super::name_set::NameSet;
 use super::queue::Queue;
 use crate::archive::member::{Attributes, parts, shown, split};
-use crate::fs::identity::folded;
 use crate::fs::leftovers;
-use crate::fs::paths::folder_of;
+use crate::fs::paths::{folded, folder_of};
 use crate::sys::{self, Access, FileKind, Folder};
 
-/// The extended attributes that may wait on the way to one member. Any more are set at once.
+/// How many bytes of extended attributes the open folders may have waiting. Any more are set at once.
 const MAX_WAITING: usize = 4 << 20;
 
 struct Level {
     folder: Arc<Folder>,
-    /// How much of the path is its name.
+    /// The length of its name, which is the start of the tree's `path`.
     name_len: usize,
     /// Whether this run has made it, or taken it over.
     is_own: bool,
@@ -31,7 +30,7 @@ struct Level {
     is_too_open: bool,
     /// Whether the archive keeps other users out of it, or out of a folder above it.
     is_private: bool,
-    due: Due,
+    pending: PendingAttributes,
 }
 
 pub(super) struct Tree {
@@ -39,21 +38,21 @@ pub(super) struct Tree {
     path: Vec<u8>,
     /// The first is the top.
     levels: Vec<Level>,
-    /// For folders that are made only if a wanted member turns up in them.
+    /// The attributes of the folders that are made only if a wanted member turns up in them.
     pub above_wanted: HashMap<Vec<u8>, Attributes>,
     /// Whether the top held nothing.
     pub was_empty: bool,
     /// Whether headers have been lost, which may be those of folders that were private.
     pub has_met_gap: bool,
-    /// The folders that were made private for that reason.
+    /// How many folders were made private because their headers may have been lost.
     pub guessed: u64,
-    /// Those that were there before, and are as private as an interrupted run leaves them.
-    pub left_private: u64,
+    /// How many existing folders are as private as an interrupted run leaves them.
+    pub kept_private: u64,
     /// The folders that have been found too open, for tars that come back to one.
-    too_open: Names,
+    too_open: NameSet,
     /// The folders that were there before, and have been rid of leftovers.
-    swept: Names,
-    /// The members that were made private, because they lie in such a folder.
+    swept: NameSet,
+    /// How many members were made private because their folder is too open.
     pub shielded: u64,
 }
 
@@ -75,7 +74,7 @@ impl Tree {
             is_own,
             is_too_open: false,
             is_private: false,
-            due: Due::Nothing,
+            pending: PendingAttributes::Nothing,
         };
         Ok(Self {
             path: Vec::new(),
@@ -84,9 +83,9 @@ impl Tree {
             was_empty: is_own,
             has_met_gap: false,
             guessed: 0,
-            left_private: 0,
-            too_open: Names::default(),
-            swept: Names::default(),
+            kept_private: 0,
+            too_open: NameSet::default(),
+            swept: NameSet::default(),
             shielded: 0,
         })
     }
@@ -100,7 +99,7 @@ impl Tree {
         self.levels.last().is_some_and(|level| level.is_private)
     }
 
-    /// For a member of the current folder. A file of mode 0644 may have relied on a folder of mode
+    /// Narrows the mode of a member of the current folder, if need be. A file of mode 0644 may have relied on a folder of mode
     /// 0700, so if the folder that is there does not keep people out, the member must.
     pub fn shield(&mut self, attributes: &mut Attributes) {
         if self.last().is_too_open && attributes.mode & 0o077 != 0 {
@@ -165,7 +164,7 @@ impl Tree {
         let is_own = is_new || above.is_own || queue.restored.contains(name);
         let may_be_too_open = above.is_too_open || self.too_open.contains(name);
         let is_too_open = !is_own && may_be_too_open && folder.own_status()?.mode & 0o011 != 0;
-        let mut due = Due::Nothing;
+        let mut pending = PendingAttributes::Nothing;
         if is_new {
             if cfg!(target_os = "macos") && starts_closed {
                 // An inherited ACL would let people in whatever the mode is.
@@ -176,7 +175,7 @@ impl Tree {
         } else if is_own {
             // Some tars come back to a folder. What it was given the first time must last.
             let status = folder.own_status()?;
-            due = Due::ModeAndTime(status.mode, status.modified);
+            pending = PendingAttributes::ModeAndTime(status.mode, status.modified);
             let_in(&folder, status.mode);
         }
         if !is_new && !queue.restored.contains(name) && !self.swept.contains(name) {
@@ -193,7 +192,7 @@ impl Tree {
             is_own,
             is_too_open,
             is_private,
-            due,
+            pending,
         });
         self.path = name.to_vec();
         attributes.map_or(Ok(()), |attributes| self.adopt(attributes, queue))
@@ -206,7 +205,7 @@ impl Tree {
         if !self.last().is_own && !rules.force {
             let status = folder.own_status()?;
             let is_closed = self.levels.len() > 1 && status.mode & 0o777 == 0o700;
-            self.left_private += u64::from(is_closed && attributes.mode & 0o077 != 0);
+            self.kept_private += u64::from(is_closed && attributes.mode & 0o077 != 0);
             if cfg!(unix) && attributes::is_more_open(&status, &attributes, rules) {
                 self.last().is_too_open = true;
                 self.too_open.insert(&self.path);
@@ -216,23 +215,23 @@ impl Tree {
         let mut applied =
             folder.with_file(|file| Ok(attributes::take_over(&attributes, file, rules)))?;
         queue.restored.insert(&self.path);
-        let waiting = || self.levels.iter().map(|level| level.due.weight()).sum::<usize>();
-        let due = if !attributes.xattrs.is_empty() && waiting() > MAX_WAITING {
+        let waiting = || self.levels.iter().map(|level| level.pending.weight()).sum::<usize>();
+        let pending = if !attributes.xattrs.is_empty() && waiting() > MAX_WAITING {
             let early = folder.with_file(|file| Ok(attributes::apply(&attributes, file, rules)))?;
             applied = applied.and(early.result);
             let_in(&folder, early.mode);
-            Due::ModeAndTime(early.mode, attributes.modified)
+            PendingAttributes::ModeAndTime(early.mode, attributes.modified)
         } else {
-            Due::Attributes(attributes)
+            PendingAttributes::Attributes(attributes)
         };
         let last = self.last();
-        (last.is_own, last.due) = (true, due);
+        (last.is_own, last.pending) = (true, pending);
         applied
     }
 
     fn leave(&mut self, queue: &mut Queue) {
-        let Some(Level { folder, due, .. }) = self.levels.pop() else { return };
-        queue.add_folder(Left { name: self.path.clone(), folder, due });
+        let Some(Level { folder, pending, .. }) = self.levels.pop() else { return };
+        queue.add_folder(FinishedFolder { name: self.path.clone(), folder, pending });
         self.path.truncate(self.levels.last().map_or(0, |level| level.name_len));
     }
 
@@ -277,7 +276,8 @@ fn open_inner(above: &Folder, name: &std::ffi::OsStr) -> Result<Folder> {
     })
 }
 
-/// If this fails, so will the members, and say why.
+/// Lets this user write in a folder that has `mode`. If this fails, so will the folder's members,
+/// and their errors say why.
 fn let_in(folder: &Folder, mode: u32) {
     if mode & 0o700 != 0o700 {
         let _ = folder.with_file(|file| sys::set_exact_mode(file, mode | 0o700));

@@ -14,15 +14,16 @@ use std::sync::PoisonError;
 
 use anyhow::{Context, Result};
 
-use super::{Direct, NEW_OWNER, Output, OutputSet, Outputs, StaleFile};
-use super::{already_exists, inherit_access, shared_output};
+use super::outputs::{already_exists, inherit_access};
+use super::stream::StreamOutput;
+use super::{NEW_OWNER, Output, OutputSet, Outputs, StaleFile, shared_output};
 use crate::fs::entry::Entry;
 use crate::fs::group::{self, GroupSync};
 use crate::fs::identity::{Identity, is_at};
 use crate::fs::name_lock::NameLock;
 use crate::fs::paths::{are_one_name, folder_of};
 use crate::fs::staged::{Durability, Staged, sync_name};
-use crate::fs::stamp::{MODE_NOT_KEPT, Refused, Stamp, TIME_NOT_KEPT};
+use crate::fs::stamp::{MODE_NOT_KEPT, NotKept, Preserved, TIME_NOT_KEPT};
 use crate::fs::writer::FileWriter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
@@ -34,12 +35,12 @@ struct Ready {
     access: Access,
     is_companion: bool,
     /// The stamp of the set's file, which also limits the access to its companions.
-    stamp: Option<Stamp>,
+    stamp: Option<Preserved>,
     /// The number of its file system, if that may be synced as a whole.
     system: Option<u64>,
     replaces: bool,
     changes_owner: bool,
-    refused: Refused,
+    not_kept: NotKept,
 }
 
 /// An output that has its name, with what is left to report and to sync.
@@ -50,7 +51,7 @@ struct Published {
     replaces: bool,
     changes_owner: bool,
     is_exposed: bool,
-    refused: Refused,
+    not_kept: NotKept,
 }
 
 /// What the commit of one set has changed on the disk.
@@ -68,18 +69,6 @@ impl Outputs {
             && group::system_of(staged.file()).is_some()
     }
 
-    pub(super) fn replaced_by(&self, staged: &Staged) -> Option<Metadata> {
-        self.options.force.then(|| sys::symlink_metadata(&staged.path).ok()).flatten()
-    }
-
-    pub(super) fn durability(&self, replaces: bool) -> Durability {
-        // Without a sync, a power cut could leave the old file gone and the new one empty.
-        match replaces {
-            true => self.options.durability.max(Durability::SyncedIfPossible),
-            false => self.options.durability,
-        }
-    }
-
     /// Makes an output or a set, whose sinks have finished, visible and as durable as was asked.
     pub fn commit<'a>(&self, set: impl Into<OutputSet<'a>>) -> Result<()> {
         self.commit_sets(vec![set.into()]).into_iter().collect()
@@ -91,7 +80,8 @@ impl Outputs {
         let prepared: Vec<_> = sets.iter_mut().map(|set| self.prepare_set(set, is_group)).collect();
 
         let members = prepared.iter().flatten().flatten();
-        let group = GroupSync::sync(members.map(|ready| (ready.staged.file(), ready.system)));
+        let files = members.map(|ready| (ready.staged.file(), ready.system));
+        let group = GroupSync::sync(files, group::MIN_FILES);
 
         let mut results = Vec::new();
         for (set, outputs) in sets.into_iter().zip(prepared) {
@@ -123,7 +113,8 @@ impl Outputs {
         for (index, output) in set.outputs.drain(..).enumerate() {
             let (staged, access) = match output {
                 Output::Staged(staged, access) => (staged, access),
-                Output::Direct(Direct { file, .. }) | Output::Disk(FileWriter { file, .. }) => {
+                Output::Stream(StreamOutput { file, .. })
+                | Output::Disk(FileWriter { file, .. }) => {
                     self.sync_in_place(&file).context("could not be synced")?;
                     sys::check_close(&file)?;
                     continue;
@@ -138,7 +129,7 @@ impl Outputs {
                 stamp,
                 replaces: false,
                 changes_owner: false,
-                refused: Refused::default(),
+                not_kept: NotKept::default(),
             };
             self.set_metadata(&mut ready, replaced).map_err(|error| ready.blame(error))?;
             prepared.push(ready);
@@ -156,10 +147,10 @@ impl Outputs {
             inherit_access(staged, ready.access, &old)?;
             ready.changes_owner = !sys::have_same_owner(&old, &sys::metadata_of(staged.file())?);
         }
-        ready.refused = match ready.stamp {
+        ready.not_kept = match ready.stamp {
             Some(stamp) if ready.is_companion => stamp.limit(staged.file()),
             Some(stamp) => stamp.put_on(staged.file()),
-            None => Refused::default(),
+            None => NotKept::default(),
         };
         Ok(())
     }
@@ -279,7 +270,7 @@ impl Outputs {
 
     /// Call it without the lock, since stderr may be a pipe that nobody reads.
     fn report(&self, Changes { published, removed }: &Changes) {
-        for Published { path, changes_owner, is_exposed, refused, .. } in published {
+        for Published { path, changes_owner, is_exposed, not_kept, .. } in published {
             let warn = |what: &str| self.reporter.warn(format_args!("{}: {what}", show(path)));
             if *changes_owner {
                 warn(NEW_OWNER);
@@ -287,11 +278,11 @@ impl Outputs {
             if *is_exposed {
                 let what = "this file system ignores mode 0600, so others may be able to read it";
                 self.mode_warning.call_once(|| warn(what));
-            } else if refused.mode {
+            } else if not_kept.mode {
                 let note = || self.reporter.note(format_args!("{}: {MODE_NOT_KEPT}", show(path)));
                 self.mode_warning.call_once(note);
             }
-            if refused.time {
+            if not_kept.time {
                 self.time_warning.call_once(|| warn(TIME_NOT_KEPT));
             }
         }
@@ -321,10 +312,10 @@ impl Ready {
 
 impl Published {
     fn of(ready: &Ready) -> Self {
-        let &Ready { ref staged, is_companion, system, replaces, changes_owner, refused, .. } =
+        let &Ready { ref staged, is_companion, system, replaces, changes_owner, not_kept, .. } =
             ready;
         let (path, is_exposed) = (staged.path.clone(), staged.is_exposed);
-        Self { path, is_companion, system, replaces, changes_owner, is_exposed, refused }
+        Self { path, is_companion, system, replaces, changes_owner, is_exposed, not_kept }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeps an encrypted stream unfinished until its input has proved good.
 //!
-//! A regular output gets its name only then. A pipe or a disk cannot be taken back, so there the
+//! A regular file simply gets no name until then. A pipe or a disk cannot be taken back, so there the
 //! last bytes wait instead. They hold the end mark, without which the file never verifies, and no data.
 
 use super::Output;
@@ -22,7 +22,7 @@ impl Output {
         let holds = match self {
             Self::Staged(..) => false,
             Self::Disk(_) => true,
-            Self::Direct(_) => !is_live,
+            Self::Stream(_) => !is_live,
         };
         HeldEnd { sink: self.sink(), held: holds.then(Vec::new) }
     }
@@ -61,7 +61,7 @@ impl Sink for HeldEnd<'_> {
         self.sink.reserve(len);
     }
 
-    /// That is left to [`Self::release`] or [`Self::withhold`].
+    /// Finishing is left to [`Self::release`] or [`Self::withhold`].
     fn finish(&mut self) -> Result<()> {
         Ok(())
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Output, OutputOptions, OutputSet, Outputs, Target};
 use crate::companion::{Companion, Kind, open_regular};
 use crate::file::EncryptedFile;
-use crate::fs::locked::Locked;
+use crate::fs::locked::LockedFile;
 use crate::fs::staged::Durability;
 use crate::io::Source;
 use crate::report::failure::Failure;
@@ -77,7 +77,7 @@ impl Outputs {
     }
 }
 
-impl Locked {
+impl LockedFile {
     pub fn open(job: &Job) -> Result<Self> {
         Self::lock(&regular_path(job)?, job.preserves())
     }
@@ -97,4 +97,14 @@ fn regular_path(job: &Job) -> Result<std::path::PathBuf> {
         path,
         "only regular files can be changed",
     )?))
+}
+
+impl crate::fs::direct::DirectIo {
+    pub fn new(mode: crate::cli::args::IoMode, threads_flag: Option<usize>) -> Self {
+        match mode {
+            crate::cli::args::IoMode::Auto => Self::automatic(threads_flag),
+            crate::cli::args::IoMode::Cached => Self::Never,
+            crate::cli::args::IoMode::Direct => Self::Always,
+        }
+    }
 }

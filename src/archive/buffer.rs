@@ -1,3 +1,0 @@
-//! Memory for plaintext.
-
-pub(crate) use crate::io::Buffer;
