@@ -17,6 +17,7 @@ use crate::sys;
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     sys::disable_core_dumps();
+    sys::limits::fit_heaps_to_memory_limit();
     sys::survive_file_size_limit();
     let cli = match Cli::from_process() {
         Ok(cli) => cli,

@@ -1,4 +1,7 @@
 //! `encrypt --update` and `--delete`.
 
-pub(crate) mod prune;
-pub(crate) mod update;
+mod night;
+mod prune;
+mod update;
+
+pub(crate) use self::night::{MirrorOptions, update};

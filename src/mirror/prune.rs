@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::update::{is_encrypted, may_be_one};
+use super::update::may_be_one;
+use crate::companion::is_encrypted;
 use crate::companion::{Companion, Kind, undo};
+use crate::convert::Step;
 use crate::fs::group;
 use crate::fs::identity::{FileMap, Identity, are_one, folded_hash};
 use crate::fs::output::Outputs;
@@ -18,18 +20,9 @@ use crate::report::Reporter;
 use crate::report::failure::{self, Failure};
 use crate::report::names::{count, show};
 use crate::select::exclude::{Excludes, Glob};
-use crate::select::folders::{Mirror, Unlocked};
-use crate::select::plan::{Direction, inputs_named, output_name};
+use crate::select::naming::{inputs_named, output_name};
+use crate::select::{Direction, Folder, Tree, WritableFolders};
 use crate::sys::{self, FileId};
-
-/// A folder that was walked, and where its outputs go.
-pub(crate) struct Tree {
-    pub source: PathBuf,
-    pub mirror: PathBuf,
-    pub has_files: bool,
-    /// Whether it is the only one, and so is mirrored into the output folder itself.
-    pub is_alone: bool,
-}
 
 impl Tree {
     /// `/media/*` may name several disks one night, and only one the next.
@@ -99,7 +92,7 @@ impl Pruning {
     pub fn run(
         &self,
         kept: &HashSet<&Path>,
-        (mirror, outputs): (&Mirror, &Outputs),
+        (mirror, outputs): (&[Folder], &Outputs),
         is_dry: bool,
         reporter: &Reporter,
     ) -> Result<()> {
@@ -107,7 +100,7 @@ impl Pruning {
         self.refuse_to_sweep_a_source()?;
         let by_folded_name = || {
             let mut names = HashMap::<_, Vec<_>>::new();
-            for path in kept.iter().copied().chain(mirror.paths()) {
+            for path in kept.iter().copied().chain(mirror.iter().map(|it| it.path.as_path())) {
                 names.entry(folded_hash(path)).or_default().push(path);
             }
             names
@@ -118,7 +111,9 @@ impl Pruning {
         let id = |path: &Path| FileId::of(&sys::metadata(path).ok()?);
         let by_id = LazyCell::new(|| {
             let mut folders = HashMap::<_, Vec<_>>::new();
-            for (id, path) in mirror.paths().filter_map(|path| Some((id(path)?, path))) {
+            for (id, path) in
+                mirror.iter().map(|it| it.path.as_path()).filter_map(|path| Some((id(path)?, path)))
+            {
                 folders.entry(id).or_default().push(path);
             }
             folders
@@ -222,7 +217,7 @@ impl Sweep<'_> {
         let is_alike = |other: &&Path| sys::is_cloud_mount(folder) || are_one(folder, other);
         let is_in_use =
             (self.alike)(folder).iter().any(is_alike) || !(self.aliases)(folder).is_empty();
-        let mut unlocked = Unlocked::default();
+        let mut unlocked = WritableFolders::default();
         if !self.is_dry {
             unlocked.add(folder);
         }
@@ -314,7 +309,7 @@ impl Sweep<'_> {
 
     fn remove(&mut self, path: &Path, remove: fn(&Path) -> io::Result<()>) -> Result<()> {
         if self.is_dry {
-            return self.reporter.print(format_args!("remove {}\n", show(path)));
+            return self.reporter.print(Step::Remove(path));
         }
         remove(path).with_context(|| format!("{}: not removed", show(path)))?;
         self.changed_folders.insert(folder_of(path).to_owned());

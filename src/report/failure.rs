@@ -88,7 +88,7 @@ impl Failure {
     /// The failure in `error`, also if a source of credentials has passed it through the library.
     fn within(error: &anyhow::Error) -> Option<&Self> {
         match error.downcast_ref() {
-            Some(Error::Credential(cause)) => cause.downcast_ref(),
+            Some(Error::Credential(cause) | Error::Adapter(cause)) => cause.downcast_ref(),
             _ => error.downcast_ref(),
         }
     }

@@ -15,19 +15,34 @@ use crate::sys::{self, Patient};
 
 const MAX_LEN: u64 = 256 << 20;
 
-/// The names in the file at `path`, or in stdin, each once. All are taken as they are, `-` too.
-pub(crate) fn read(path: &Path, ends_in_nul: bool) -> Result<Vec<PathBuf>> {
-    let name = if is_stdin(path) { "stdin".into() } else { show(path) };
-    let read = || {
-        let file = if is_stdin(path) { sys::stdin() } else { File::open(path) }?;
+/// A file that holds names, or stdin.
+#[derive(Clone)]
+pub(crate) struct NameList {
+    pub path: PathBuf,
+    /// Whether NUL ends each name, and not a line end.
+    pub ends_in_nul: bool,
+}
+
+impl NameList {
+    pub fn is_stdin(&self) -> bool {
+        is_stdin(&self.path)
+    }
+
+    /// The names, each once. All are taken as they are, `-` too.
+    pub fn read(&self) -> Result<Vec<PathBuf>> {
+        let name = if self.is_stdin() { "stdin".into() } else { show(&self.path) };
+        self.bytes().and_then(|bytes| parse(&bytes, self.ends_in_nul)).context(name)
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        let file = if self.is_stdin() { sys::stdin() } else { File::open(&self.path) }?;
         let mut bytes = Vec::new();
         if Patient(&file).take(MAX_LEN + 1).read_to_end(&mut bytes)? as u64 > MAX_LEN {
             let message = "a list of files has at most 256 MiB";
             return Err(Failure::of_kind(FailureKind::Unsupported, message).into());
         }
-        parse(&bytes, ends_in_nul)
-    };
-    read().context(name)
+        Ok(bytes)
+    }
 }
 
 fn parse(bytes: &[u8], ends_in_nul: bool) -> Result<Vec<PathBuf>> {

@@ -1,8 +1,32 @@
-//! From names, lists and excludes to a plan of jobs, and how those run side by side.
+//! From names, lists and excludes to a plan of jobs, which never changes afterwards.
+//!
+//! ```text
+//! Selection + Naming -> gather -> Inventory -> Plan of Jobs
+//! ```
 
 pub(crate) mod exclude;
-pub(crate) mod folders;
+mod gather;
+mod inventory;
+mod job;
 pub(crate) mod jobs;
-pub(crate) mod list;
+mod list;
+pub(crate) mod naming;
+mod neighbours;
 pub(crate) mod plan;
-pub(crate) mod walk;
+mod request;
+mod scope;
+mod selection;
+mod walk;
+mod writable;
+
+pub(crate) use self::inventory::{Folder, Found, Inventory, Tree};
+pub(crate) use self::job::Job;
+pub(crate) use self::list::NameList;
+pub(crate) use self::naming::{Destination, Direction, Naming};
+pub(crate) use self::neighbours::is_metadata_name;
+pub(crate) use self::plan::Plan;
+pub(crate) use self::request::{Purpose, Request};
+pub(crate) use self::selection::Selection;
+#[cfg(windows)]
+pub(crate) use self::selection::wildcard_in;
+pub(crate) use self::writable::WritableFolders;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::neighbours::Skip;
+use super::scope::Scope;
 use crate::report::Reporter;
 use crate::report::names::{count, show};
 use crate::sys::{self, Metadata};
@@ -13,7 +15,7 @@ use crate::sys::{self, Metadata};
 /// Beyond this many, only `--verbose` names each skipped file.
 const MAX_NAMED_SKIPS: usize = 20;
 
-pub(crate) enum Entry {
+pub(super) enum Entry {
     File(PathBuf),
     Folder(PathBuf, Metadata),
     Unreadable(PathBuf, io::Error),
@@ -24,25 +26,7 @@ pub(crate) enum Entry {
     },
 }
 
-pub(crate) enum Skip {
-    Because(&'static str),
-    /// Data may be left out, which `-q` must not hide.
-    WithWarning(&'static str),
-    /// It counts as part of another file, or is another system's metadata.
-    Silently,
-    /// It is all that is left of this encrypted file.
-    Gone(PathBuf),
-}
-
-/// What is an input.
-pub(crate) trait Rules {
-    fn excludes(&self, path: &Path, is_folder: bool) -> bool;
-    fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool;
-    /// Why it is no input, if it is none. Symlinks and special files never are, and need no reason.
-    fn skip_reason(&self, path: &Path, kind: FileType) -> Option<Skip>;
-}
-
-pub(crate) struct Walker<'a> {
+pub(super) struct Walker<'a> {
     reporter: &'a Reporter,
     skipped: usize,
     symlinks: u64,
@@ -54,7 +38,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Everything under `root`, in order of name, with the files of a folder before its folders.
-    pub fn walk(&mut self, root: &Path, metadata: Metadata, rules: &impl Rules) -> Vec<Entry> {
+    pub fn walk(&mut self, root: &Path, metadata: Metadata, scope: &Scope) -> Vec<Entry> {
         // Siblings' paths differ only in their names, and are quicker to compare whole.
         let order = |a: &DirEntry, b: &DirEntry| {
             let [a, b] = [a, b].map(|it| (it.file_type().is_dir(), it.path().as_os_str()));
@@ -66,7 +50,7 @@ impl<'a> Walker<'a> {
             match entry {
                 Ok(entry) => {
                     let kind = entry.file_type();
-                    let admitted = self.admit(entry.into_path(), kind, rules);
+                    let admitted = self.admit(entry.into_path(), kind, scope);
                     if kind.is_dir() && !matches!(admitted, Some(Entry::Folder(..))) {
                         tree.skip_current_dir();
                     }
@@ -84,18 +68,18 @@ impl<'a> Walker<'a> {
     }
 
     /// Nothing, if what is at `path` is left out.
-    pub fn admit(&mut self, path: PathBuf, kind: FileType, rules: &impl Rules) -> Option<Entry> {
-        let skip = if rules.excludes(&path, kind.is_dir()) {
+    pub fn admit(&mut self, path: PathBuf, kind: FileType, scope: &Scope) -> Option<Entry> {
+        let skip = if scope.excludes(&path, kind.is_dir()) {
             self.reporter.detail(format_args!("{}: excluded", show(&path)));
             Skip::Silently
-        } else if let Some(skip) = rules.skip_reason(&path, kind) {
+        } else if let Some(skip) = scope.skip_reason(&path, kind) {
             skip
         } else if kind.is_symlink() {
             self.symlinks += 1;
             Skip::Because("a symlink")
         } else if kind.is_dir() {
             match sys::symlink_metadata(&path) {
-                Ok(it) if rules.is_output_folder(&path, &it) => Skip::Because("the output folder"),
+                Ok(it) if scope.is_output_folder(&path, &it) => Skip::Because("the output folder"),
                 Ok(metadata) => return Some(Entry::Folder(path, metadata)),
                 Err(error) => return Some(Entry::Unreadable(path, error)),
             }
@@ -104,13 +88,13 @@ impl<'a> Walker<'a> {
         } else {
             Skip::Because("a special file")
         };
-        self.leave_out(path, skip, rules)
+        self.leave_out(path, skip, scope)
     }
 
     /// Says why `path` is no input, or returns the file that it shows to be gone.
-    pub fn leave_out(&mut self, path: PathBuf, skip: Skip, rules: &impl Rules) -> Option<Entry> {
+    pub fn leave_out(&mut self, path: PathBuf, skip: Skip, scope: &Scope) -> Option<Entry> {
         match skip {
-            Skip::Gone(file) if !rules.excludes(&file, false) => {
+            Skip::Gone(file) if !scope.excludes(&file, false) => {
                 return Some(Entry::Gone { file, witness: path });
             }
             Skip::Because(reason) => self.skip(&path, reason),

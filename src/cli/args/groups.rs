@@ -9,12 +9,15 @@ use anyhow::Result;
 use clap::{ArgGroup, Args, ValueEnum, ValueHint};
 
 use super::Selection;
+use super::nightly::Copying;
 use super::values::{self, BackendName, CipherName};
+use crate::cipher::{Backend, Cipher, Family};
+use crate::convert::{self, OutputRules};
 use crate::credentials::options::CredentialFlags;
 use crate::format::Argon2Cost;
-use crate::fs::paths::is_stdin;
 use crate::fs::staged::Durability;
 use crate::report::failure::Failure;
+use crate::select;
 
 pub(crate) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
 
@@ -72,24 +75,24 @@ pub(crate) struct Inputs {
     pub selection: Selection,
 
     #[arg(skip)]
-    stdin_positions: OnceLock<Vec<usize>>,
+    legacy: OnceLock<select::Selection>,
 }
 
 impl Inputs {
-    pub fn reads_stdin(&self) -> bool {
-        !self.stdin_positions().is_empty()
+    pub fn into_selection(self) -> select::Selection {
+        let mut selection = self.selection.with_names(self.files);
+        selection.is_recursive = self.recursive;
+        selection
     }
+}
 
-    pub fn may_be_many(&self) -> bool {
-        self.files.len() > 1 || self.recursive || self.selection.files_from.is_some()
-    }
+impl std::ops::Deref for Inputs {
+    type Target = select::Selection;
 
-    /// Which of the arguments are stdin, under any name. No input at all counts as one that is.
-    pub fn stdin_positions(&self) -> &[usize] {
-        self.stdin_positions.get_or_init(|| match self.files.len() {
-            0 if self.selection.files_from.is_none() => vec![0],
-            count => (0..count).filter(|&position| is_stdin(&self.files[position])).collect(),
-        })
+    fn deref(&self) -> &select::Selection {
+        let (files, selection) = (self.files.clone(), self.selection.clone());
+        let copy = Self { files, selection, recursive: self.recursive, legacy: OnceLock::new() };
+        self.legacy.get_or_init(|| copy.into_selection())
     }
 }
 
@@ -123,6 +126,28 @@ pub(crate) struct Destination {
 
     #[command(flatten)]
     pub sync: Syncing,
+}
+
+impl Destination {
+    pub fn place(&self) -> select::Destination {
+        match (self.output.clone(), self.output_dir.clone()) {
+            (Some(path), _) => select::Destination::File(path),
+            (None, Some(folder)) => select::Destination::Folder(folder),
+            (None, None) => select::Destination::BesideInput,
+        }
+    }
+
+    pub fn rules(&self, copying: Copying) -> OutputRules {
+        OutputRules {
+            destination: self.place(),
+            force: self.force,
+            updates: false,
+            removes_inputs: self.rm,
+            preserves: copying.preserve,
+            is_dry: copying.dry_run,
+            durability: self.sync.durability(),
+        }
+    }
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -355,6 +380,29 @@ pub(crate) struct Shape {
     /// Hide the exact length
     #[arg(long, help_heading = OUTPUT)]
     pub pad: bool,
+}
+
+impl Shape {
+    /// Fills in what the flags leave to the environment and to the CPU.
+    pub fn settle(&self, is_compressed: bool, backend: Backend) -> Result<convert::Shape> {
+        let CipherName { family, nu } = match self.cipher {
+            Some(name) => with_nu(name, self.nu)?,
+            None => {
+                let default = CipherName { family: Family::Aegis256X, nu: None };
+                let name = cipher_from_env()?.unwrap_or(default);
+                CipherName { nu: self.nu.or(name.nu), ..name }
+            }
+        };
+        let chosen = nu.and_then(|nu| Cipher::new(family, nu));
+        Ok(convert::Shape {
+            cipher: chosen.map_or_else(|| backend.preferred(family), Ok)?,
+            is_nu_chosen: chosen.is_some(),
+            segment_size: self.segment_size.unwrap_or(DEFAULT_SEGMENT_SIZE),
+            is_padded: self.pad,
+            is_armored: self.armor,
+            is_compressed,
+        })
+    }
 }
 
 /// Joins `--cipher` and `--nu`.

@@ -33,9 +33,9 @@ pub(crate) use self::owners::{KnownOwners, Removals, Reporting};
 pub(crate) use self::parity::*;
 pub(crate) use self::read::*;
 pub(crate) use self::rekey::*;
-pub(crate) use self::selection::Selection;
+pub(crate) use self::selection::{Selection, maybe_passphrases};
 pub(crate) use self::signature::*;
-pub(crate) use self::values::{BackendName, CipherName};
+pub(crate) use self::values::BackendName;
 
 /// Fast file encryption with AEGIS-128X and AEGIS-256X
 #[derive(Parser)]

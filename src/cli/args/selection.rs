@@ -7,9 +7,9 @@ use clap::Args;
 
 use crate::fs::paths::is_stdin;
 use crate::select::exclude::{Excludes, Glob};
-use crate::select::list;
+use crate::select::{self, NameList};
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct Selection {
     /// Leave out the files and folders that match GLOB; repeats
     ///
@@ -29,16 +29,35 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    pub fn with_names(self, names: Vec<PathBuf>) -> select::Selection {
+        let list = self.files_from.map(|path| NameList { path, ends_in_nul: self.null });
+        let mut selection = select::Selection::new(names, list);
+        selection.globs = self.exclude;
+        selection.maybe_passphrases = maybe_passphrases();
+        selection
+    }
+
     pub fn excludes(&self) -> Excludes<'_> {
         Excludes(&self.exclude)
     }
 
     /// Reads the list. With no `--files-from` it is empty.
     pub fn listed(&self) -> Result<Vec<PathBuf>> {
-        self.files_from.as_ref().map_or(Ok(Vec::new()), |path| list::read(path, self.null))
+        self.clone().with_names(Vec::new()).listed()
     }
 
     pub fn list_is_stdin(&self) -> bool {
         self.files_from.as_deref().is_some_and(is_stdin)
     }
+}
+
+/// The arguments that follow a flag which prompts for a passphrase, and takes no value.
+pub(crate) fn maybe_passphrases() -> Vec<PathBuf> {
+    let prompts = |flag: &str| match flag.strip_prefix("--") {
+        Some(long) => long.ends_with("passphrase"),
+        None => flag.starts_with('-') && flag.ends_with('p'),
+    };
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let pairs = arguments.windows(2).filter(|pair| pair[0].to_str().is_some_and(prompts));
+    pairs.map(|pair| PathBuf::from(&pair[1])).collect()
 }

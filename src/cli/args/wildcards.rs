@@ -6,11 +6,12 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use wildmatch::WildMatch;
+use glob::Pattern;
 
 use super::{Cli, Command};
+use crate::select::wildcard_in;
 
 pub(super) fn expanded(mut cli: Cli) -> Cli {
     let inputs = match &mut cli.command {
@@ -34,12 +35,13 @@ pub(super) fn expanded(mut cli: Cli) -> Cli {
 
 /// What matches nothing, or leads through an unreadable folder, stays as it is and fails in its turn.
 fn expand(argument: &Path) -> Vec<PathBuf> {
-    if !is_pattern(argument) {
+    if argument.components().all(|component| wildcard_in(component).is_none()) {
         return vec![argument.to_owned()];
     }
     let mut paths = vec![PathBuf::new()];
     for component in argument.components() {
-        let step = |folder: PathBuf| match pattern(component).map(|text| matches(&folder, text)) {
+        let step = |folder: PathBuf| match wildcard_in(component).map(|text| matches(&folder, text))
+        {
             Some(Ok(found)) => found,
             Some(Err(error)) if is_absent(&error) => Vec::new(),
             _ => vec![folder.join(component)],
@@ -50,23 +52,17 @@ fn expand(argument: &Path) -> Vec<PathBuf> {
     if paths.is_empty() { vec![argument.to_owned()] } else { paths }
 }
 
-pub(crate) fn is_pattern(path: &Path) -> bool {
-    path.components().any(|component| pattern(component).is_some())
-}
-
-fn pattern(component: Component<'_>) -> Option<&str> {
-    match component {
-        Component::Normal(name) => name.to_str().filter(|name| name.contains(['*', '?'])),
-        _ => None,
-    }
-}
-
 fn matches(folder: &Path, pattern: &str) -> io::Result<Vec<PathBuf>> {
-    let pattern = WildMatch::new_case_insensitive(pattern);
+    // Brackets are ordinary characters here, and the crate refuses two stars within a name.
+    let mut pattern = pattern.to_lowercase().replace('[', "[[]");
+    while pattern.contains("**") {
+        pattern = pattern.replace("**", "*");
+    }
+    let pattern = Pattern::new(&pattern).map_err(io::Error::other)?;
     let mut found = Vec::new();
     for entry in fs::read_dir(folder.join("."))? {
         let name = entry?.file_name();
-        if pattern.matches(&name.to_string_lossy()) {
+        if pattern.matches(&name.to_string_lossy().to_lowercase()) {
             // Alone, this name would mean stdin.
             let is_dash = name == "-" && folder.as_os_str().is_empty();
             found.push(if is_dash { Path::new(".") } else { folder }.join(name));

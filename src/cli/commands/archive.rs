@@ -11,7 +11,7 @@ use crate::archive::tar::Members;
 use crate::archive::wanted::Wanted;
 use crate::cli::args::{Archive, Inputs};
 use crate::companion::Kind;
-use crate::convert::transfer::blame;
+use crate::convert::blame;
 use crate::credentials::{Credentials, Unlocker};
 use crate::file::EncryptedFile;
 use crate::format::Header;

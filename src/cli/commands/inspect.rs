@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::args::{Inspect, Speed};
 use crate::cli::terminal::console::json_line;
-use crate::convert::transfer::blame;
+use crate::convert::blame;
 use crate::credentials::{Credentials, RecipientList, Unlocker};
 use crate::file::{Completeness, EncryptedFile, Inspection};
 use crate::format::{Argon2Cost, Header, Slot};

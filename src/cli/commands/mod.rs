@@ -16,7 +16,7 @@ mod verify;
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::args::{Cli, Command, Decrypt, Destination, Filter, Sealing};
+use super::args::{Cli, Command, Decrypt, Destination, Encrypt, Filter, Sealing};
 use crate::rekey;
 use crate::report::Reporter;
 use crate::stored::parity;
@@ -50,9 +50,10 @@ fn filter(args: Filter, reporter: &Reporter) -> Result<()> {
         let args = Decrypt { inputs, secrets, destination, copying, part, parity, trust, speed };
         return decrypt::run(args, reporter);
     }
-    let (signing, parity, nightly) = Default::default();
+    let (signing, parity, nightly, ok_exit) = Default::default();
     let sealing = Sealing { secrets, recipients, copying, signing, parity, shape, speed, kdf };
-    encrypt::encrypt(encrypt::Data::Files(inputs, nightly), &destination, sealing, reporter)
+    let args = Encrypt { inputs, from_command: false, ok_exit, sealing, destination, nightly };
+    encrypt::run(args, reporter)
 }
 
 fn completions(shell: clap_complete::Shell, reporter: &Reporter) -> Result<()> {

@@ -4,21 +4,28 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::encrypt::{self, Data};
+use super::encrypt;
 use crate::archive::pack::roots::{Root, refuse_clashes};
 use crate::archive::pack::{OwnFiles, Trees};
+use crate::archive::pack::{Packed, Packer};
 use crate::cli::args::{Destination, Pack, PackOutput, Selection};
+use crate::companion::NamedCompanions;
+use crate::companion::is_written_by_aegisx as is_replaceable;
+use crate::convert::{Sealing, Written, blame};
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::incomplete;
 use crate::fs::output::{Output, Target};
 use crate::fs::paths::{folder_of, is_stdin};
 use crate::fs::stamp::Stamp;
-use crate::mirror::update::is_replaceable;
+use crate::io::Source;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::{count, show};
+use crate::select::Plan;
 use crate::select::plan::Job;
+use crate::stored::NewStoredFile;
 use crate::sys::{self, FileId, Metadata};
+use crate::zstd::Compressor;
 
 pub(super) struct Packing {
     pub trees: Trees,
@@ -74,7 +81,63 @@ pub(super) fn run(args: Pack, reporter: &Reporter) -> Result<()> {
     }
     let PackOutput { output, output_dir, force, zstd, sync } = output;
     let destination = Destination { output, output_dir, force, rm: false, zstd, sync };
-    encrypt::encrypt(Data::Trees(packing), &destination, sealing, reporter)
+    let sealer = encrypt::sealer(sealing, &destination, packing.has_read_stdin, reporter)?;
+    let plan = Plan::single(packing.job());
+    let sealing = sealer.begin(&plan);
+    sealing.conversion.run(|job, threads| write(&sealing, job, &packing.trees, threads))
+}
+
+fn write(sealing: &Sealing, job: &Job, trees: &Trees, threads: usize) -> Result<Written> {
+    let sealer = sealing.sealer;
+    let mut new = sealing.stage(job, None)?;
+    let file = sealer.new_file(threads)?;
+    let own_files = own_files(&sealer.companions.named, new.outputs());
+    let mut tar = Packer::new(trees, own_files, threads, &sealer.setup.reporter)?;
+    let replaces_data = new.output.replaces_data();
+    let mut sink = new.output.holding_end(false);
+    let digest = match sealer.shape.is_compressed {
+        true => {
+            sealer.seal(file, Source::reader(Compressor::new(&mut tar, threads)), &mut sink, drop)
+        }
+        false => sealer.seal(file, Source::reader(&mut tar), &mut sink, drop),
+    };
+    let digest = digest.map_err(|error| blame(job, error))?;
+    let Packed { files, missing, changed } = tar.finish();
+    if files == 0 {
+        let outcome = if replaces_data { "the old archive stays" } else { "no archive was made" };
+        return Err(Failure::new(format!("found no file to pack, so {outcome}"))
+            .hint("is its disk mounted, and does --exclude leave anything?")
+            .into());
+    }
+    if missing > 0 {
+        sink.withhold().map_err(|error| blame(job, error))?;
+        return keep_incomplete(new, missing, threads).with_context(|| job.target.name());
+    }
+    sink.release().map_err(|error| blame(job, error))?;
+    let mut written = Written::new(None, new.finish(digest, threads)?);
+    if changed > 0 {
+        let (name, files) = (job.target.name(), count(changed, "file"));
+        written.verdict = Err(anyhow::anyhow!("{name}: written, but {files} kept changing"));
+    }
+    Ok(written)
+}
+
+/// An archive that lacks files gets a name that says so, and no signature.
+fn keep_incomplete(new: NewStoredFile, missing: u64, threads: usize) -> Result<Written> {
+    let lack = format!("{} could not be read", count(missing, "file"));
+    let Some(staged) = new.output.staged() else {
+        return Err(Failure::new(format!("{lack}, so the archive is left unfinished"))
+            .hint("`aegisx decrypt --salvage` gets all that it holds")
+            .into());
+    };
+    let path = incomplete::free_name(&staged.path);
+    let verdict = Failure::new(format!(
+        "{lack}, so the archive is incomplete, and is kept as {}",
+        show(&path)
+    ))
+    .hint("to do without a path, leave it out with --exclude");
+    let set = new.into_incomplete(path)?.finish(None, threads)?;
+    Ok(Written { input: None, set, verdict: Err(verdict.into()) })
 }
 
 fn target(sole: Option<&PathBuf>, flags: &PackOutput) -> Result<Target> {
@@ -162,7 +225,7 @@ fn spare_output(path: &Path, roots: &mut Vec<Root>, named: usize) -> Result<()> 
 fn rehearse(packing: &Packing, reporter: &Reporter) -> Result<()> {
     let mut own_files = OwnFiles::default();
     if let Target::Named(path) | Target::Derived(path) = &packing.target {
-        add_forerunners(&mut own_files, &packing.job(), path);
+        add_forerunners(&mut own_files, &NamedCompanions::default(), path);
     }
     let mut has_content = false;
     for name in packing.trees.names(own_files) {
@@ -179,22 +242,25 @@ fn rehearse(packing: &Packing, reporter: &Reporter) -> Result<()> {
 }
 
 /// What the archive must not hold: the files that this run writes, and their forerunners.
-pub(super) fn own_files<'a>(job: &Job, outputs: impl Iterator<Item = &'a Output>) -> OwnFiles {
+pub(super) fn own_files<'a>(
+    named: &NamedCompanions,
+    outputs: impl Iterator<Item = &'a Output>,
+) -> OwnFiles {
     let mut files = OwnFiles::default();
     for output in outputs {
         files.written.extend(sys::metadata_of(output.file()).ok().and_then(|it| FileId::of(&it)));
         output
             .staged()
             .into_iter()
-            .for_each(|staged| add_forerunners(&mut files, job, &staged.path));
+            .for_each(|staged| add_forerunners(&mut files, named, &staged.path));
     }
     files
 }
 
 /// What aegisx has written at `path`, the incomplete archives beside it, and their companions. Any
 /// other file there is packed before it is replaced.
-fn add_forerunners(files: &mut OwnFiles, job: &Job, path: &Path) {
-    let companions = job.companions_of(path).into_iter().map(|companion| companion.path);
+fn add_forerunners(files: &mut OwnFiles, named: &NamedCompanions, path: &Path) {
+    let companions = named.of(path).own().into_iter().map(|companion| companion.path);
     let beside = std::fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
     let incomplete = (beside.map(|entry| path.with_file_name(entry.file_name())))
         .filter(|other| incomplete::is_name_for(path, other))

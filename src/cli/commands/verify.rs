@@ -9,7 +9,7 @@ use crate::cli::args::Verify;
 use crate::cli::exit::exit_code;
 use crate::cli::terminal::console::json_line;
 use crate::companion::Kind;
-use crate::convert::transfer::blame;
+use crate::convert::blame;
 use crate::credentials::{Credentials, Unlocker};
 use crate::error::Error;
 use crate::file::{EncryptedFile, Salvaged};

@@ -162,7 +162,7 @@ impl Outputs {
     }
 
     pub(super) fn refuse_stranger(&self, path: &Path, existing: &Metadata) -> Result<()> {
-        let old = self.spares_strangers.then_some(crate::mirror::update::is_replaceable as _);
+        let old = self.spares_strangers.then_some(crate::companion::is_written_by_aegisx as _);
         if let Some(may_replace) = self.options.may_replace.or(old)
             && !may_replace(path, existing)?
         {

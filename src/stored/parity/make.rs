@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 
 use super::batch::ensure_unchanged;
 use crate::companion::Kind;
-use crate::convert::transfer::Transfer;
 use crate::error::Error;
 use crate::fs::input::Input;
 use crate::fs::output::{Output, Outputs};
@@ -21,62 +20,6 @@ use crate::stored::damage::with_recovery_hint;
 
 pub(crate) const DEFAULT_PERCENT: u8 = 5;
 pub(super) const NOT_PROTECTED: &str = "it got no parity";
-
-/// A parity file that is staged, and waits for its file to be written.
-pub(crate) struct NewParity {
-    pub output: Output,
-    percent: u8,
-    is_asked_for: bool,
-}
-
-impl NewParity {
-    /// For an output that `asked` for parity, or that replaces a file which has some.
-    pub fn open(
-        transfer: &Transfer,
-        job: &Job,
-        of: &Output,
-        asked: Option<u8>,
-    ) -> Result<Option<Self>> {
-        let open = |percent| {
-            let output = transfer.open_companion(job, Kind::Parity, of)?;
-            anyhow::Ok(Self { output, percent, is_asked_for: asked.is_some() })
-        };
-        if asked.is_some() {
-            return asked.map(open).transpose();
-        }
-        let old =
-            transfer.replaced_companions(job, of).into_iter().find(|old| old.kind == Kind::Parity);
-        // Where parity cannot be had, a backup that did not ask for it goes ahead, and the old one
-        // is named as stale.
-        Ok(old.and_then(|old| open(percent_of(&old.path)).ok()))
-    }
-
-    /// Reads the finished output back, since the groups depend on its length.
-    pub fn write(
-        mut self,
-        of: &Output,
-        threads: usize,
-        reporter: &Reporter,
-    ) -> Result<Option<Output>> {
-        let (of, own) = of.staged().zip(self.output.staged()).context("is no regular file")?;
-        let name = show(&own.path);
-        match Parity::write(
-            of.file(),
-            self.percent,
-            threads,
-            self.output.sink(),
-            reporter.progress(),
-        ) {
-            Err(error) if is_write_only(&error) && !self.is_asked_for => Ok(None),
-            written => written.map(|()| Some(self.output)).map_err(explain_read_back).context(name),
-        }
-    }
-}
-
-fn percent_of(path: &Path) -> u8 {
-    let parity = File::open(path).ok().and_then(|file| Parity::open(file).ok());
-    parity.map_or(DEFAULT_PERCENT, |parity| parity.percent())
-}
 
 /// As a new file is on a cloud mount that streams its uploads.
 fn is_write_only(error: &Error) -> bool {

@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 
 use super::Repairing;
 use super::own_parity;
-use crate::convert::transfer::remove_stale;
 use crate::error::Error;
 use crate::fs::input::Input;
 use crate::fs::output::{Content, Output, Outputs, Target};
@@ -84,11 +83,5 @@ pub(crate) fn commit_copy(
     fixed: Option<[u8; 32]>,
     reporter: &Reporter,
 ) -> Result<()> {
-    let replaced = output.staged().map(|staged| job.companions_of(&staged.path));
-    outputs.commit(output)?;
-    for stale in replaced.into_iter().flatten().filter(|old| Some(old.fixed) != fixed) {
-        remove_stale(&stale, reporter)?;
-        sys::sync_folder(folder_of(&stale.path))?;
-    }
-    Ok(())
+    outputs.commit(crate::stored::commit::set_of_copy(output, fixed, &Default::default()))
 }

@@ -3,18 +3,17 @@
 use std::ffi::OsStr;
 use std::fs::FileType;
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::naming::{has_extension, is_named_for_another_tool};
+use crate::companion::is_encrypted;
 use crate::companion::signature::Found;
 use crate::companion::{Companion, Kind, is_wiped, open_regular, undo};
 use crate::file::EncryptedFile;
 use crate::io::Source;
-use crate::mirror::update::is_encrypted;
 use crate::parity::Parity;
-use crate::select::plan::{has_extension, is_named_for_another_tool};
-use crate::select::walk::Skip;
 use crate::sys;
 
 /// The files that desktops leave in any folder that they show.
@@ -47,6 +46,17 @@ const METADATA_FOLDERS: [&str; 12] = [
     "System Volume Information",
 ];
 const APPLE_DOUBLE_MAGIC: &[u8] = b"\x00\x05\x16\x07";
+
+/// Why a name is no input, and how loudly to say so.
+pub(super) enum Skip {
+    Because(&'static str),
+    /// Data may be left out, which `-q` must not hide.
+    WithWarning(&'static str),
+    /// It counts as part of another file, or is another system's metadata.
+    Silently,
+    /// It is all that is left of this encrypted file.
+    Gone(PathBuf),
+}
 
 /// Why something that a walk or a list has come to is no input, if it is none.
 pub(super) fn skip_of_walked(path: &Path, kind: FileType) -> Option<Skip> {
@@ -128,6 +138,13 @@ fn is_ours(kind: Kind, path: &Path) -> Option<bool> {
             (has_magic || is_wiped(&start_of(path)?)).then_some(true)
         }
     }
+}
+
+/// Whether desktops, archivers or network drives give this name to a file or folder of their own.
+pub(crate) fn is_metadata_name(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b"._")
+        || is_among(name, &METADATA_FILES)
+        || is_among(name, &METADATA_FOLDERS)
 }
 
 /// A name alone never decides, since a user may have encrypted a file that has such a name.

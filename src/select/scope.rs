@@ -3,12 +3,11 @@
 use std::fs::FileType;
 use std::path::Path;
 
-use super::Request;
-use super::neighbours;
+use super::naming::{Direction, has_extension, output_name};
+use super::neighbours::{self, Skip};
+use super::request::{Purpose, Request};
 use crate::companion::undo;
 use crate::fs::identity::{FileMap, Identity};
-use crate::select::plan::{Direction, has_extension, output_name};
-use crate::select::walk::{Rules, Skip};
 use crate::sys::Metadata;
 
 /// The rules for one argument, or for the list.
@@ -22,39 +21,41 @@ pub(super) struct Scope<'a> {
     pub in_place: bool,
 }
 
-impl Rules for Scope<'_> {
-    fn excludes(&self, path: &Path, is_folder: bool) -> bool {
-        let excludes = self.request.inputs.selection.excludes();
+impl Scope<'_> {
+    pub fn excludes(&self, path: &Path, is_folder: bool) -> bool {
+        let excludes = self.request.selection.excludes();
         let cover = |path: &Path| match self.root {
             Some(root) => excludes.cover(root, path, is_folder),
             None => excludes.cover_listed(path, is_folder),
         };
-        // An encrypted file also goes by the name of its plaintext. Only `decrypt` is told of `-z`.
-        let Request { direction, destination, derives_names, .. } = self.request;
-        let as_plaintext = || match direction {
-            Direction::Decrypt if !is_folder => {
-                [destination.zstd, destination.zstd || !derives_names]
-                    .into_iter()
-                    .any(|zstd| output_name(path, direction, zstd).is_ok_and(|name| cover(&name)))
-            }
-            _ => false,
+        // An encrypted file also goes by the name of its plaintext. Only `decrypt` is told of `-z`, so
+        // for any other command `x.zst.aegisx` may hold `x` or `x.zst`.
+        let naming = self.request.naming;
+        let as_plaintext = || {
+            let names =
+                [naming.is_compressed, naming.is_compressed || !self.request.derives_names()]
+                    .map(|zstd| output_name(path, Direction::Decrypt, zstd));
+            naming.direction == Direction::Decrypt
+                && !is_folder
+                && names.iter().flatten().any(|name| cover(name))
         };
         !excludes.0.is_empty() && (cover(path) || as_plaintext())
     }
 
-    fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool {
-        self.request.destination.output_dir.is_some()
+    pub fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool {
+        self.request.output_folder().is_some()
             && self.output_folder.get(&Identity::at(path, metadata)).is_some()
     }
 
-    fn skip_reason(&self, path: &Path, kind: FileType) -> Option<Skip> {
-        match self.request.direction {
+    /// Why it is no input, if it is none. Symlinks and special files never are, and need no reason.
+    pub fn skip_reason(&self, path: &Path, kind: FileType) -> Option<Skip> {
+        match self.request.naming.direction {
             Direction::Decrypt => neighbours::skip_of_walked(path, kind),
             Direction::Encrypt if !self.in_place || !kind.is_file() => None,
             Direction::Encrypt if !has_extension(path) => {
                 undo::is_at(path).then_some(Skip::Silently)
             }
-            Direction::Encrypt if self.request.update.is_some() => Some(Skip::Silently),
+            Direction::Encrypt if self.request.purpose == Purpose::Update => Some(Skip::Silently),
             Direction::Encrypt => Some(Skip::Because("it is an .aegisx file already")),
         }
     }
