@@ -10,7 +10,7 @@ use super::plugins::is_plugin;
 use super::protected::ProtectedKeySource;
 use crate::decryptor::Decryptor;
 use crate::error::Error;
-use crate::file::EncryptedFile;
+use crate::file::{EncryptedFile, UnlockedFile};
 use crate::format::{Header, SlotType};
 use crate::keys::SecretKey;
 use crate::report::failure::Failure;
@@ -67,6 +67,10 @@ impl CredentialDecryptor {
 
     pub fn unlock(&self, file: &mut EncryptedFile) -> Result<()> {
         file.unlock(&self.decryptor).map_err(|error| self.explain(error, file.headers()))
+    }
+
+    pub fn unlock_file<'a>(&self, file: &mut EncryptedFile<'a>) -> Result<UnlockedFile<'a>> {
+        file.unlocked(&self.decryptor).map_err(|error| self.explain(error, file.headers()))
     }
 
     /// If `error` says that no credential opens a file with these headers, this adds a hint at what may.

@@ -95,10 +95,5 @@ fn may_hold_key(file: &File) -> Result<bool> {
 
 /// Whether aegisx, age, gpg or openssl has encrypted `bytes`.
 fn is_ciphertext(bytes: &[u8]) -> bool {
-    match EncryptedFile::open(Source::reader(bytes)) {
-        Err(Error::NotAegisx(guess)) => guess.is_some_and(|guess| {
-            ["with age", "OpenPGP", "with openssl", "git-crypt"].iter().any(|it| guess.contains(it))
-        }),
-        _ => true,
-    }
+    !matches!(EncryptedFile::open(Source::reader(bytes)), Err(Error::NotAegisx(_)))
 }

@@ -4,22 +4,22 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use crate::select::plan::Job;
+use crate::select::Job;
 use crate::sys::{self, FileId, Metadata};
 
-pub(super) struct Links<'a> {
+pub(super) struct HardLinks<'a> {
     jobs: &'a [Job],
-    /// Filled only once a file with several links is met.
+    /// The run's names for each file with several links. It is filled when the first of those is met.
     names: OnceCell<HashMap<FileId, HashSet<PathBuf>>>,
 }
 
-impl<'a> Links<'a> {
+impl<'a> HardLinks<'a> {
     pub fn of(jobs: &'a [Job]) -> Self {
         Self { jobs, names: OnceCell::new() }
     }
 
-    /// Whether the run has fewer than `links` names of `file`.
-    pub fn are_fewer_than(&self, links: u64, file: &Metadata) -> bool {
+    /// Whether the run misses some of the `links` names of `file`.
+    pub fn misses_some(&self, links: u64, file: &Metadata) -> bool {
         let named = || FileId::of(file).and_then(|id| self.names().get(&id)).map(HashSet::len);
         links > 1 && (named().unwrap_or(1) as u64) < links
     }

@@ -1,48 +1,38 @@
 //! Keeps a protected key file from being locked with the key that is inside it.
 //!
-//! It is an aegisx file like any other, so a rekey of a tree from a passphrase to that key finds it.
-
-use std::fs::File;
+//! A protected key file is an aegisx file like any other. So a rekey of a whole folder, from a
+//! passphrase to that key, would change the key file too.
 
 use anyhow::Result;
 use zeroize::Zeroizing;
 
-use super::Rekeying;
-use crate::file::{EncryptedFile, Rekey};
+use crate::credentials::Credentials;
+use crate::file::{Rekey, UnlockedFile};
 use crate::format::Slot;
 use crate::keys::SecretKey;
-use crate::sys;
 
 /// More than the armor of any key file.
 const MAX_LEN: u64 = 2 << 20;
 
-impl Rekeying<'_> {
-    pub(super) fn locks_key_in(
-        &self,
-        file: &mut EncryptedFile,
-        handle: &File,
-        rekey: &Rekey,
-    ) -> Result<bool> {
-        let has_passphrase = |slots: &[Slot]| slots.iter().any(|slot| slot.cost().is_some());
-        let loses_passphrase =
-            has_passphrase(file.header().slots()) && !has_passphrase(rekey.slots());
-        let opener = if self.request.mode.replaces_opener() { &self.new } else { &self.old };
-        Ok(file.is_armored()
-            && loses_passphrase
-            && keys_in(file, handle)?.iter().any(|key| opener.include(key)))
-    }
-}
-
-/// None, unless its plaintext is a key file.
-fn keys_in(file: &mut EncryptedFile, handle: &File) -> Result<Vec<SecretKey>> {
-    let len = sys::metadata_of(handle)?.len();
-    if len > MAX_LEN {
-        return Ok(Vec::new());
+/// Whether `rekey` takes the passphrase off a file of `len` bytes that holds one of `credentials`.
+pub(super) fn locks_key_in(
+    file: &mut UnlockedFile,
+    len: u64,
+    rekey: &Rekey,
+    credentials: &Credentials,
+) -> Result<bool> {
+    let has_passphrase = |slots: &[Slot]| slots.iter().any(|slot| slot.cost().is_some());
+    let loses_passphrase = has_passphrase(file.header().slots()) && !has_passphrase(rekey.slots());
+    if !loses_passphrase || !file.is_armored() || len > MAX_LEN {
+        return Ok(false);
     }
     let mut text = Zeroizing::new(Vec::with_capacity(len as usize));
-    match file.decrypt(&mut *text, drop) {
-        // A rekey needs no more of a file than its ends, and mends a bad header copy.
-        Err(error) if !error.is_damage() => Err(error.into()),
-        _ => Ok(SecretKey::parse_file(&text).unwrap_or_default()),
+    // Damage is no reason to stop: a rekey needs only the ends of a file, and mends a bad header copy.
+    if let Err(error) = file.decrypt(&mut *text, drop)
+        && !error.is_damage()
+    {
+        return Err(error.into());
     }
+    let keys = SecretKey::read_file(&text[..]).unwrap_or_default();
+    Ok(keys.iter().any(|key| credentials.include(key)))
 }

@@ -1,36 +1,11 @@
-//! What the user asks of every file of a run.
+//! The options of a run once its key files have been read, in the form that the rules need.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::owners::Holder;
-use super::slot_id::SlotId;
+use super::options::Mode;
+use crate::credentials::owners::{Owner, SlotInfo};
 use crate::keys::Recipient;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
-    Replace,
-    Add,
-    Only,
-    RemoveSlot(SlotId),
-    RemoveRecipients,
-    Repair,
-    Reencrypt,
-}
-
-impl Mode {
-    pub fn takes_new_credentials(self) -> bool {
-        self == Self::Add || self.replaces_opener()
-    }
-
-    /// Whether the old credentials stop working, unless they are among the new.
-    pub fn replaces_opener(self) -> bool {
-        self == Self::Replace || self.drops_every_slot()
-    }
-
-    pub fn drops_every_slot(self) -> bool {
-        matches!(self, Self::Only | Self::Reencrypt)
-    }
-}
 
 pub(super) struct Request {
     pub mode: Mode,
@@ -38,7 +13,7 @@ pub(super) struct Request {
     pub listed: usize,
     /// Those public keys, and the public halves of the new secret keys.
     pub new_recipients: HashSet<Recipient>,
-    pub removals: Vec<Recipient>,
+    pub removals: Vec<Arc<Owner>>,
     /// Whether `--names` gave a list of the people who may have slots.
     pub has_names: bool,
     pub force: bool,
@@ -46,7 +21,12 @@ pub(super) struct Request {
 
 impl Request {
     /// Whether the owner of this slot is among the new recipients.
-    pub fn includes(&self, holder: &Holder) -> bool {
-        holder.owner.is_some_and(|owner| self.new_recipients.contains(owner.recipient))
+    pub fn includes(&self, slot: &SlotInfo) -> bool {
+        slot.owner.as_ref().is_some_and(|owner| self.new_recipients.contains(&owner.recipient))
+    }
+
+    /// Whether the owner of this slot is to be removed.
+    pub fn removes(&self, slot: &SlotInfo) -> bool {
+        self.removals.iter().any(|removed| slot.is_owned_by(&removed.recipient))
     }
 }

@@ -4,7 +4,7 @@
 //! checks the signature, unlocks the file, and falls back on the parity when it meets damage.
 //!
 //! A new file is a [`NewStoredFile`] while it is written, and then a [`FileSet`] that is committed
-//! together with its companions. [`CompanionUpdate`] keeps the companions in step during a rekey.
+//! together with its companions. [`rekey`] keeps the companions in step during a rekey.
 
 mod advice;
 mod commit;
@@ -13,6 +13,7 @@ pub(crate) mod damage;
 mod decrypt;
 mod file;
 mod find_parity;
+pub(crate) mod inspect;
 mod new_file;
 pub(crate) mod parity;
 pub(crate) mod paste;
@@ -25,8 +26,6 @@ mod signatures;
 mod staging;
 mod store;
 pub(crate) mod trust;
-mod update;
-mod waiting_signature;
 
 pub(crate) use self::commit::FileSet;
 pub(crate) use self::current::{has_parity, is_signed_by};
@@ -37,5 +36,3 @@ pub(crate) use self::reader::PlaintextReader;
 pub(crate) use self::removal::CompanionRemoval;
 pub(crate) use self::staging::DEFAULT_PERCENT;
 pub(crate) use self::trust::{Trust, TrustOptions};
-pub(crate) use self::update::{CompanionUpdate, StrayParity, UpdateOptions};
-pub(crate) use self::waiting_signature::settle_waiting_signature;

@@ -76,21 +76,24 @@ struct Protection {
 }
 
 impl Keygen {
-    /// The key file of `-y`, or the passphrase for a new one, if there is either.
-    pub fn credential_flags(&self) -> Option<CredentialOptions> {
-        let of_key_file = self.public_of.as_ref().map(|path| CredentialOptions {
-            keys: vec![path.clone()],
+    /// How to open the key file of `-y`, if it is protected.
+    pub fn key_file_options(&self) -> CredentialOptions {
+        CredentialOptions {
             key_passphrase_file: self.key_passphrase_file.clone(),
             kdf_limit: self.kdf_limit,
             ..CredentialOptions::default()
-        });
-        of_key_file.or(self.protection.as_ref().map(|protection| CredentialOptions {
+        }
+    }
+
+    /// The passphrase for a new key file, if it is to have one.
+    pub fn passphrase_options(&self) -> Option<CredentialOptions> {
+        self.protection.as_ref().map(|protection| CredentialOptions {
             prompt: protection.passphrase,
             passphrase_file: protection.passphrase_file.clone(),
             passphrase_fd: protection.passphrase_fd.map(i32::from),
             passphrase_env: protection.passphrase_env.clone(),
             passphrase_command: protection.passphrase_command.clone(),
             ..CredentialOptions::default()
-        }))
+        })
     }
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::{
     Inputs, KdfCost, NewCredentials, ParityFile, Removals, Reporting, Secrets, Speed, Trust,
 };
-use crate::rekey::slot_id::SlotId;
+use crate::credentials::owners::SlotId;
 
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The files to change")))]

@@ -4,99 +4,67 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::args::{Inspect, Speed};
+use super::slots::{OwnerJson, name_and_key, type_name};
+use crate::cli::args::{Inspect, KnownOwners, Secrets, Speed};
 use crate::cli::terminal::console::json_line;
+use crate::companion::NamedCompanions;
 use crate::convert::blame;
-use crate::credentials::{Credentials, RecipientList, Unlocker};
-use crate::file::{Completeness, EncryptedFile, Inspection};
-use crate::format::{Argon2Cost, Header, Slot};
-use crate::fs::input::Input;
-use crate::rekey::owners::{Holder, Ownership, Roster, type_name};
-use crate::rekey::slot_id::SlotId;
+use crate::credentials::owners::{SlotId, SlotInfo};
+use crate::credentials::{Credentials, RecipientList};
+use crate::file::Completeness;
+use crate::format::{Argon2Cost, Slot};
 use crate::report::Reporter;
 use crate::report::failure::{self, Failure};
 use crate::report::names::{count, size};
 use crate::select::jobs::{self, Outcome};
-use crate::select::plan::{Job, Plan};
-use crate::stored::damage::{self, FINISH_REKEY, with_recovery_hint};
-use crate::stored::paste::encrypted_source;
+use crate::select::{Job, Plan};
+use crate::stored::StoredFile;
+use crate::stored::damage::FINISH_REKEY;
+use crate::stored::inspect::{InspectKeys, Inspected};
 
 pub(super) fn run(args: Inspect, reporter: &Reporter) -> Result<()> {
-    let Inspect { inputs, json, secrets, owners } = args;
-    let plan = Plan::to_read(&inputs, reporter)?;
-    let keyed = match secrets {
-        Some(secrets) => {
-            let setup = Speed::default().setup(secrets.kdf_limit, reporter)?;
-            let stdin_is_data = inputs.reads_stdin();
-            let own =
-                Credentials::load(&secrets.options(Default::default())?, stdin_is_data, reporter)?;
-            let known = RecipientList::load_owners(
-                &owners.unwrap_or_default().options(),
-                stdin_is_data,
-                reporter,
-            )?;
-            Some((own.unlocker(setup.decryptor()), Roster::new(&own, None, &[&known], &setup)))
-        }
-        None if owners.is_some() => {
-            return Err(Failure::usage(
-                "the owners of slots show only to someone who can open the file",
-            )
-            .hint("name your key file with -k")
-            .into());
-        }
-        None => None,
-    };
-    jobs::run_all(&plan.jobs, 1, reporter, |job, _| {
-        let inspection = job.open_input().and_then(|input| {
-            inspect(&input, keyed.as_ref(), reporter).map_err(|error| blame(job, error))
+    let selection = args.inputs.into_selection();
+    let plan = Plan::to_read(&selection, reporter)?;
+    let keys = load_keys(args.secrets, args.owners, selection.reads_stdin(), reporter)?;
+    let named = NamedCompanions::default();
+    jobs::run_all(&plan.jobs, 1, reporter, |job, threads| {
+        let inspected = job.open_input().and_then(|input| {
+            let file = StoredFile::new(job, &input, &named, threads, reporter);
+            file.inspect(keys.as_ref()).map_err(|error| blame(job, error))
         });
-        let report = match (&inspection, json) {
-            (Ok(inspection), true) => json_line(&json_report(job, inspection)),
-            (Ok(inspection), false) => text_report(job, inspection),
+        let report = match (&inspected, args.json) {
+            (Ok(inspected), true) => json_line(&json_report(job, inspected)),
+            (Ok(inspected), false) => text_report(job, inspected),
             (Err(error), true) => json_line(
                 &json!({ "file": job.json_name(), "complete": false, "error": failure::message(error) }),
             ),
             (Err(_), false) => String::new(),
         };
-        Outcome { report, result: inspection.map(drop) }
+        Outcome { report, result: inspected.map(drop) }
     })
 }
 
-struct Inspected<'a> {
-    header: Header,
-    armored: bool,
-    inspection: Inspection,
-    /// One for each slot, if the header was authenticated.
-    holders: Option<Vec<Holder<'a>>>,
-    /// Looked into only with a credential, and never in a pipe.
-    headers_differ: Option<bool>,
-}
-
-fn inspect<'a>(
-    input: &Input,
-    keyed: Option<&'a (Unlocker, Roster)>,
+fn load_keys(
+    secrets: Option<Secrets>,
+    owners: Option<KnownOwners>,
+    stdin_is_data: bool,
     reporter: &Reporter,
-) -> Result<Inspected<'a>> {
-    let opened = encrypted_source(input, reporter).and_then(EncryptedFile::open);
-    let mut file = opened.map_err(with_recovery_hint)?;
-    let holders = keyed.map(|(unlocker, roster)| {
-        damage::unlock(&mut file, input, unlocker)?;
-        let mut holders = roster.holders(&mut file)?;
-        roster.try_passphrase(&mut file, &mut holders);
-        anyhow::Ok(holders)
-    });
-    let holders = holders.transpose()?;
-    Ok(Inspected {
-        headers_differ: holders.as_ref().and_then(|_| damage::spare_differs(input)),
-        holders,
-        inspection: file.inspect().map_err(with_recovery_hint)?,
-        header: file.header().clone(),
-        armored: file.is_armored(),
-    })
+) -> Result<Option<InspectKeys>> {
+    let Some(secrets) = secrets else {
+        let needs_key =
+            Failure::usage("the owners of slots show only to someone who can open the file")
+                .hint("name your key file with -k");
+        return if owners.is_some() { Err(needs_key.into()) } else { Ok(None) };
+    };
+    let setup = Speed::default().setup(secrets.kdf_limit, reporter)?;
+    let own = Credentials::load(&secrets.options(Default::default())?, stdin_is_data, reporter)?;
+    let others =
+        RecipientList::load_owners(&owners.unwrap_or_default().options(), stdin_is_data, reporter)?;
+    Ok(Some(InspectKeys::new(&own, &others, &setup)))
 }
 
 fn text_report(job: &Job, inspected: &Inspected) -> String {
-    let Inspected { header, armored, inspection, holders, headers_differ } = inspected;
+    let Inspected { header, is_armored, inspection, slots, headers_differ } = inspected;
     let plaintext = match inspection.data_len {
         Some(len) => count(len, "byte"),
         None if header.is_padded() => "hidden by padding".into(),
@@ -115,7 +83,7 @@ fn text_report(job: &Job, inspected: &Inspected) -> String {
     let mut rows = vec![
         (
             "format".to_owned(),
-            format!("version {}{}", header.version(), if *armored { ", armored" } else { "" }),
+            format!("version {}{}", header.version(), if *is_armored { ", armored" } else { "" }),
         ),
         ("cipher".into(), header.cipher().to_string()),
         ("segment size".into(), size(header.segment_size() as u64)),
@@ -128,13 +96,14 @@ fn text_report(job: &Job, inspected: &Inspected) -> String {
             None if slot.slot_type().is_none() => format!(" (type {})", slot.type_number()),
             None => String::new(),
         };
-        let owner = holders.as_ref().map(|holders| describe_owner(&holders[number - 1]));
-        let (kind, owner, id) = (type_name(slot), owner.unwrap_or_default(), SlotId::of(slot));
+        let owner = slots.as_ref().map(|slots| describe_owner(&slots[number - 1]));
+        let (kind, owner, id) =
+            (type_name(slot.slot_type()), owner.unwrap_or_default(), SlotId::of(slot));
         let value = format!("{kind}{detail}{owner}, id {id}");
         rows.push((format!("slot {number}"), value));
     }
     let rows: String = rows.iter().map(|(name, value)| format!("  {name:<16}{value}\n")).collect();
-    let caveat = match holders {
+    let caveat = match slots {
         Some(_) if *headers_differ == Some(true) => {
             &format!("The spare header differs, and may open for others: {FINISH_REKEY}.")
         }
@@ -144,11 +113,11 @@ fn text_report(job: &Job, inspected: &Inspected) -> String {
     format!("{}\n{rows}  {caveat}\n", job.name)
 }
 
-fn describe_owner(holder: &Holder) -> String {
-    let yours = if holder.is_yours { " (yours)" } else { "" };
-    match holder.owner {
-        Some(owner) => format!(", {}{yours}", owner.in_full()),
-        None if holder.is_yours => yours.into(),
+fn describe_owner(slot: &SlotInfo) -> String {
+    let yours = if slot.is_yours { " (yours)" } else { "" };
+    match &slot.owner {
+        Some(owner) => format!(", {}{yours}", name_and_key(owner)),
+        None if slot.is_yours => yours.into(),
         None => ", owner unknown".into(),
     }
 }
@@ -164,7 +133,7 @@ pub(crate) fn describe_cost(cost: Argon2Cost) -> String {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct FileJson {
     file: String,
     version: u8,
     cipher: String,
@@ -178,54 +147,54 @@ struct Report {
     authenticated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     headers_differ: Option<bool>,
-    slots: Vec<SlotReport>,
+    slots: Vec<SlotJson>,
 }
 
 #[derive(Serialize)]
-struct SlotReport {
+struct SlotJson {
     number: usize,
     id: String,
     r#type: &'static str,
     #[serde(flatten)]
-    cost: Option<CostReport>,
+    cost: Option<CostJson>,
     #[serde(flatten)]
-    ownership: Option<Ownership>,
+    owner: Option<OwnerJson>,
 }
 
 #[derive(Serialize)]
-struct CostReport {
+struct CostJson {
     memory_kib: u32,
     passes: u32,
     lanes: u32,
 }
 
-fn json_report(job: &Job, inspected: &Inspected) -> Report {
-    let Inspected { header, armored, inspection, holders, headers_differ } = inspected;
-    let cost = |Argon2Cost { memory_kib, passes, lanes }| CostReport { memory_kib, passes, lanes };
-    let slot = |(number, slot): (usize, &Slot)| SlotReport {
+fn json_report(job: &Job, inspected: &Inspected) -> FileJson {
+    let Inspected { header, is_armored, inspection, slots, headers_differ } = inspected;
+    let cost = |Argon2Cost { memory_kib, passes, lanes }| CostJson { memory_kib, passes, lanes };
+    let slot = |(number, slot): (usize, &Slot)| SlotJson {
         number,
         id: SlotId::of(slot).to_string(),
-        r#type: type_name(slot),
+        r#type: type_name(slot.slot_type()),
         cost: slot.cost().map(cost),
-        ownership: holders.as_ref().map(|holders| holders[number - 1].ownership()),
+        owner: slots.as_ref().map(|slots| OwnerJson::of(&slots[number - 1])),
     };
     let (missing_bytes, extra_bytes) = match inspection.completeness {
         Completeness::Whole => (Some(0), 0),
         Completeness::CutShort(missing) => (missing, 0),
         Completeness::ExtraBytes(extra) => (Some(0), extra),
     };
-    Report {
+    FileJson {
         file: job.json_name(),
         version: header.version(),
         cipher: header.cipher().to_string(),
         segment_size: header.segment_size(),
         plaintext_size: inspection.data_len,
         padded: header.is_padded(),
-        armored: *armored,
+        armored: *is_armored,
         complete: inspection.completeness == Completeness::Whole,
         missing_bytes,
         extra_bytes,
-        authenticated: holders.is_some(),
+        authenticated: slots.is_some(),
         headers_differ: *headers_differ,
         slots: (1..).zip(header.slots()).map(slot).collect(),
     }

@@ -8,8 +8,10 @@ pub(crate) mod inspect;
 mod keygen;
 mod list;
 mod pack;
+mod rekey;
 pub(crate) mod setup;
 mod sign;
+mod slots;
 mod unpack;
 mod verify;
 
@@ -17,7 +19,6 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::args::{Cli, Command, Decrypt, Destination, Encrypt, Filter, Sealing};
-use crate::rekey;
 use crate::report::Reporter;
 use crate::stored::parity;
 

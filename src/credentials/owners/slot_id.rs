@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use crate::format::Slot;
 
-/// What `inspect` shows, and the least that `--remove-slot` takes.
+/// `inspect` shows this many digits, and `--remove-slot` takes no fewer.
 const SHORT_DIGITS: usize = 8;
 const ALL_DIGITS: usize = 32;
 

@@ -4,12 +4,13 @@
 //! file. So the new signature waits under a second name while the file is replaced. Wherever a run
 //! is cut off, one of the two fits, and the next run keeps that one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use crate::companion::{Companion, Companions, Kind, fixed_of};
+use crate::fs::entry::Entry;
 use crate::fs::paths::{folder_of, followed};
 use crate::fs::staged::{Durability, Staged, sync_name};
 use crate::io::Sink;
@@ -38,14 +39,17 @@ fn waiting_name(signature: &Path) -> PathBuf {
 
 /// Puts a waiting signature in the old one's place if it is that of `file`, which must be locked.
 /// Any other was made for a file that never got its name, and is removed.
-pub(crate) fn settle_waiting_signature(companions: Companions, file: &File) -> Result<()> {
+pub(super) fn settle(companions: Companions, file: &File) -> Result<()> {
     for place in companions.all_places(Kind::Signature) {
         let Ok(Some(waiting)) = Companion::at(Kind::Signature, &waiting_name(&place)) else {
             continue;
         };
+        let entry = Entry::at(&waiting.path);
         let settled = match fixed_of(file) {
-            Some(fixed) if fixed == waiting.fixed => fs::rename(&waiting.path, followed(&place)),
-            Some(_) => fs::remove_file(&waiting.path),
+            Some(fixed) if fixed == waiting.fixed => {
+                entry.rename_over(&Entry::at(&followed(&place)))
+            }
+            Some(_) => entry.remove(),
             None => continue,
         };
         (settled.and_then(|()| sys::sync_folder(folder_of(&waiting.path))))

@@ -1,40 +1,45 @@
-//! Keeps a file's companions in step while a rekey changes the file. The parity changes first, so
-//! that no removed slot outlives the rekey in the header that the parity has saved.
+//! The companions of a file that is being rekeyed, and each step that changes them.
 
-use std::cell::LazyCell;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::staging::explain_read_back;
 use super::waiting_signature;
-use crate::companion::{Companion, Companions, Kind, fixed_of};
+use crate::companion::{Companion, Companions, Kind, NamedCompanions, fixed_of};
 use crate::file::EncryptedFile;
 use crate::format::Header;
 use crate::fs::direct::Bypass;
+use crate::fs::entry::Entry;
 use crate::fs::locked::{Locked, Rewriting};
 use crate::fs::paths::{folder_of, followed};
 use crate::fs::staged::{Durability, Staged};
 use crate::io::{Source, Storage};
 use crate::parity::Parity;
-use crate::report::Reporter;
 use crate::report::failure::{self, Failure};
 use crate::report::names::show;
+use crate::setup::Setup;
+use crate::stored::staging::explain_read_back;
 use crate::sys;
 
 const PARITY: Rewriting =
     Rewriting { links_keep: "the old slots", if_unsynced: "run the same command again" };
 
+/// How the files of a run are changed.
 #[derive(Clone, Copy)]
-pub(crate) struct UpdateOptions {
+pub(crate) struct FileOptions<'a> {
+    pub companions: &'a NamedCompanions,
     /// Whether the file is encrypted anew, and not just given another header.
     pub replaces_payload: bool,
+    /// Whether a companion that a flag names is replaced even if it does not fit the file.
     pub force: bool,
+    /// Whether the file keeps its modification time.
+    pub preserve: bool,
+    pub setup: &'a Setup,
 }
 
 /// A file that lies where the parity would, and cannot be brought up to date.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct StrayParity {
     pub name: String,
     /// If so, it is the parity of another file, or of an earlier version of this one.
@@ -42,37 +47,19 @@ pub(crate) struct StrayParity {
 }
 
 /// All the companions of a file that is about to be rekeyed.
-pub(crate) struct CompanionUpdate<'a> {
+pub(super) struct CompanionUpdate<'a> {
     parity: Vec<Companion>,
     signatures: Vec<Companion>,
     pub stray_parity: Vec<StrayParity>,
     undo_files: Vec<PathBuf>,
-    reporter: &'a Reporter,
+    setup: &'a Setup,
 }
 
 impl<'a> CompanionUpdate<'a> {
     /// A parity file that cannot be opened may well be this file's, and so is an error.
-    pub fn of(
-        companions: Companions,
-        file: &File,
-        options: UpdateOptions,
-        reporter: &'a Reporter,
-    ) -> Result<Self> {
-        let fixed = LazyCell::new(|| fixed_of(file));
-        // A companion under the file's own name that does not fit is stale: an earlier version left
-        // it, or a run that was cut off. It goes with the payload. One elsewhere may be another file's.
-        let is_stale = |Companion { kind, path, .. }: &Companion| {
-            let own_name = companions.file().map(|file| kind.beside(&followed(file)));
-            (own_name.as_ref() == Some(path) && !path.is_symlink())
-                || (options.force && companions.named(*kind) == Some(path))
-        };
-        let is_own = |companion: &Companion| {
-            Some(companion.fixed) == *fixed || (options.replaces_payload && is_stale(companion))
-        };
-
-        let signatures = (companions.all_places(Kind::Signature).iter())
-            .filter_map(|place| Companion::at(Kind::Signature, place).ok()?.filter(is_own))
-            .collect();
+    pub fn of(companions: Companions, file: &File, options: FileOptions<'a>) -> Result<Self> {
+        let is_own = |companion: &Companion| is_own(companion, companions, fixed_of(file), options);
+        let signatures = signatures_of(companions, file, options);
         let (mut parity, mut stray_parity) = (Vec::new(), Vec::new());
         for place in companions.all_places(Kind::Parity) {
             let found = Companion::at(Kind::Parity, &place)?;
@@ -92,7 +79,7 @@ impl<'a> CompanionUpdate<'a> {
             }
         }
         let undo_files = companions.undo_files();
-        Ok(Self { parity, signatures, stray_parity, undo_files, reporter })
+        Ok(Self { parity, signatures, stray_parity, undo_files, setup: options.setup })
     }
 
     /// The most hard links that a parity file has.
@@ -110,7 +97,7 @@ impl<'a> CompanionUpdate<'a> {
     }
 
     /// Leaves the `signature` of a new payload waiting beside each old signature, for
-    /// [`settle_waiting_signature`](super::settle_waiting_signature).
+    /// [`waiting_signature::settle`].
     pub fn stage_signature(&self, signature: &[u8]) -> Result<()> {
         self.signatures.iter().try_for_each(|old| waiting_signature::write(&old.path, signature))
     }
@@ -127,8 +114,8 @@ impl<'a> CompanionUpdate<'a> {
 
     /// Has each parity file save the file's new `header`. `is_in_place` says how the file changes: one
     /// that is rewritten leaves its other hard links as they are, and so must its parity.
-    pub fn save_header(&self, header: &Header, is_in_place: bool) -> Result<()> {
-        self.each_parity(|locked, parity| {
+    pub fn save_header(&self, file: &Locked, header: &Header, is_in_place: bool) -> Result<()> {
+        self.each_parity(file, |locked, parity| {
             if parity.has_saved(header)? {
                 return locked.sync().map(|()| None);
             }
@@ -151,30 +138,33 @@ impl<'a> CompanionUpdate<'a> {
     }
 
     /// The same for a file that needs no change, since its parity may have missed an earlier one.
-    pub fn save_header_of(&self, file: &File) -> Result<()> {
+    pub fn save_header_of(&self, file: &Locked) -> Result<()> {
         if !self.has_parity() {
             return Ok(());
         }
-        self.save_header(EncryptedFile::open(Source::storage(file)?)?.header(), false)
+        self.save_header(file, EncryptedFile::open(Source::storage(file.file())?)?.header(), false)
     }
 
     /// Replaces each parity file with parity for `new`, which is about to take the place of `old`.
-    pub fn make_parity_anew(&self, old: &Locked, new: &File, threads: usize) -> Result<()> {
-        self.each_parity(|locked, parity| {
+    pub fn make_parity_anew(&self, old: &Locked, new: &File) -> Result<()> {
+        self.each_parity(old, |locked, parity| {
             let mut staged = locked.stage(Bypass::Never)?;
-            self.reporter.add_work(new.size().unwrap_or(0));
-            Parity::write(new, parity.percent(), threads, &mut staged, self.reporter.progress())
-                .map_err(explain_read_back)?;
-            // A file that will not be replaced after all must keep its parity.
-            staged.settle(Durability::Synced)?;
-            old.refuse_if_changed()?;
+            self.setup.reporter.add_work(new.size().unwrap_or(0));
+            Parity::write(
+                new,
+                parity.percent(),
+                self.setup.threads,
+                &mut staged,
+                self.setup.reporter.progress(),
+            )
+            .map_err(explain_read_back)?;
             Ok(Some(staged))
         })
     }
 
     /// For a file that becomes armor, which can have no parity.
     pub fn remove_parity(&self, old: &Locked) -> Result<()> {
-        old.refuse_if_changed()?;
+        let _name_lock = old.lock_name()?;
         self.parity.iter().try_for_each(|parity| remove(parity, &followed(&parity.path)))
     }
 
@@ -185,13 +175,10 @@ impl<'a> CompanionUpdate<'a> {
         self.undo_files.iter().rev().try_for_each(|path| remove_durably(path))
     }
 
-    pub fn remove_signatures(&self) -> Result<()> {
-        self.signatures.iter().try_for_each(|signature| remove(signature, &signature.path))
-    }
-
-    /// Locks each parity file for `change`, which works in place or returns a replacement.
+    /// Locks each parity file of `file` for `change`, which works in place or returns a replacement.
     fn each_parity(
         &self,
+        file: &Locked,
         change: impl Fn(&Locked, &Parity) -> Result<Option<Staged>>,
     ) -> Result<()> {
         let update = |companion @ Companion { path, .. }: &Companion| {
@@ -202,8 +189,11 @@ impl<'a> CompanionUpdate<'a> {
             }
             let staged = change(&locked, &Parity::open(locked.file())?)?;
             let Some(staged) = staged else { return Ok(()) };
+            // A newer backup may have replaced the file during the long work, and then keeps its parity.
+            staged.settle(Durability::Synced)?;
+            let _name_lock = file.lock_name()?;
             for warning in locked.rewrite(staged, &PARITY)? {
-                self.reporter.warn(format_args!("{}: {warning}", show(path)));
+                self.setup.reporter.warn(format_args!("{}: {warning}", show(path)));
             }
             anyhow::Ok(())
         };
@@ -216,8 +206,37 @@ impl<'a> CompanionUpdate<'a> {
     }
 }
 
+/// The signatures that go with `file`. One that cannot be read is taken for a stranger.
+pub(super) fn signatures_of(
+    companions: Companions,
+    file: &File,
+    options: FileOptions,
+) -> Vec<Companion> {
+    let places = companions.all_places(Kind::Signature);
+    let found = places.iter().filter_map(|place| Companion::at(Kind::Signature, place).ok()?);
+    found.filter(|signature| is_own(signature, companions, fixed_of(file), options)).collect()
+}
+
+/// Whether `companion` is to change together with the file that has this `fixed`.
+fn is_own(
+    companion: &Companion,
+    companions: Companions,
+    fixed: Option<[u8; 32]>,
+    options: FileOptions,
+) -> bool {
+    // A companion under the file's own name that does not fit is stale: an earlier version left it,
+    // or a run that was cut off. It goes when the payload does. One elsewhere may be another file's.
+    let Companion { kind, path, .. } = companion;
+    let is_stale = || {
+        let own_name = companions.file().map(|file| kind.beside(&followed(file)));
+        (own_name.as_ref() == Some(path) && !path.is_symlink())
+            || (options.force && companions.named(*kind) == Some(path))
+    };
+    Some(companion.fixed) == fixed || (options.replaces_payload && is_stale())
+}
+
 /// Removes `path`, unless a newer backup's companion has taken the place of this one.
-fn remove(companion: &Companion, path: &Path) -> Result<()> {
+pub(super) fn remove(companion: &Companion, path: &Path) -> Result<()> {
     if companion.is_still_at(path)? {
         remove_durably(path)?;
     }
@@ -225,6 +244,6 @@ fn remove(companion: &Companion, path: &Path) -> Result<()> {
 }
 
 fn remove_durably(path: &Path) -> Result<()> {
-    (fs::remove_file(path).and_then(|()| sys::sync_folder(folder_of(path))))
+    (Entry::at(path).remove().and_then(|()| sys::sync_folder(folder_of(path))))
         .with_context(|| format!("{} could not be removed", show(path)))
 }
