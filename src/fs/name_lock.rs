@@ -39,7 +39,6 @@ impl NameLock {
     /// Waits for the lock. It fails only if another run holds the lock and has stalled.
     pub fn take(name: &Entry) -> io::Result<Self> {
         let (folder, start) = (folder_for(name), Instant::now());
-        cleanup::watch();
         loop {
             if let Some(lock) = Self::try_take(&folder, start.elapsed() >= ABANDONED_AFTER) {
                 return Ok(lock);
@@ -113,5 +112,47 @@ fn is_still_at(handle: &File, folder: &Entry) -> bool {
     match (sys::status_of(handle), folder.folder().status(folder.name())) {
         (Ok(open), Ok(named)) => open.id == named.id,
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// Whether another thread could take the lock now, had it waited long enough to take one over.
+    fn is_free(name: &Entry) -> bool {
+        let try_take = || NameLock::try_take(&folder_for(name), true).is_some();
+        std::thread::scope(|scope| scope.spawn(try_take).join().unwrap())
+    }
+
+    #[test]
+    fn a_lock_covers_every_spelling_until_its_outermost_holder_drops_it() {
+        let folder = TempDir::new().unwrap();
+        let [name, upper, other] = ["a", "A", "b"].map(|it| Entry::at(&folder.path().join(it)));
+        let outer = NameLock::take(&name).unwrap();
+        drop(NameLock::take(&name).unwrap());
+        assert!(!is_free(&name) && !is_free(&upper) && is_free(&other));
+        drop(outer);
+        assert!(is_free(&name));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_folder_that_nobody_has_locked_is_taken_over_but_not_at_once() {
+        let folder = TempDir::new().unwrap();
+        let name = Entry::at(&folder.path().join("a"));
+        std::fs::create_dir(folder_for(&name).name()).unwrap();
+        assert!(NameLock::try_take(&folder_for(&name), false).is_none());
+        assert!(is_free(&name));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn the_name_of_the_folder_is_the_same_in_every_release() {
+        let hash = xxhash_rust::xxh3::xxh3_64(b"BACKUP.AEGISX");
+        let folder = folder_for(&Entry::at("backup.aegisx".as_ref()));
+        assert_eq!(folder.name(), &*format!(".aegisx-{hash:016x}.lock"));
     }
 }

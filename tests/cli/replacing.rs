@@ -1,5 +1,7 @@
 //! The moment at which a finished file takes the place of an old one.
 
+mod sets;
+
 use crate::sandbox::*;
 
 const REKEY: &str = "aegisx rekey -q -k key --new-key other out";

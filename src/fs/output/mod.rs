@@ -10,6 +10,8 @@ mod outputs;
 mod set;
 mod stream;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use self::opened::Output;
 pub(crate) use self::options::OutputOptions;

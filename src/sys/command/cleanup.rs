@@ -6,10 +6,7 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard};
 
-#[cfg(unix)]
-use super::unix::{on_termination, without_signals};
-#[cfg(windows)]
-use super::windows::{on_termination, without_signals};
+use crate::sys::{BlockedSignals, on_termination};
 
 /// Each thread that postpones signals shares this lock. The thread that ends the process takes it
 /// for itself.
@@ -30,9 +27,17 @@ impl Drop for Registration {
     }
 }
 
-/// While it lives, a signal that [`watch`] catches does not end the process.
+/// While it lives, no signal ends the process. If other threads run, [`watch`] must have been
+/// called, or one of them would take the signal.
 pub(crate) struct Postponement {
-    _running: Rc<RwLockReadGuard<'static, ()>>,
+    _guards: Rc<Guards>,
+}
+
+/// The postponements of one thread share these. Taking the lock a second time would wait behind a
+/// signal that waits for the first.
+struct Guards {
+    _running: RwLockReadGuard<'static, ()>,
+    _blocked: BlockedSignals,
 }
 
 impl Postponement {
@@ -50,14 +55,17 @@ impl Postponement {
 /// Postponements may nest.
 pub(crate) fn postpone_signals() -> Postponement {
     thread_local! {
-        // Taking the lock a second time would wait behind a signal that waits for the first.
-        static SHARED: RefCell<Weak<RwLockReadGuard<'static, ()>>> = const { RefCell::new(Weak::new()) };
+        static SHARED: RefCell<Weak<Guards>> = const { RefCell::new(Weak::new()) };
     }
+    let new_guards = || {
+        let _blocked = BlockedSignals::on_this_thread();
+        let _running = RUNNING.read().unwrap_or_else(PoisonError::into_inner);
+        Rc::new(Guards { _running, _blocked })
+    };
     SHARED.with_borrow_mut(|shared| {
-        let lock = || Rc::new(RUNNING.read().unwrap_or_else(PoisonError::into_inner));
-        let running = shared.upgrade().unwrap_or_else(lock);
-        *shared = Rc::downgrade(&running);
-        Postponement { _running: running }
+        let guards = shared.upgrade().unwrap_or_else(new_guards);
+        *shared = Rc::downgrade(&guards);
+        Postponement { _guards: guards }
     })
 }
 
@@ -74,10 +82,9 @@ pub(crate) fn watch() {
     });
 }
 
-/// Runs a short step that no signal may cut in two. If other threads run, `watch` must have been
-/// called, or one of them would take the signal.
+/// Runs a short step that no signal may cut in two.
 pub(crate) fn atomically<T>(step: impl FnOnce(&Postponement) -> T) -> T {
-    without_signals(|| step(&postpone_signals()))
+    step(&postpone_signals())
 }
 
 fn actions() -> MutexGuard<'static, Actions> {

@@ -21,7 +21,7 @@ impl Scratch {
     pub fn create(folder: &Path) -> io::Result<Self> {
         let file = match super::create_unnamed(folder, super::Access::Owner) {
             Some(file) => file,
-            None => super::without_signals(|| create_and_unlink(folder))?,
+            None => super::cleanup::atomically(|_| create_and_unlink(folder))?,
         };
         Ok(Self { is_direct: set_direct(&file, true).is_ok(), file })
     }

@@ -127,3 +127,28 @@ fn awkward_names_and_long_paths_work() {
         assert!(sandbox.read(name) == name.as_bytes() && !sandbox.has(&encrypted));
     }
 }
+
+/// A virus scanner opens a file so that it cannot be renamed or replaced, and closes it soon after.
+#[test]
+#[cfg(windows)]
+fn a_rename_waits_for_a_program_that_has_the_file_open() {
+    use std::os::windows::fs::OpenOptionsExt;
+    use std::time::Duration;
+
+    const SHARE_READ_AND_WRITE: u32 = 3;
+    let sandbox = Sandbox::with_file(1000);
+    sandbox.write("out", "old");
+    let mut options = std::fs::File::options();
+    let held = options.read(true).share_mode(SHARE_READ_AND_WRITE).open(sandbox.path("out"));
+    let held = held.unwrap();
+    let mut child = sandbox.aegisx("decrypt -k key -f f.aegisx -o out").spawn();
+    // The lock on the name appears just before the first try at the rename.
+    let is_renaming = || sandbox.names(".aegisx-").iter().any(|name| name.ends_with(".lock"));
+    while !is_renaming() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    std::thread::sleep(Duration::from_millis(100));
+    drop(held);
+    assert!(child.wait().unwrap().success());
+    assert!(sandbox.read("out") == data(1000) && sandbox.names(".aegisx-").is_empty());
+}

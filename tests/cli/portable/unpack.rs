@@ -252,3 +252,25 @@ fn force_never_replaces_the_key_or_an_earlier_member_in_another_case() {
         assert!(contents == if folds { b"1133" } else { b"1234" } && sandbox.read("key") == key);
     }
 }
+
+/// Two workers each get one spelling of every name, at the same place in their batches.
+#[test]
+fn members_that_differ_in_case_never_overwrite_each_other_on_any_disk() {
+    let sandbox = Sandbox::new();
+    let folds = sandbox.has("KEY");
+    let pairs: Vec<_> = (0..64).map(|n| [format!("README{n}"), format!("readme{n}")]).collect();
+    let names = (0..2).flat_map(|case| pairs.iter().map(move |pair| &pair[case]));
+    sandbox.seal(names.fold(Tar::default(), |tar, name| tar.file(name, name.as_str())).end());
+    for flags in ["-j4", "-j4", "-j4", "-j4 -f"] {
+        let ran = sandbox.unpack(flags).run().exits(folds.into());
+        for pair in &pairs {
+            let is_there = |name: &&String| sandbox.read(&format!("out/{name}")) == name.as_bytes();
+            let missing: Vec<_> = pair.iter().filter(|name| !is_there(name)).collect();
+            let is_named = |name: &&String| ran.stderr.contains(&format!("{name}: "));
+            let named: Vec<_> = pair.iter().filter(is_named).collect();
+            assert!(missing.len() == usize::from(folds) && named == missing, "{}", ran.stderr);
+        }
+        assert_eq!(sandbox.files_in("out").len(), if folds { 64 } else { 128 });
+        std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    }
+}

@@ -64,12 +64,11 @@ pub(crate) fn descriptor_named(path: &Path) -> Option<i32> {
 pub(crate) fn read_now(mut pipe: &File, buffer: &mut [u8]) -> io::Result<usize> {
     let flags = fcntl_getfl(pipe)?;
     // Other processes may share the flags, and must get them back.
-    ffi::without_signals(|| {
-        fcntl_setfl(pipe, flags | OFlags::NONBLOCK)?;
-        let result = pipe.read(buffer);
-        fcntl_setfl(pipe, flags)?;
-        result
-    })
+    let _signals = ffi::BlockedSignals::on_this_thread();
+    fcntl_setfl(pipe, flags | OFlags::NONBLOCK)?;
+    let result = pipe.read(buffer);
+    fcntl_setfl(pipe, flags)?;
+    result
 }
 
 /// Waits up to `timeout` for a read to be possible. A failure is left for that read to report.

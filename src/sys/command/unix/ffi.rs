@@ -104,16 +104,27 @@ pub(super) fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Holds signals back from this thread while `work` runs.
-pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    let [mut all, mut before] = [MaybeUninit::<libc::sigset_t>::zeroed(); 2];
-    // SAFETY: both sets are valid for writes, and `all` is filled before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+/// Holds signals back from this thread until it is dropped.
+pub(crate) struct BlockedSignals {
+    mask_before: MaybeUninit<libc::sigset_t>,
+}
+
+impl BlockedSignals {
+    pub fn on_this_thread() -> Self {
+        let [mut all, mut mask_before] = [MaybeUninit::<libc::sigset_t>::zeroed(); 2];
+        // SAFETY: both sets are valid for writes, and `all` is filled before it is read.
+        unsafe {
+            libc::sigfillset(all.as_mut_ptr());
+            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), mask_before.as_mut_ptr());
+        }
+        Self { mask_before }
     }
-    let result = work();
-    // SAFETY: `before` was filled by the call above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    result
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        let mask = self.mask_before.as_ptr();
+        // SAFETY: the mask was filled when the signals were blocked, and the call only reads it.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, std::ptr::null_mut()) };
+    }
 }

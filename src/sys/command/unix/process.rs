@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit};
 
 use super::ffi;
-pub(crate) use super::ffi::without_signals;
+pub(crate) use super::ffi::BlockedSignals;
 
 const TERMINATING: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 

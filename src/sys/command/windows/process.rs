@@ -40,9 +40,13 @@ pub(crate) fn on_termination<T: 'static>(clean_up: fn() -> T) -> io::Result<()> 
     ffi::on_console_event(handler)
 }
 
-/// Ctrl-C interrupts no thread: it starts a new one.
-pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    work()
+/// Ctrl-C interrupts no thread, but starts a new one. So there is nothing to block.
+pub(crate) struct BlockedSignals;
+
+impl BlockedSignals {
+    pub fn on_this_thread() -> Self {
+        Self
+    }
 }
 
 pub(crate) fn survive_file_size_limit() {}
