@@ -6,6 +6,7 @@ use memmap2::MmapMut;
 
 use crate::error::{Error, Result};
 use crate::sys::HUGE_PAGE_LEN;
+use crate::sys::limits::allocate_within_limit;
 
 /// A cache line, and the widest vector.
 const ALIGN: usize = 64;
@@ -43,7 +44,8 @@ impl Buffer {
     /// disk reads and writes them far faster than scattered pages.
     pub fn for_device(len: usize) -> Result<Self> {
         let mapped_len = len.next_multiple_of(HUGE_PAGE_LEN) + HUGE_PAGE_LEN;
-        let pages = MmapMut::map_anon(mapped_len).map_err(|_| Error::out_of_memory(len))?;
+        let pages = allocate_within_limit(mapped_len, || MmapMut::map_anon(mapped_len).ok())
+            .ok_or_else(|| Error::out_of_memory(len))?;
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
         let start = pages.as_ptr().align_offset(HUGE_PAGE_LEN);
@@ -156,7 +158,8 @@ impl Drop for Buffer {
 
 fn with_capacity(len: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len).map_err(|_| Error::out_of_memory(len))?;
+    allocate_within_limit(len, || bytes.try_reserve_exact(len).ok())
+        .ok_or_else(|| Error::out_of_memory(len))?;
     Ok(bytes)
 }
 

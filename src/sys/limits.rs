@@ -5,6 +5,27 @@
 
 #[cfg(target_os = "linux")]
 use std::sync::LazyLock;
+use std::sync::{Mutex, PoisonError};
+
+/// What is kept free for small allocations, such as names and the message of an error.
+const RESERVE: u64 = 4 << 20;
+/// A smaller allocation is not worth a look at the memory that is left.
+const LARGE: usize = 128 << 10;
+
+/// Calls `allocate`, which takes `len` bytes, unless that would leave less than the reserve.
+pub(crate) fn allocate_within_limit<T>(
+    len: usize,
+    allocate: impl FnOnce() -> Option<T>,
+) -> Option<T> {
+    static TURN: Mutex<()> = Mutex::new(());
+    if len < LARGE || !has_memory_limit() {
+        return allocate();
+    }
+    // Two threads must not both count on the same free memory.
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let fits = memory_left().is_none_or(|left| left.saturating_sub(RESERVE) >= len as u64);
+    if fits { allocate() } else { None }
+}
 
 /// The limits on the address space and on its writable part, in bytes.
 #[cfg(target_os = "linux")]
@@ -15,7 +36,7 @@ static LIMITS: LazyLock<[Option<u64>; 2]> = LazyLock::new(|| {
 
 /// Whether [`memory_left`] has anything to say. The system is asked only once.
 #[cfg(target_os = "linux")]
-pub(crate) fn has_memory_limit() -> bool {
+fn has_memory_limit() -> bool {
     LIMITS.iter().any(Option::is_some)
 }
 
@@ -36,7 +57,7 @@ pub(crate) fn memory_left() -> Option<u64> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn has_memory_limit() -> bool {
+fn has_memory_limit() -> bool {
     false
 }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use rayon::ThreadPool;
 
-use super::threads::start_pool;
+use super::threads::{affordable, start_pool};
 use crate::sys::cleanup;
 
 /// Threads that are started on first use. With one thread, or none to be had, the caller does the work.
@@ -17,6 +17,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(threads: usize) -> Self {
+        let threads = if threads > 1 { affordable(threads) } else { threads };
         Self { threads, started: OnceCell::new() }
     }
 

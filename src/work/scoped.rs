@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use rayon::ThreadPool;
 
-use super::threads::start_pool;
+use super::threads::{affordable, start_pool};
 use crate::error::{Error, Result};
 
 /// Each worker of [`in_order`] has buffers of its own, so this bounds the memory on a large machine.
@@ -81,7 +81,7 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
 /// The pool's threads have ended when this returns.
 fn with_helpers<R>(threads: usize, body: impl FnOnce(Option<&ThreadPool>) -> R) -> R {
     std::thread::scope(|scope| {
-        let pool = start_pool(threads.saturating_sub(1), |thread, worker| {
+        let pool = start_pool(affordable(threads.saturating_sub(1)), |thread, worker| {
             thread.spawn_scoped(scope, || worker.run()).map(drop)
         });
         body(pool.as_ref())
