@@ -7,9 +7,7 @@ use super::disk::DiskRates;
 use super::kdf::Trial;
 use super::measure::{Case, Measured, Measurements, Rate};
 use crate::cipher::{Backend, Cipher, Family};
-
-/// The default size of a segment, which is the length of the messages that a file is made of.
-pub(super) const SEGMENT_SIZE: usize = 64 << 10;
+use crate::format::SegmentSize;
 
 /// If the time kept off a core or the spread of the rates is past one of these, the machine was busy.
 const MAX_WAITING: f64 = 0.1;
@@ -50,7 +48,9 @@ pub(crate) enum Bottleneck {
 
 /// The size that says most about the speed on files.
 pub(super) fn nearest_to_a_segment(sizes: impl IntoIterator<Item = usize>) -> Option<usize> {
-    sizes.into_iter().min_by_key(|&size| size.max(1).ilog2().abs_diff(SEGMENT_SIZE.ilog2()))
+    sizes
+        .into_iter()
+        .min_by_key(|&size| size.max(1).ilog2().abs_diff(SegmentSize::DEFAULT.plain().ilog2()))
 }
 
 /// Whether other load has spoiled the figures.

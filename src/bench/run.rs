@@ -6,11 +6,11 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 
 use super::disk::Disk;
-use super::findings::{Findings, SEGMENT_SIZE, nearest_to_a_segment};
+use super::findings::{Findings, nearest_to_a_segment};
 use super::kdf::{self, Trial};
 use super::measure::{Case, FAMILIES, Measurements};
 use crate::cipher::{Backend, Cipher};
-use crate::format::Argon2Cost;
+use crate::format::{Argon2Cost, SegmentSize};
 use crate::report::names::show;
 use crate::sys;
 
@@ -43,7 +43,7 @@ pub(crate) enum Stage {
 /// Measures what `options` ask for. `on_stage` is told as each stage starts.
 pub(crate) fn run(options: BenchOptions, on_stage: impl Fn(Stage)) -> Result<Findings> {
     let sizes = sizes(&options);
-    let headline = nearest_to_a_segment(sizes.clone()).unwrap_or(SEGMENT_SIZE);
+    let headline = nearest_to_a_segment(sizes.clone()).unwrap_or(SegmentSize::DEFAULT.plain());
     let cases = cases(&options, &sizes, headline);
     let BenchOptions { backends, ciphers, threads, time, folder, kdf_target, .. } = options;
 
@@ -92,7 +92,7 @@ fn sizes(options: &BenchOptions) -> Vec<usize> {
     let mut sizes =
         if options.sizes.is_empty() { &DEFAULT_SIZES[..] } else { &options.sizes }.to_vec();
     // A disk is compared with the cipher as it runs on the segments of a file.
-    sizes.extend(options.folder.is_some().then_some(SEGMENT_SIZE));
+    sizes.extend(options.folder.is_some().then_some(SegmentSize::DEFAULT.plain()));
     sizes.sort_unstable();
     sizes.dedup();
     sizes

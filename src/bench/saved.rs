@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 use super::findings::{self, nearest_to_a_segment};
+use crate::io::text::to_utf8;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::{show, size};
 use crate::sys;
@@ -98,7 +99,8 @@ fn read(path: &Path) -> Result<Vec<Run>> {
         let excess = format!("over {}, too large for saved results", size(MAX_FILE_LEN));
         return Err(Failure::of_kind(FailureKind::Unsupported, excess).into());
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = to_utf8(&bytes).context("it is not valid UTF-16")?;
+    let text = String::from_utf8_lossy(&text);
     let runs: Result<Vec<Run>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
     let runs = runs.map_err(|error| {
         anyhow!("not the output of `aegisx bench --json`: {}", quoted(&error.to_string()))
