@@ -61,6 +61,11 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
     for entry in entries {
         let source = match (bytes.len() < MAX_LEN).then(|| Source::open(&entry, own_files)) {
             Some(Ok(source)) if can_be_read_ahead(&source) => source,
+            // The packer has the walk look for its new name.
+            Some(Err(Remark::Vanished)) => {
+                parts.push(Part::Later(entry));
+                continue;
+            }
             Some(Err(remark)) => {
                 parts.push(Part::Remark(entry.path, remark));
                 continue;

@@ -15,6 +15,8 @@ use crate::io::Buffer;
 use crate::io::Storage;
 use crate::sys::{self, Metadata};
 
+/// A file of up to this length is copied too quickly to be worth asking whether it has a writer.
+const ONE_READ: u64 = 64 << 10;
 const CHECKSUM_STEP: u64 = 256 << 10;
 /// How often the first checksum of a growing file goes on to what has been added meanwhile.
 const MAX_CATCH_UPS: usize = 3;
@@ -141,7 +143,7 @@ fn seems_in_use(source: &Source) -> bool {
     source.file.as_ref().is_some_and(|(file, metadata)| {
         source.is_second_reading
             || Stamp::of(metadata).is_some_and(|stamp| stamp.is_recent())
-            || !source.is_small() && sys::has_writer(file)
+            || source.member.stored_len() > ONE_READ && sys::has_writer(file)
     })
 }
 

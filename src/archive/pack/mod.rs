@@ -7,6 +7,7 @@
 mod batch;
 mod data;
 mod links;
+mod listing;
 mod log;
 mod names;
 mod own_files;

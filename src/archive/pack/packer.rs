@@ -141,6 +141,9 @@ impl Packer {
         let mut source = match Source::open(&entry, &self.own_files) {
             Ok(source) => Source { is_second_reading, ..source },
             Err(remark) => {
+                if let Remark::Vanished = remark {
+                    self.walk.look_for(&entry);
+                }
                 self.log.remark(&entry.path, remark);
                 return Ok(());
             }
@@ -238,7 +241,7 @@ impl Packer {
             Place::In { folder, .. } if !entry.is_named => {
                 let (place, name) = (Place::Folder(Arc::clone(folder)), split(&entry.name).0);
                 let (path, name) = (entry.path.with_file_name(""), name.to_vec());
-                Source::open(&Entry { place, path, name, is_named: false }, &self.own_files).ok()
+                Source::open(&Entry::new(place, path, name), &self.own_files).ok()
             }
             _ => None,
         };

@@ -1,19 +1,26 @@
-//! Goes through the trees in order of name, in memory that does not grow with them.
+//! Goes through the trees in order of name, and follows what is renamed meanwhile.
+//!
+//! A name that has vanished may have been renamed, so its folder is listed again, and the new names
+//! are packed too. A folder that has been moved to a part of the trees that is already packed makes
+//! the archive incomplete.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::listing::{Entered, Listed, Listing};
 use super::roots::{Root, Trees};
 use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
 use crate::archive::open_files;
+use crate::report::names::show;
 use crate::select::exclude::Excludes;
-use crate::sys::{Entries, FileKind, Folder};
+use crate::sys::{FileId, FileKind, Folder};
 
-/// A folder whose names take more than this is sorted in runs.
-const MAX_RUN_WEIGHT: usize = 4 << 20;
+/// Folders are listed again at the end of their root, which keeps the members of the others
+/// together. But each stays open until then, so no more than this many wait.
+const MAX_WAITING_FOLDERS: usize = 32;
 
 /// Something to pack, which has not been looked at yet.
 pub(super) struct Entry {
@@ -24,11 +31,13 @@ pub(super) struct Entry {
     pub name: Vec<u8>,
     /// Whether it is one of the roots, and was not just found in one.
     pub is_named: bool,
+    /// The folder whose listing had it, if it may yet turn out to have vanished.
+    pub parent: Option<Arc<Entered>>,
 }
 
 impl Entry {
-    fn new(place: Place, path: PathBuf, name: Vec<u8>) -> Self {
-        Self { place, path, name, is_named: false }
+    pub fn new(place: Place, path: PathBuf, name: Vec<u8>) -> Self {
+        Self { place, path, name, is_named: false, parent: None }
     }
 }
 
@@ -44,47 +53,19 @@ pub(super) enum Place {
     Unreadable(io::Error),
 }
 
-/// A folder that the walk is in.
-struct Level {
-    folder: Arc<Folder>,
-    path: PathBuf,
-    name: Vec<u8>,
-    /// Its file system, if the walk must stay on that.
-    system: Option<u64>,
-    /// `None` once the whole folder has been listed.
-    listing: Option<Entries>,
-    /// The names that have been listed and sorted, with the next one last.
-    run: Vec<(OsString, Option<FileKind>)>,
-}
-
-impl Level {
-    fn next(&mut self) -> io::Result<Option<(OsString, Option<FileKind>)>> {
-        if self.run.is_empty()
-            && let Some(mut listing) = self.listing.take()
-        {
-            let mut weight = 0;
-            while let Some(entry) = listing.next().transpose()? {
-                weight += entry.0.len() + 48;
-                self.run.push(entry);
-                if weight > MAX_RUN_WEIGHT {
-                    self.listing = Some(listing);
-                    break;
-                }
-            }
-            self.run.sort_unstable_by(|a, b| b.0.cmp(&a.0));
-        }
-        Ok(self.run.pop())
-    }
-}
-
 pub(super) struct Walk {
     trees: Trees,
     next_root: usize,
-    levels: Vec<Level>,
+    /// The folders that the walk is in, with the innermost last.
+    levels: Vec<Listing>,
     /// The names of the roots, each with whether it has been packed. One may lie in another.
     packed_roots: HashMap<Vec<u8>, bool>,
-    /// The error that has kept the walk out of the last folder. It follows that folder as an entry.
-    obstacle: Option<Entry>,
+    /// Errors that come out as entries before the walk goes on.
+    errors: VecDeque<Entry>,
+    /// The folders in which a name has vanished.
+    to_list_again: Vec<Arc<Entered>>,
+    /// The folders that have vanished, and have not turned up under another name.
+    lost_folders: HashMap<FileId, PathBuf>,
 }
 
 impl Walk {
@@ -95,8 +76,69 @@ impl Walk {
             next_root: 0,
             levels: Vec::new(),
             packed_roots: trees.roots.iter().map(|root| (root.name(), false)).collect(),
-            obstacle: None,
+            errors: VecDeque::new(),
+            to_list_again: Vec::new(),
+            lost_folders: HashMap::new(),
         }
+    }
+
+    /// Has the walk look for the new name of an entry that has vanished, even if it has ended.
+    pub fn look_for(&mut self, vanished: &Entry) {
+        if let Some(parent) = &vanished.parent {
+            self.list_again(parent);
+        }
+    }
+
+    fn list_again(&mut self, folder: &Arc<Entered>) {
+        let is_waiting = self.to_list_again.iter().any(|other| Arc::ptr_eq(other, folder));
+        if !is_waiting && folder.may_be_listed_again() {
+            self.to_list_again.push(Arc::clone(folder));
+        }
+    }
+
+    /// Starts the second listing of a folder, if one is due, and says whether one was.
+    fn start_listing_again(&mut self) -> bool {
+        if !self.levels.is_empty() && self.to_list_again.len() < MAX_WAITING_FOLDERS {
+            return false;
+        }
+        let next = self.to_list_again.iter().position(|folder| !folder.is_being_listed());
+        let Some(folder) = next.map(|index| self.to_list_again.remove(index)) else { return false };
+        match Listing::new(Arc::clone(&folder)) {
+            Ok(listing) => self.levels.push(listing),
+            // The folder has been deleted as well.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => self.add_error(error, &folder.path),
+        }
+        true
+    }
+
+    /// Searches the trees for the folders that have vanished. One that is not in them any more has
+    /// been deleted or moved out, and is not missed.
+    fn search_for_lost_folders(&mut self) {
+        let mut search = Self::new(&self.trees);
+        while !self.lost_folders.is_empty()
+            && let Some(entry) = search.next_in_trees()
+        {
+            if let Place::Folder(folder) = &entry.place
+                && let Some(old_path) = self.take_if_lost(folder)
+            {
+                let cause = format!("it was moved to {} before it was read", show(&entry.path));
+                self.add_error(io::Error::other(cause), &old_path);
+            }
+        }
+        self.lost_folders.clear();
+    }
+
+    /// The path under which `folder` has vanished, if it has.
+    fn take_if_lost(&mut self, folder: &Folder) -> Option<PathBuf> {
+        if self.lost_folders.is_empty() {
+            return None;
+        }
+        self.lost_folders.remove(&folder.own_status().ok()?.id?)
+    }
+
+    fn add_error(&mut self, error: io::Error, path: &Path) {
+        self.errors.push_back(Entry::new(Place::Unreadable(error), path.to_owned(), Vec::new()));
     }
 
     /// Returns `false` for a root that comes a second time, in the walk of another or by itself.
@@ -104,64 +146,135 @@ impl Walk {
         !self.packed_roots.get_mut(name).is_some_and(|is_packed| std::mem::replace(is_packed, true))
     }
 
-    fn root(&mut self, root: Root) -> Entry {
-        let (name, current) = (root.name(), Arc::new(Folder::default()));
+    fn next_in_trees(&mut self) -> Option<Entry> {
+        loop {
+            if let Some(error) = self.errors.pop_front() {
+                return Some(error);
+            }
+            if self.start_listing_again() {
+                continue;
+            }
+            let entry = if self.levels.is_empty() {
+                let root = self.trees.roots.get(self.next_root)?.clone();
+                self.next_root += 1;
+                self.is_new(&root.name()).then(|| self.visit_root(root))
+            } else {
+                self.next_in_folder()
+            };
+            if entry.is_some() {
+                return entry;
+            }
+        }
+    }
+
+    /// Takes one name from the innermost folder. There is no entry if the name is left out, or if
+    /// the folder has ended.
+    fn next_in_folder(&mut self) -> Option<Entry> {
+        let level = self.levels.last_mut()?;
+        let parent = Arc::clone(&level.entered);
+        let (excludes, root) =
+            (Excludes(&self.trees.excludes), &self.trees.roots[parent.root].path);
+        let mut listed =
+            match level.next(|name| excludes.cover(root, &parent.path.join(name), true)) {
+                Ok(Some(listed)) => listed,
+                Ok(None) => {
+                    self.levels.pop();
+                    return None;
+                }
+                Err(error) => {
+                    self.add_error(error, &parent.path);
+                    return None;
+                }
+            };
+        let path = parent.path.join(&listed.name);
+        let slash: &[u8] = if parent.name.is_empty() { b"" } else { b"/" };
+        let name = [&parent.name, slash, listed.name.as_encoded_bytes()].concat();
+        listed.kind = listed.kind.or_else(|| Some(parent.folder.status(&listed.name).ok()?.kind));
+        if excludes.cover(root, &path, listed.kind == Some(FileKind::Folder)) || !self.is_new(&name)
+        {
+            return None;
+        }
+        let place = self.visit(Some(&parent), listed, &path, &name);
+        let parent = matches!(place, Place::In { .. }).then_some(parent);
+        Some(Entry { parent, ..Entry::new(place, path, name) })
+    }
+
+    fn visit_root(&mut self, root: Root) -> Entry {
+        let name = root.name();
         let real = match root.follows && root.path.is_symlink() {
             true => root.path.canonicalize().unwrap_or_else(|_| root.path.clone()),
             false => root.path.clone(),
         };
-        match current.status(real.as_os_str()) {
+        let place = match Folder::default().status(real.as_os_str()) {
             Ok(status) => {
-                let entry = self.visit(current, real.into(), Some(status.kind), root.path, name);
-                Entry { is_named: true, ..entry }
+                let listed = Listed { name: real.into(), kind: Some(status.kind), id: None };
+                self.visit(None, listed, &root.path, &name)
             }
-            Err(error) => Entry::new(Place::Unreadable(error), root.path, name),
-        }
+            Err(error) => Place::Unreadable(error),
+        };
+        Entry { is_named: true, ..Entry::new(place, root.path, name) }
     }
 
+    /// Enters what is `listed`, if it is a folder. Only a root has no `parent`.
     fn visit(
         &mut self,
-        folder: Arc<Folder>,
-        own_name: OsString,
-        kind: Option<FileKind>,
-        path: PathBuf,
-        name: Vec<u8>,
-    ) -> Entry {
-        if name.len() >= MAX_NAME_LEN || name.len() > MAX_DEPTH && parts(&name).count() > MAX_DEPTH
-        {
-            let place = Place::Unreadable(io::Error::other("it is nested too deeply"));
-            return Entry::new(place, path, name);
+        parent: Option<&Arc<Entered>>,
+        listed: Listed,
+        path: &Path,
+        name: &[u8],
+    ) -> Place {
+        if name.len() >= MAX_NAME_LEN || name.len() > MAX_DEPTH && parts(name).count() > MAX_DEPTH {
+            return Place::Unreadable(io::Error::other("it is nested too deeply"));
         }
-        if kind == Some(FileKind::Folder) {
-            match folder.open_folder(&own_name).and_then(|inner| self.enter(inner, &path, &name)) {
-                Ok(inner) => return Entry::new(Place::Folder(inner), path, name),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                Err(error) => {
-                    let place = Place::Unreadable(error);
-                    self.obstacle = Some(Entry::new(place, path.clone(), name.clone()));
+        let folder = parent.map_or_else(Arc::default, |parent| Arc::clone(&parent.folder));
+        if listed.kind == Some(FileKind::Folder) {
+            let opened = folder.open_folder(&listed.name);
+            match opened.and_then(|inner| self.enter(parent, inner, path, name)) {
+                Ok(inner) => return Place::Folder(inner),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    if let Some(parent) = parent {
+                        self.list_again(parent);
+                        self.note_lost_folder(listed.id, path);
+                    }
                 }
+                Err(error) => self.add_error(error, path),
             }
         }
-        let is_file = kind == Some(FileKind::File);
-        Entry::new(Place::In { folder, name: own_name, is_file }, path, name)
+        Place::In { folder, name: listed.name, is_file: listed.kind == Some(FileKind::File) }
     }
 
-    fn enter(&mut self, folder: Folder, path: &Path, name: &[u8]) -> io::Result<Arc<Folder>> {
+    fn note_lost_folder(&mut self, id: Option<Box<FileId>>, path: &Path) {
+        match id {
+            Some(id) => _ = self.lost_folders.insert(*id, path.to_owned()),
+            None => {
+                self.add_error(io::Error::other("it may have been moved before it was read"), path)
+            }
+        }
+    }
+
+    fn enter(
+        &mut self,
+        parent: Option<&Arc<Entered>>,
+        folder: Folder,
+        path: &Path,
+        name: &[u8],
+    ) -> io::Result<Arc<Folder>> {
         let folder = Arc::new(folder);
         let status = self.trees.stays_on_one_system.then(|| folder.own_status()).transpose()?;
         let system = status.map(|status| status.system);
-        let is_mount = self.levels.last().is_some_and(|above| above.system != system);
+        let is_mount = parent.is_some_and(|parent| parent.system != system);
         if is_mount && !self.packed_roots.contains_key(name) {
             return Ok(folder);
         }
-        self.levels.push(Level {
-            system,
-            listing: Some(folder.entries()?),
+        self.levels.push(Listing::new(Arc::new(Entered {
             folder: Arc::clone(&folder),
             path: path.to_owned(),
             name: name.to_vec(),
-            run: Vec::new(),
-        });
+            root: parent.map_or(self.next_root - 1, |parent| parent.root),
+            system,
+            history: Default::default(),
+        }))?);
+        self.take_if_lost(&folder);
         Ok(folder)
     }
 }
@@ -170,38 +283,11 @@ impl Iterator for Walk {
     type Item = Entry;
 
     fn next(&mut self) -> Option<Entry> {
-        if let Some(obstacle) = self.obstacle.take() {
-            return Some(obstacle);
+        let entry = self.next_in_trees();
+        if entry.is_none() && !self.lost_folders.is_empty() {
+            self.search_for_lost_folders();
+            return self.errors.pop_front();
         }
-        while let Some(level) = self.levels.last_mut() {
-            let (own_name, kind) = match level.next() {
-                Ok(Some(entry)) => entry,
-                Ok(None) => {
-                    self.levels.pop();
-                    continue;
-                }
-                Err(error) => {
-                    let (path, name) = (level.path.clone(), level.name.clone());
-                    return Some(Entry::new(Place::Unreadable(error), path, name));
-                }
-            };
-            let (folder, path) = (Arc::clone(&level.folder), level.path.join(&own_name));
-            let slash: &[u8] = if level.name.is_empty() { b"" } else { b"/" };
-            let name = [&level.name, slash, own_name.as_encoded_bytes()].concat();
-            let kind = kind.or_else(|| Some(folder.status(&own_name).ok()?.kind));
-            let is_folder = kind == Some(FileKind::Folder);
-            if !Excludes(&self.trees.excludes).cover(&self.levels[0].path, &path, is_folder)
-                && self.is_new(&name)
-            {
-                return Some(self.visit(folder, own_name, kind, path, name));
-            }
-        }
-        loop {
-            let root = self.trees.roots.get(self.next_root)?.clone();
-            self.next_root += 1;
-            if self.is_new(&root.name()) {
-                return Some(self.root(root));
-            }
-        }
+        entry
     }
 }
