@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::plaintext::Bytes;
+use super::bytes::Bytes;
 use crate::io::Buffer;
 use crate::report::failure::Failure;
 use crate::zstd::{Decoder, FrameStart, SeekTable, check_built_in};

@@ -4,78 +4,34 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use anyhow::Result;
 
+use super::bytes::Bytes;
 use crate::error::Error;
 use crate::io::Buffer;
+use crate::stored::PlaintextReader;
 
 const CHUNK_LEN: usize = 64 << 10;
 
-/// Authentic bytes. Unless they [can seek](Self::can_seek), offsets must never go down.
-pub(crate) trait Bytes {
-    /// Some of the bytes from `offset` on. None are given only once the end has authenticated.
-    fn at(&mut self, offset: u64) -> Result<&[u8]>;
-
-    fn can_seek(&self) -> bool;
-
-    /// How many there are, if that can be told without reading them.
-    fn len(&mut self) -> Option<u64>;
-
-    /// If the last read met damage, the next offset that may be sound.
-    fn past_damage(&mut self) -> Option<u64>;
-
-    /// Adds the `len` bytes at `offset` to `buffer`, and says whether there were that many.
-    fn append_to(&mut self, buffer: &mut Buffer, offset: u64, len: usize) -> Result<bool> {
-        let mut done = 0;
-        while done < len {
-            let bytes = self.at(offset + done as u64)?;
-            let count = bytes.len().min(len - done);
-            if count == 0 {
-                return Ok(false);
-            }
-            buffer.append(&bytes[..count])?;
-            done += count;
-        }
-        Ok(true)
-    }
-}
-
-pub(crate) trait ReadSeek: Read + Seek {}
-
-impl<T: Read + Seek> ReadSeek for T {}
-
-/// One of the library's readers.
-pub(crate) struct Reader<'a> {
-    pub reader: Box<dyn ReadSeek + 'a>,
-    /// If the reader can seek, a length that the data does not exceed.
-    pub most: Option<u64>,
-}
-
-pub(crate) struct Plaintext<'a> {
-    reader: Reader<'a>,
+pub(super) struct Plaintext<'a> {
+    reader: PlaintextReader<'a>,
     segment_size: u64,
-    /// Asked once, at the first damage, for a reader that may get past it.
-    mend: Option<Box<dyn FnOnce() -> Option<Reader<'a>> + 'a>>,
     progress: Box<dyn FnMut(u64) + 'a>,
     chunk: Buffer,
     /// Where `chunk` starts. The reader stands at its end, unless it must seek.
     start: u64,
     must_seek: bool,
+    /// The highest offset that has been read, for the progress bar.
     furthest: u64,
+    /// The offset at which the last read met damage that parity could not mend.
     damage: Option<u64>,
-    /// Damage that a second try has not met again, as it lies after the data. It is told at the end.
+    /// Damage that a second try has not met again, as it lies after the data. It is reported at the end.
     unexplained: Option<Error>,
 }
 
 impl<'a> Plaintext<'a> {
-    pub fn new(
-        reader: Reader<'a>,
-        segment_size: usize,
-        mend: impl FnOnce() -> Option<Reader<'a>> + 'a,
-        progress: impl FnMut(u64) + 'a,
-    ) -> Self {
+    pub fn new(reader: PlaintextReader<'a>, progress: impl FnMut(u64) + 'a) -> Self {
         Self {
+            segment_size: reader.segment_size() as u64,
             reader,
-            segment_size: segment_size as u64,
-            mend: Some(Box::new(mend)),
             progress: Box::new(progress),
             chunk: Buffer::default(),
             start: 0,
@@ -93,19 +49,19 @@ impl<'a> Plaintext<'a> {
     /// Reads until the chunk holds `offset`, or the data has ended.
     fn load(&mut self, offset: u64) -> io::Result<()> {
         let skips_a_segment = offset / self.segment_size > self.end() / self.segment_size;
-        if let Some(most) = self.reader.most
+        if let Some(max_len) = self.reader.max_len()
             && (self.must_seek || offset < self.start || skips_a_segment)
         {
             // From a segment's start, so that a small step back costs nothing.
-            self.start = (offset - offset % self.segment_size).min(most);
+            self.start = (offset - offset % self.segment_size).min(max_len);
             self.chunk.clear();
-            self.reader.reader.seek(SeekFrom::Start(self.start))?;
+            self.reader.seek(SeekFrom::Start(self.start))?;
             self.must_seek = false;
         }
         while self.end() <= offset {
             self.start = self.end();
             self.chunk.clear();
-            match self.reader.reader.read(self.chunk.spare(CHUNK_LEN)?)? {
+            match self.reader.read(self.chunk.spare(CHUNK_LEN)?)? {
                 0 => break,
                 count => self.chunk.advance(count),
             }
@@ -119,7 +75,7 @@ impl<'a> Plaintext<'a> {
             let Err(error) = self.load(offset) else {
                 let is_end = self.end() <= offset;
                 let unexplained = self.unexplained.take_if(|_| is_end);
-                return unexplained.filter(|_| !self.try_mending()).map_or(Ok(()), Err);
+                return unexplained.filter(|_| !self.reader.mend()).map_or(Ok(()), Err);
             };
             let error = error.downcast().unwrap_or_else(Error::Read);
             (self.must_seek, self.unexplained) = (true, None);
@@ -129,15 +85,11 @@ impl<'a> Plaintext<'a> {
             if !has_sought {
                 // In a padded file, zeros before damage are held back until a seek shows them to be data.
                 self.unexplained = Some(error).filter(Error::is_damage);
-            } else if !self.try_mending() {
+            } else if !self.reader.mend() {
                 self.damage = Some(offset);
                 return Err(error);
             }
         }
-    }
-
-    fn try_mending(&mut self) -> bool {
-        self.mend.take().and_then(|mend| mend()).map(|reader| self.reader = reader).is_some()
     }
 }
 
@@ -154,18 +106,18 @@ impl Bytes for Plaintext<'_> {
     }
 
     fn can_seek(&self) -> bool {
-        self.reader.most.is_some()
+        self.reader.max_len().is_some()
     }
 
     fn len(&mut self) -> Option<u64> {
-        self.reader.most?;
+        self.reader.max_len()?;
         self.must_seek = true;
-        let seek = |this: &mut Self| this.reader.reader.seek(SeekFrom::End(0)).ok();
-        seek(self).or_else(|| self.try_mending().then(|| seek(self))?)
+        let len = self.reader.seek(SeekFrom::End(0)).ok();
+        len.or_else(|| self.reader.mend().then(|| self.reader.seek(SeekFrom::End(0)).ok())?)
     }
 
     fn past_damage(&mut self) -> Option<u64> {
         let next = (self.damage? / self.segment_size + 1).checked_mul(self.segment_size)?;
-        (next < self.reader.most?).then_some(next)
+        (next < self.reader.max_len()?).then_some(next)
     }
 }

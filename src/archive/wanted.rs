@@ -22,7 +22,11 @@ pub(crate) struct Wanted {
 }
 
 impl Wanted {
-    pub fn new(arguments: &[OsString]) -> Self {
+    pub fn new(arguments: &[OsString]) -> Result<Self, Failure> {
+        // An empty name may come from a variable that was not set, and must not stand for everything.
+        if arguments.iter().any(|name| name.is_empty()) {
+            return Err(Failure::usage("the name of a member is empty"));
+        }
         let name_of = |argument: &OsString| {
             let is_separator = |byte: u8| std::path::is_separator(byte.into());
             let bytes = argument.as_encoded_bytes().iter();
@@ -36,7 +40,12 @@ impl Wanted {
         let above =
             names.keys().flat_map(|name| ancestors(name).skip(1)).map(<[u8]>::to_vec).collect();
         let has_escapes = names.keys().any(|name| name.contains(&b'\\'));
-        Self { has_escapes, longest: names.keys().map(Vec::len).max().unwrap_or(0), names, above }
+        Ok(Self {
+            has_escapes,
+            longest: names.keys().map(Vec::len).max().unwrap_or(0),
+            names,
+            above,
+        })
     }
 
     /// A normalized name as it is, and as `list` shows it, if that may be how it was given.

@@ -8,8 +8,8 @@ use proptest::test_runner::RngSeed;
 
 use super::block::{checksum, checksum_holds};
 use super::*;
+use crate::archive::bytes::Bytes;
 use crate::archive::member::{Attributes, Kind, Member, ReadFault};
-use crate::archive::plaintext::Bytes;
 use crate::io::Buffer;
 use crate::sys::{Owner, Time};
 

@@ -3,10 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use super::groups::CREDENTIALS;
 use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
+use crate::archive::ArchiveOptions;
+use crate::companion::NamedCompanions;
+use crate::report::Reporter;
+use crate::setup::Setup;
 
 #[derive(Args)]
 #[command(mut_arg("exclude", |flag| flag.hide_short_help(false).help_heading("Output").help("Leave out what matches GLOB; repeats")))]
@@ -89,6 +94,26 @@ pub(crate) struct Archive {
     pub parity: ParityFile,
     #[command(flatten)]
     pub speed: Speed,
+}
+
+impl Archive {
+    pub fn setup(&self, reporter: &Reporter) -> Result<Setup> {
+        self.speed.setup(self.secrets.kdf_limit, reporter)
+    }
+
+    pub fn into_options(self) -> Result<ArchiveOptions> {
+        Ok(ArchiveOptions {
+            path: self.path,
+            members: self.members,
+            credentials: self.secrets.options(Default::default())?,
+            trust: self.trust.options(),
+            companions: NamedCompanions {
+                parity: self.parity.parity_file,
+                signature: self.trust.signature,
+            },
+            verify_first: self.verify_first,
+        })
+    }
 }
 
 #[derive(Args)]

@@ -2,56 +2,26 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
-use super::archive::{self, Opened};
-use crate::archive::member::{KEPT_CHANGING, Kind, Member, ReadFault, WAS_UNREADABLE, normalized};
+use crate::archive;
+use crate::archive::member::{Kind, Member};
 use crate::cli::args::List;
 use crate::cli::terminal::console::json_line;
 use crate::report::Reporter;
 use crate::report::names::show_bytes;
 use crate::sys::Time;
 
-const PRINTED_AT_ONCE: usize = 32 << 10;
-
 pub(super) fn run(List { json, archive }: List, reporter: &Reporter) -> Result<()> {
     let line: fn(&Member) -> String = match (json, reporter.is_verbose()) {
-        (true, _) => |member| json_line(&Report::of(member)),
+        (true, _) => |member| json_line(&JsonMember::of(member)),
         (false, true) => long_line,
         (false, false) => |member| show_bytes(&member.name) + "\n",
     };
-    archive::read(archive, None, reporter, |Opened { name, mut members, mut wanted, .. }| {
-        let mut text = String::new();
-        let ended = loop {
-            match members.next(|gap| reporter.error(&gap.context(name.to_owned()))) {
-                Ok(Some(mut member)) if wanted.takes(&normalized(&member.name)) => {
-                    match members.conclude(&mut member) {
-                        Some(ReadFault::Replaced) => {}
-                        Some(ReadFault::Lost) => reporter
-                            .error(&anyhow!(WAS_UNREADABLE).context(show_bytes(&member.name))),
-                        _ => text += &line(&member),
-                    }
-                    if member.kept_changing {
-                        reporter
-                            .warn(format_args!("{}: {KEPT_CHANGING}", show_bytes(&member.name)));
-                    }
-                }
-                Ok(Some(_)) => {}
-                end => break end,
-            }
-            if text.len() >= PRINTED_AT_ONCE {
-                reporter.print(std::mem::take(&mut text))?;
-            }
-        };
-        reporter.print(text)?;
-        match ended {
-            Ok(_) => wanted.report_missing(reporter),
-            Err(error) => reporter.error(&error.context(name.to_owned())),
-        }
-        Ok(())
-    })
+    let setup = archive.setup(reporter)?;
+    archive::list(archive.into_options()?, &setup, line)
 }
 
 /// The letter that `tar -tv` shows, the word in JSON, and where a link leads.
@@ -99,7 +69,7 @@ fn date(Time { seconds, .. }: Time) -> String {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct JsonMember {
     name: String,
     /// The exact bytes, if they are not UTF-8.
     name_base64: Option<String>,
@@ -114,7 +84,7 @@ struct Report {
     target_base64: Option<String>,
 }
 
-impl Report {
+impl JsonMember {
     fn of(Member { name, kind, attributes, len, .. }: &Member) -> Self {
         let (_, r#type, target) = describe(kind);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

@@ -1,6 +1,5 @@
 //! One module for each command.
 
-mod archive;
 mod bench;
 mod decrypt;
 mod encrypt;

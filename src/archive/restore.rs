@@ -1,0 +1,33 @@
+//! Opens an archive, and has `unpack/` restore its members.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::read::{ArchiveOptions, OpenArchive, with_archive};
+use super::unpack::Options;
+use crate::setup::Setup;
+
+pub(crate) struct UnpackOptions {
+    /// The folder to restore under. It is made if need be.
+    pub folder: PathBuf,
+    /// Whether existing files are replaced.
+    pub force: bool,
+    pub is_synced: bool,
+}
+
+/// Restores the wanted members. One that fails is reported and counted, and does not stop the rest.
+pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
+    let UnpackOptions { folder, force, is_synced } = options;
+    with_archive(archive, Some("unpacking"), setup, |archive| {
+        let OpenArchive { name, members, wanted, own_files } = archive;
+        let options = Options { force, is_synced, protected: own_files };
+        super::unpack::unpack(
+            (name, members),
+            (&folder, wanted),
+            options,
+            setup.threads,
+            &setup.reporter,
+        )
+    })
+}
