@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::in_order::InOrder;
 use crate::fs::paths::followed;
 use crate::io::Storage;
-use crate::parity::Parity;
+use crate::parity::{InOrder, Parity};
 use crate::signature::Signature;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +42,7 @@ impl Kind {
     pub fn fixed_in(self, file: &dyn Storage) -> crate::error::Result<Option<[u8; 32]>> {
         match self {
             Self::Parity => Parity::fixed_in(file),
-            Self::Signature => Signature::fixed_in(InOrder::new(file)),
+            Self::Signature => Signature::fixed_in(InOrder::new(file, 0)),
         }
     }
 

@@ -5,7 +5,6 @@
 //! for each payload. Anything else at such a name is a stranger, which is never removed, and is
 //! replaced only with `-f`.
 
-mod in_order;
 mod kind;
 mod lookup;
 mod orphan;

@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::in_order::InOrder;
 use super::kind::Kind;
 use super::recognise::{is_wiped, open_regular};
 use super::signature::Found;
+use crate::parity::InOrder;
 
 /// Whether aegisx wrote the file at `path` as a companion of this kind, even if it has been damaged
 /// since. Nothing, if that cannot be told.
@@ -21,7 +21,7 @@ pub(crate) fn is_ours(kind: Kind, path: &Path) -> Option<bool> {
         Kind::Parity if kind.fixed_in(&file).ok()?.is_some() => Some(true),
         Kind::Parity => {
             let mut start = Vec::new();
-            InOrder::new(&file).take(64).read_to_end(&mut start).ok()?;
+            InOrder::new(&file, 0).take(64).read_to_end(&mut start).ok()?;
             is_wiped(&start).then_some(true)
         }
     }

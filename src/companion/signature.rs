@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::in_order::InOrder;
 use super::recognise::{is_wiped, open_regular};
 use crate::error::{Error, Rejection};
 use crate::io::Storage;
+use crate::parity::InOrder;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::signature::Signature;
@@ -31,7 +31,7 @@ impl Found {
     }
 
     pub fn in_storage(storage: &dyn Storage) -> io::Result<Self> {
-        Self::read(InOrder::new(storage))
+        Self::read(InOrder::new(storage, 0))
     }
 
     pub fn read(input: impl Read) -> io::Result<Self> {

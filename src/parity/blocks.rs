@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::code::checksum;
+use super::checksum::checksum;
 use crate::error::Result;
 use crate::io::{Buffer, SharedStorage, Storage, StorageExt};
 use crate::sys::HUGE_PAGE_LEN;

@@ -1,4 +1,4 @@
-//! The erasure code and the block checksum.
+//! The Reed-Solomon erasure code.
 //!
 //! The code is always the library's "high rate" one. Left to itself, the library would choose
 //! between that and another, by a rule that is not part of our format.
@@ -13,10 +13,6 @@ use crate::io::{Buffer, Storage};
 
 /// The code works on this many bytes of each block at a time.
 const LANE_LEN: usize = 64;
-
-pub(super) fn checksum(bytes: &[u8]) -> u64 {
-    twox_hash::XxHash3_64::oneshot(bytes)
-}
 
 /// Takes a group a batch of blocks at a time, and so needs a small part of the memory that the
 /// library's own encoder does, which holds the whole group.

@@ -2,7 +2,6 @@
 
 use super::blocks::readable;
 use super::shape::Shape;
-use super::table;
 use crate::error::{Error, Result};
 use crate::format::{CHECKSUM_LEN, Fixed, MAX_HEADER_LEN, MIN_HEADER_LEN, checksum, field};
 use crate::format::{FIXED_LEN, PARITY_MAGIC};
@@ -21,11 +20,11 @@ pub(super) struct Descriptor {
     pub shape: Shape,
     pub fixed: Fixed,
     pub payload_len: u64,
-    /// Of the saved header. The file's own may have changed since.
+    /// The length of the saved header. The file's own header may have changed since.
     pub header_len: usize,
 }
 
-/// The first copy whose magic and checksum hold.
+/// The first copy of the descriptor whose magic and checksum are intact.
 pub(super) fn find(storage: &dyn Storage) -> Result<Option<[u8; LEN]>> {
     let Some(last) = storage.end()?.checked_sub(LEN as u64) else { return Ok(None) };
     for offset in [0, last] {
@@ -114,14 +113,14 @@ impl Descriptor {
     }
 
     pub fn record_len(&self) -> usize {
-        2 * table::len(self.shape) + self.shape.parity_len()
+        2 * self.shape.table_len() + self.shape.parity_len()
     }
 
     pub fn record_offset(&self, group: u64) -> u64 {
         self.end_len() + group * self.record_len() as u64
     }
 
-    /// A descriptor and a saved header, as each end has.
+    /// The length of each end of a parity file, which holds a descriptor and a saved header.
     pub fn end_len(&self) -> u64 {
         (LEN + self.header_len) as u64
     }

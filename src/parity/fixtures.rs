@@ -4,8 +4,9 @@
 use std::io::{Read, Seek, Write};
 
 use super::descriptor::{self, Descriptor};
+use super::protected::Limits;
 pub(crate) use super::shape::Shape;
-use super::{Parity, Scrub, table, write};
+use super::{Parity, ProtectedFile, Scrub, write};
 use crate::Result;
 use crate::format::{CHECKSUM_LEN, Header, checksum};
 
@@ -39,14 +40,14 @@ pub(crate) fn forge_descriptor(parity: &mut [u8], change: impl FnOnce(&mut [u8])
 pub(crate) fn forge_table(parity: &mut Vec<u8>, group: u64, change: impl FnOnce(&mut [u64])) {
     let Ok(Parity { descriptor, .. }) = Parity::open(&*parity) else { return };
     let (offset, len) =
-        (descriptor.record_offset(group % descriptor.group_count()), table::len(descriptor.shape));
+        (descriptor.record_offset(group % descriptor.group_count()), descriptor.shape.table_len());
     let Some(bytes) = parity.get_mut(offset as usize..).and_then(|rest| rest.get_mut(..len)) else {
         return;
     };
     let mut entries: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
     entries.pop();
     change(&mut entries);
-    bytes.copy_from_slice(&table::to_bytes(
+    bytes.copy_from_slice(&super::table::to_bytes(
         &descriptor,
         group % descriptor.group_count(),
         &entries,
@@ -54,12 +55,13 @@ pub(crate) fn forge_table(parity: &mut Vec<u8>, group: u64, change: impl FnOnce(
 }
 
 pub(crate) fn scrubbed(file: &Vec<u8>, parity: &Vec<u8>) -> Result<Scrub> {
-    Parity::open(parity)?.with_file(file)?.scrub(2, drop)
+    in_small_steps(Parity::open(parity)?.with_file(file)?).scrub(2, drop)
 }
 
 /// The copy that is rebuilt, and whether it claims to be whole.
 pub(crate) fn copied(file: &Vec<u8>, parity: &Vec<u8>) -> Result<(Vec<u8>, bool)> {
-    let (protected, mut copy) = (Parity::open(parity)?.with_file(file)?, Vec::new());
+    let (protected, mut copy) =
+        (in_small_steps(Parity::open(parity)?.with_file(file)?), Vec::new());
     let is_whole = protected.copy_to(&protected.scrub(1, drop)?, &mut copy, drop)?;
     Ok((copy, is_whole))
 }
@@ -68,8 +70,9 @@ pub(crate) fn copied(file: &Vec<u8>, parity: &Vec<u8>) -> Result<(Vec<u8>, bool)
 pub(crate) fn repaired(file: &[u8], parity: &Vec<u8>) -> Vec<u8> {
     let mut stored = tempfile::tempfile().unwrap();
     stored.write_all(file).unwrap();
-    let _ =
-        Parity::open(parity).and_then(|parity| parity.with_file(&stored)).and_then(|protected| {
+    let _ = Parity::open(parity)
+        .and_then(|parity| parity.with_file(&stored).map(in_small_steps))
+        .and_then(|protected| {
             protected.repair_in_place(&protected.scrub(1, drop)?, &stored, 2, drop)
         });
     let mut after = Vec::new();
@@ -89,4 +92,10 @@ pub(crate) fn assert_never_worse(original: &[u8], file: &Vec<u8>, parity: &Vec<u
         let (copy, is_whole) = copied(file, parity).unwrap();
         assert!(!is_whole || copy == original);
     }
+}
+
+/// Makes a small file take as many steps as a large one does.
+pub(crate) fn in_small_steps(mut protected: ProtectedFile) -> ProtectedFile {
+    protected.limits = Limits { task_len: 64 << 10, window_len: 1000, max_kept_len: 64 << 10 };
+    protected
 }

@@ -15,10 +15,11 @@ const PROBES: usize = 32;
 #[derive(Debug)]
 pub(super) struct Frame {
     pub size: u64,
-    /// The file's own H, which a rekey may have made unlike that of the saved header.
+    /// The length of the file's own header. After a rekey, that of the saved header may differ.
     pub payload_start: u64,
-    /// Nothing, if both copies are lost.
+    /// Nothing, if both copies of the header are lost.
     pub ends: Option<Ends>,
+    /// Whether the first header, the spare header and the end mark are intact.
     pub has_first: bool,
     pub has_spare: bool,
     pub has_mark: bool,
@@ -30,7 +31,8 @@ pub(super) struct Frame {
 #[derive(Debug)]
 pub(super) struct Ends {
     pub header: Header,
-    /// A spare whose checksum holds stays as it is, even if it is unlike `header`.
+    /// The spare header and the end mark. A spare whose checksum holds stays as it is, even if it
+    /// differs from `header`.
     pub trailer: Vec<u8>,
 }
 
@@ -105,7 +107,8 @@ fn summed_at(file: &dyn Storage, offset: u64) -> Result<Option<Vec<u8>>> {
     Ok(split.is_some_and(|(summed, sum)| checksum(summed) == sum).then_some(bytes))
 }
 
-/// What H may be: by the end mark, by the saved header, by the size, and by a damaged first header.
+/// How long the header may be, going by the end mark, the saved header, the file's size, and what
+/// is left of the first header.
 fn likely_lengths(
     file: &dyn Storage,
     size: u64,
@@ -123,7 +126,8 @@ fn likely_lengths(
     Ok(lengths.into_iter().flatten().filter(is_possible).collect())
 }
 
-/// The spare, or else a header that the two damaged copies add up to.
+/// For a file whose first header is damaged: the spare, or else a header that the two damaged
+/// copies add up to.
 fn without_first(
     file: &dyn Storage,
     size: u64,
@@ -149,7 +153,8 @@ fn without_first(
     Ok(None)
 }
 
-/// The first of `lengths` at which the most blocks match their checksums.
+/// Where the payload starts in a file with no header: at whichever of the header's possible
+/// `lengths` the most blocks match their checksums.
 fn best_start(file: &SharedStorage, size: u64, lengths: &[usize], parity: &Parity) -> Result<u64> {
     let (shape, len) = (parity.descriptor.shape, parity.descriptor.payload_len);
     let (table, mut block) = (parity.table(0)?.unwrap_or_default(), zeroed(shape.block_len)?);

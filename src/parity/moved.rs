@@ -1,4 +1,5 @@
-//! Looks for what is missing from one place at every other, before any of it is written over.
+//! Finds out whether the bytes that are missing from one place in a file lie at another, before a
+//! repair writes over them.
 //!
 //! Checksums see only whole blocks that have changed places. But parts that were joined in the
 //! wrong order move by any distance, and the bytes in a block that can be rebuilt may then be the
@@ -9,23 +10,23 @@ use std::ops::Range;
 
 use super::code::Decoder;
 use super::rebuild::{MAX_DECODERS, Rebuilt};
-use super::{ProtectedFile, Scrub, workers};
+use super::{ProtectedFile, Scrub};
 use crate::error::Result;
 use crate::format::FIXED_LEN;
 use crate::io::{StorageExt, Tolerant};
+use crate::work;
 
 /// So many bytes of ciphertext, or a file id, are nowhere else by chance.
 const SAMPLE_LEN: usize = 16;
 const FILTER_LEN: usize = 1 << 22;
-const WINDOW_LEN: usize = if cfg!(test) { 1000 } else { 256 << 10 };
 
 type Sample = [u8; SAMPLE_LEN];
 
 struct Samples {
     all: HashSet<Sample>,
-    /// The offsets at which they belong.
+    /// The offsets at which the samples belong.
     places: HashSet<u64>,
-    /// By a sample's first bits, which spares nearly every offset a look into `all`.
+    /// Whether any sample starts with these bits. That spares nearly every offset a look into `all`.
     filter: Vec<bool>,
 }
 
@@ -56,8 +57,12 @@ impl ProtectedFile<'_> {
         }
         let file = Tolerant::new(&*self.file);
         for range in self.suspect_ranges(scrub) {
-            for start in (range.start..range.end.min(self.frame.size)).step_by(WINDOW_LEN) {
-                let len = (range.end - start).min(WINDOW_LEN as u64) as usize + SAMPLE_LEN - 1;
+            for start in
+                (range.start..range.end.min(self.frame.size)).step_by(self.limits.window_len)
+            {
+                let len = (range.end - start).min(self.limits.window_len as u64) as usize
+                    + SAMPLE_LEN
+                    - 1;
                 let window = file.bytes_at(start, len)?;
                 let mut each = window.windows(SAMPLE_LEN).zip(start..);
                 if each.any(|(bytes, offset)| samples.is_astray(bytes, offset)) {
@@ -78,7 +83,7 @@ impl ProtectedFile<'_> {
                 samples.add(&header.bytes()[id_offset..], copy + id_offset as u64);
             }
         }
-        workers::in_order(
+        work::in_order(
             groups.len() as u64,
             threads.min(MAX_DECODERS),
             || Decoder::new(self.parity.descriptor.shape),

@@ -7,16 +7,27 @@ use std::sync::{Mutex, PoisonError};
 
 use super::blocks::Blocks;
 use super::code::Decoder;
+use super::file::{OwnedStorage, Parity};
 use super::frame::{Ends, Frame};
 use super::table::Table;
-use super::{OwnedStorage, Parity};
 use crate::error::{Error, Result};
 use crate::format::Header;
 use crate::io::{Storage, StorageExt, zeroed};
 
 const MAX_READ_LEN: usize = 512 << 10;
-/// Rebuilt blocks wait for the reader in this much memory. Past it, a group is rebuilt again.
-const MAX_KEPT_LEN: usize = if cfg!(test) { 64 << 10 } else { 128 << 20 };
+
+/// How many bytes are worked on at a time. No result depends on these.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// One thread's share of a scrub.
+    pub task_len: usize,
+    /// One read of the search for bytes that have moved.
+    pub window_len: usize,
+    /// Rebuilt blocks wait for the reader in this much memory. Past it, a group is rebuilt again.
+    pub max_kept_len: usize,
+}
+
+const LIMITS: Limits = Limits { task_len: 8 << 20, window_len: 256 << 10, max_kept_len: 128 << 20 };
 
 /// An encrypted file together with its [`Parity`].
 ///
@@ -27,7 +38,8 @@ pub struct ProtectedFile<'a> {
     pub(super) file: OwnedStorage<'a>,
     pub(super) parity: Parity<'a>,
     pub(super) frame: Frame,
-    /// Made from the saved header, for a file that has none of its own.
+    pub(super) limits: Limits,
+    /// The header and the trailer, made from the saved header, for a file that has lost both of its own.
     saved_ends: Option<Ends>,
     tables: Mutex<HashMap<u64, Option<Table>>>,
     kept: Mutex<Kept>,
@@ -53,6 +65,7 @@ impl<'a> Parity<'a> {
             frame: Frame::find(&file, &self)?,
             file: Box::new(file),
             parity: self,
+            limits: LIMITS,
             saved_ends: None,
             tables: Mutex::default(),
             kept: Mutex::default(),
@@ -63,7 +76,7 @@ impl<'a> Parity<'a> {
 
 impl<'a> ProtectedFile<'a> {
     /// Its parity file.
-    pub fn parity(&self) -> &Parity<'a> {
+    pub(crate) fn parity(&self) -> &Parity<'a> {
         &self.parity
     }
 
@@ -72,13 +85,13 @@ impl<'a> ProtectedFile<'a> {
         self.ends().map(|ends| &ends.header)
     }
 
-    /// Lets the [saved header](Parity::saved_header) stand in if both of the file's own are lost.
+    /// Lets the header that the parity has saved stand in if both of the file's own are lost.
     /// That may bring back removed slots.
     ///
     /// # Errors
     ///
     /// [`Error::Read`], and [`Error::UnusableParity`] if it is needed and is lost too.
-    pub fn use_saved_header(&mut self) -> Result<()> {
+    pub(crate) fn use_saved_header(&mut self) -> Result<()> {
         if self.frame.ends.is_none() {
             let lost = Error::UnusableParity("both copies of its saved header are damaged");
             let header = self.parity.saved_header()?.ok_or(lost)?;
@@ -88,12 +101,12 @@ impl<'a> ProtectedFile<'a> {
     }
 
     /// Whether a read has met bytes of the payload that could not be checked or rebuilt.
-    pub fn has_passed_damage(&self) -> bool {
+    pub(crate) fn has_passed_damage(&self) -> bool {
         self.has_passed_damage.load(Ordering::Relaxed)
     }
 
     /// Frees the memory that reads have taken for rebuilding.
-    pub fn forget_rebuilt(&self) {
+    pub(crate) fn forget_rebuilt(&self) {
         *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Kept::default();
     }
 
@@ -111,7 +124,7 @@ impl<'a> ProtectedFile<'a> {
         }
     }
 
-    /// The size that it should have.
+    /// The size that the file should have.
     pub(super) fn whole_len(&self) -> u64 {
         let Blocks { start, len, .. } = self.payload();
         self.ends()
@@ -211,7 +224,7 @@ impl<'a> ProtectedFile<'a> {
         }
         let found =
             kept.blocks.get(&block).map(|bytes| buffer[..bytes.len()].copy_from_slice(bytes));
-        kept.keep_near(block, MAX_KEPT_LEN / shape.block_len);
+        kept.keep_near(block, self.limits.max_kept_len / shape.block_len);
         Ok(found.is_some())
     }
 }

@@ -2,7 +2,8 @@
 
 use super::ProtectedFile;
 use super::blocks::{Blocks, find_fill};
-use super::code::{Decoder, checksum};
+use super::checksum::checksum;
+use super::code::Decoder;
 use crate::error::Result;
 use crate::io::zeroed;
 

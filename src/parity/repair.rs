@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering;
 use super::code::Decoder;
 use super::rebuild::{MAX_DECODERS, Rebuilt};
 use super::shape::SECTOR_LEN;
-use super::{ProtectedFile, Scrub, workers};
+use super::{ProtectedFile, Scrub};
 use crate::error::{Error, Result};
 use crate::format::END_MARK_LEN;
 use crate::io::{Sink, StorageExt, Tolerant, copy_range};
 use crate::sys;
+use crate::work;
 
 impl ProtectedFile<'_> {
     /// Overwrites what `scrub` found damaged and can be rebuilt, and syncs it. `file` is the file
@@ -48,7 +49,7 @@ impl ProtectedFile<'_> {
         }
 
         let (mut is_whole, mut done) = (scrub.is_repairable(), 0);
-        workers::in_order(
+        work::in_order(
             groups.len() as u64,
             threads.min(MAX_DECODERS),
             || Decoder::new(descriptor.shape),

@@ -17,7 +17,7 @@ impl Parity<'_> {
     /// # Errors
     ///
     /// [`Error::Read`].
-    pub fn saved_header(&self) -> Result<Option<Header>> {
+    pub(crate) fn saved_header(&self) -> Result<Option<Header>> {
         let storage = Tolerant::new(&*self.storage);
         for offset in self.header_offsets() {
             let header = Header::parse(&storage.bytes_at(offset, self.descriptor.header_len)?).ok();
@@ -33,7 +33,7 @@ impl Parity<'_> {
     /// # Errors
     ///
     /// [`Error::Read`].
-    pub fn has_saved(&self, header: &Header) -> Result<bool> {
+    pub(crate) fn has_saved(&self, header: &Header) -> Result<bool> {
         let (storage, descriptor) = (&*self.storage, self.descriptor.to_bytes());
         Ok(self.can_save_in_place(header)
             && holds(storage, 0, &[&descriptor, header.bytes()].concat())?
@@ -41,7 +41,7 @@ impl Parity<'_> {
     }
 
     /// Whether `header` is of this file and as long as the saved one, whose place is certain.
-    pub fn can_save_in_place(&self, header: &Header) -> bool {
+    pub(crate) fn can_save_in_place(&self, header: &Header) -> bool {
         header.fixed == self.descriptor.fixed
             && header.len() == self.descriptor.header_len
             && self.size == self.descriptor.file_len()
@@ -53,7 +53,7 @@ impl Parity<'_> {
     /// # Errors
     ///
     /// [`Error::Write`], and [`Error::InvalidSettings`] unless it [can](Self::can_save_in_place).
-    pub fn save_in_place(&self, header: &Header, file: &File) -> Result<()> {
+    pub(crate) fn save_in_place(&self, header: &Header, file: &File) -> Result<()> {
         if !self.can_save_in_place(header) {
             return Err(Error::InvalidSettings("this header cannot be saved in place"));
         }
@@ -74,7 +74,7 @@ impl Parity<'_> {
     /// # Errors
     ///
     /// Those of the parity file and of `sink`, and [`Error::ForeignParity`].
-    pub fn copy_saving(&self, header: &Header, sink: &mut dyn Sink) -> Result<()> {
+    pub(crate) fn copy_saving(&self, header: &Header, sink: &mut dyn Sink) -> Result<()> {
         let old = self.descriptor;
         if header.fixed != old.fixed {
             return Err(Error::ForeignParity);

@@ -3,17 +3,15 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::ProtectedFile;
 use super::blocks::Blocks;
 use super::descriptor::Descriptor;
 use super::table::Table;
-use super::{ProtectedFile, workers};
 use crate::error::Result;
 use crate::file::Loss;
 use crate::format::PREFIX_LEN;
 use crate::io::Buffer;
-
-/// One thread's share of a span at a time.
-const TASK_LEN: usize = if cfg!(test) { 64 << 10 } else { 8 << 20 };
+use crate::work;
 
 /// What a [scrub](ProtectedFile::scrub) has found.
 ///
@@ -30,7 +28,7 @@ pub struct Scrub {
     pub sound_len: u64,
     /// The bytes of the payload whose checksums are lost, and of which nothing is known.
     pub unchecked_len: u64,
-    /// Of the group that has the least parity to spare.
+    /// The margin of the group that has the least parity to spare.
     pub margin: Margin,
     /// Whether a header copy or the end mark is damaged or cut off.
     pub framing_is_damaged: bool,
@@ -45,11 +43,11 @@ pub struct Scrub {
     pub is_displaced: bool,
     /// Whether the parity file is itself damaged, or has saved another header than the file's.
     pub parity_needs_renewal: bool,
-    /// Those that are damaged, and have parity enough.
+    /// The groups that are damaged, and have enough parity to be rebuilt.
     pub(super) mendable_groups: Vec<u64>,
-    /// The damaged blocks of those, by their numbers and in order.
+    /// The damaged blocks of those groups, by their numbers and in order.
     pub(super) mendable_blocks: Vec<Range<u64>>,
-    /// The offset in the payload after the last damaged block of those.
+    /// The offset in the payload after the last of those blocks.
     pub(super) mendable_end: u64,
 }
 
@@ -76,6 +74,15 @@ impl Scrub {
             && self.damaged.is_empty()
             && !self.framing_is_damaged
             && self.extra_len == 0
+    }
+
+    /// Whether the parity shows that the file has changed, as opposed to being too damaged itself
+    /// to check all of it.
+    pub(crate) fn disagrees(&self) -> bool {
+        !self.damaged.is_empty()
+            || self.framing_is_damaged
+            || self.framing_is_beyond_repair
+            || self.extra_len > 0
     }
 
     /// Whether there is enough parity to rebuild all of the file.
@@ -178,17 +185,11 @@ impl ProtectedFile<'_> {
         };
         let mut groups = Vec::new();
         let new_buffer = || self.parity.parity_blocks(0).buffer(shape.parity);
-        workers::in_order(
-            shape.groups as u64,
-            threads,
-            new_buffer,
-            check,
-            |(group, is_intact)| {
-                scrub.parity_needs_renewal |= !is_intact;
-                groups.push(group);
-                Ok(())
-            },
-        )?;
+        work::in_order(shape.groups as u64, threads, new_buffer, check, |(group, is_intact)| {
+            scrub.parity_needs_renewal |= !is_intact;
+            groups.push(group);
+            Ok(())
+        })?;
         Ok(groups)
     }
 
@@ -202,7 +203,8 @@ impl ProtectedFile<'_> {
         progress: &mut impl FnMut(u64),
     ) -> Result<Vec<Mismatch>> {
         let (shape, payload) = (self.parity.descriptor.shape, self.payload());
-        let (count, step) = (blocks.end - blocks.start, (TASK_LEN / shape.block_len) as u64);
+        let (count, step) =
+            (blocks.end - blocks.start, (self.limits.task_len / shape.block_len) as u64);
         let check = |buffer: &mut Buffer, task: u64| {
             let first = blocks.start + task * step;
             let (own, mut mismatches, mut unchecked_len) =
@@ -219,7 +221,7 @@ impl ProtectedFile<'_> {
         };
         let mut all = Vec::new();
         let new_buffer = || payload.buffer(count as usize);
-        workers::in_order(
+        work::in_order(
             count.div_ceil(step),
             threads,
             new_buffer,

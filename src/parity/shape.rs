@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::code::checksum;
+use super::checksum::checksum;
 
 pub(super) const SECTOR_LEN: usize = 4096;
 const MAX_BLOCK_LEN: usize = 32 << 10;
@@ -82,6 +82,11 @@ impl Shape {
         self.parity * self.block_len
     }
 
+    /// The bytes of one group's table: a checksum for each block, and one for the table itself.
+    pub fn table_len(self) -> usize {
+        (self.data + self.parity + 1) * size_of::<u64>()
+    }
+
     /// The number in the payload of data block `index` of `group`. Groups count on through the spans.
     pub fn block_of(self, group: u64, index: usize) -> u64 {
         let (groups, run) = (self.groups as u64, self.run as u64);
@@ -111,6 +116,7 @@ impl Shape {
         (self.data / self.run) as u64
     }
 
+    /// By how many groups the start of `row` is shifted.
     fn turn(self, row: u64) -> u64 {
         checksum(&row.to_le_bytes()) % self.groups as u64
     }

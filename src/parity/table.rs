@@ -2,20 +2,13 @@
 
 use super::Parity;
 use super::blocks::{Blocks, holds, readable};
-use super::code::checksum;
+use super::checksum::checksum;
 use super::descriptor::{Descriptor, LASTING_LEN};
-use super::shape::Shape;
 use crate::error::Result;
 use crate::io::StorageExt;
 
-const ENTRY_LEN: usize = 8;
-
 /// The checksums of a group's data blocks, and then of its parity blocks.
 pub(super) type Table = Vec<u64>;
-
-pub(super) fn len(shape: Shape) -> usize {
-    (shape.data + shape.parity + 1) * ENTRY_LEN
-}
 
 /// The last entry ties the others to this file, this shape and this group.
 pub(super) fn to_bytes(descriptor: &Descriptor, group: u64, table: &[u64]) -> Vec<u8> {
@@ -25,9 +18,9 @@ pub(super) fn to_bytes(descriptor: &Descriptor, group: u64, table: &[u64]) -> Ve
 }
 
 impl Parity<'_> {
-    /// From the first copy that holds.
+    /// The group's table, from the first of its two copies that is intact.
     pub(super) fn table(&self, group: u64) -> Result<Option<Table>> {
-        let len = len(self.descriptor.shape);
+        let len = self.descriptor.shape.table_len();
         for offset in self.table_offsets(group) {
             let read =
                 (offset + len as u64 <= self.size).then(|| self.storage.bytes_at(offset, len));
@@ -58,7 +51,7 @@ impl Parity<'_> {
         Blocks {
             storage: &*self.storage,
             size: self.size,
-            start: self.descriptor.record_offset(group) + len(shape) as u64,
+            start: self.descriptor.record_offset(group) + shape.table_len() as u64,
             len: shape.parity_len() as u64,
             block_len: shape.block_len,
         }

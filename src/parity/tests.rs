@@ -11,8 +11,10 @@ use super::descriptor::Descriptor;
 use super::fixtures::*;
 use super::shape::SECTOR_LEN;
 use super::*;
+use crate::error::{Error, Result};
 use crate::file::fixtures::{S, SEALED, data, decrypted, encrypted, range_of, salvaged};
 use crate::format::Header;
+use crate::io::Storage;
 use crate::{Loss, Source};
 
 /// Three spans of [`SMALL`], the last one not full.
@@ -104,7 +106,8 @@ fn a_small_file_survives_any_bad_sector_with_another_in_its_parity() {
             for in_parity in (0..parity.len()).step_by(SECTOR_LEN) {
                 let damaged = changed(&file, |file| spoil(file, in_file..in_file + SECTOR_LEN));
                 let parity = changed(&parity, |it| spoil(it, in_parity..in_parity + SECTOR_LEN));
-                let mut protected = Parity::open(&parity).unwrap().with_file(&damaged).unwrap();
+                let mut protected =
+                    in_small_steps(Parity::open(&parity).unwrap().with_file(&damaged).unwrap());
                 assert_eq!(protected.header().is_none(), file.len() <= SECTOR_LEN);
                 protected.use_saved_header().unwrap();
                 let (scrub, mut copy) = (protected.scrub(1, drop).unwrap(), Vec::new());
@@ -172,7 +175,8 @@ fn unreadable_sectors_are_damage_in_either_file() {
     let (file, parity) = pair();
     let failing_parity = Failing { bytes: &parity, bad: &[5 * SECTOR_LEN] };
     let failing = Failing { bytes: &file, bad: &[0, 20 * SECTOR_LEN] };
-    let protected = Parity::open(failing_parity).unwrap().with_file(failing).unwrap();
+    let protected =
+        in_small_steps(Parity::open(failing_parity).unwrap().with_file(failing).unwrap());
     let scrub = protected.scrub(2, drop).unwrap();
     assert!(scrub.is_repairable() && scrub.framing_is_damaged && scrub.parity_needs_renewal);
     assert!(decrypted(Source::storage(&protected).unwrap(), 2).0 == data(LEN));
@@ -180,7 +184,7 @@ fn unreadable_sectors_are_damage_in_either_file() {
     // Past repair, salvage still gets all that it would without parity.
     let bad: Vec<_> = (10..17).map(|sector| sector * SECTOR_LEN).collect();
     let failing = || Failing { bytes: &file, bad: &bad };
-    let protected = Parity::open(&parity).unwrap().with_file(failing()).unwrap();
+    let protected = in_small_steps(Parity::open(&parity).unwrap().with_file(failing()).unwrap());
     let (with, without) = (salvaged(&protected).unwrap(), salvaged(&failing()).unwrap());
     assert!(with == without && with.1.met_bad_sector);
 }
@@ -191,7 +195,7 @@ fn more_damage_than_is_kept_in_memory_is_read_in_any_order() {
     let file = encrypted(&plain, None, false);
     let (parity, damaged) =
         (parity_of(&file, shape), changed(&file, |file| file[50_000..190_000].fill(0)));
-    let protected = Parity::open(&parity).unwrap().with_file(&damaged).unwrap();
+    let protected = in_small_steps(Parity::open(&parity).unwrap().with_file(&damaged).unwrap());
     for range in [40 * S..45 * S, 0..70 * S, 13 * S + 1..14 * S] {
         let source = Source::storage(&protected).unwrap();
         assert!(range_of(source, range.start as u64..range.end as u64).0 == plain[range]);
@@ -286,9 +290,9 @@ fn a_wiped_file_gets_no_parity_and_forged_parity_wipes_nothing() {
     for part in [parity_of(&first, SMALL), parity_of(&second, SMALL)] {
         extent.clone().for_each(|i| forged[i] ^= part[i]);
     }
-    let sums: Vec<_> = forged[extent].chunks(BLOCK).map(code::checksum).collect();
+    let sums: Vec<_> = forged[extent].chunks(BLOCK).map(checksum::checksum).collect();
     forge_table(&mut forged, 0, |table| {
-        table[0] = code::checksum(&[0; BLOCK]);
+        table[0] = checksum::checksum(&[0; BLOCK]);
         table[SMALL.data..].copy_from_slice(&sums);
     });
     assert_eq!(
@@ -343,7 +347,7 @@ fn a_huge_claimed_length_takes_no_time_and_writes_nothing() {
     assert_eq!(scrubbed(&cut, &parity).unwrap().unchecked_len, huge);
     assert!(repaired(&cut, &parity) == cut);
     assert!(copied(&cut, &parity).unwrap() == (cut.clone(), false));
-    let protected = Parity::open(&parity).unwrap().with_file(&cut).unwrap();
+    let protected = in_small_steps(Parity::open(&parity).unwrap().with_file(&cut).unwrap());
     assert!(protected.size().unwrap() < 2 * file.len() as u64);
 }
 

@@ -1,14 +1,16 @@
 //! Makes a parity file.
 
 use super::blocks::{Blocks, find_fill};
-use super::code::{Encoder, checksum};
+use super::checksum::checksum;
+use super::code::Encoder;
 use super::descriptor::Descriptor;
 use super::shape::Shape;
-use super::{Parity, table, workers};
+use super::{Parity, table};
 use crate::error::{Error, Result};
 use crate::file::{Completeness, EncryptedFile};
 use crate::format::Header;
 use crate::io::{SharedStorage, Sink, Source, Storage, StorageExt, zeroed};
+use crate::work;
 
 impl Parity<'_> {
     /// Writes `percent` of parity for the encrypted `file`, on up to `threads` threads, and finishes
@@ -87,7 +89,7 @@ pub(super) fn write(
     sink.reserve(descriptor.file_len());
     sink.put(&[&descriptor.to_bytes(), header.bytes()])?;
     let mut done = payload.size - payload.len;
-    workers::in_order(
+    work::in_order(
         descriptor.group_count(),
         threads,
         || Encoder::new(descriptor.shape, file),

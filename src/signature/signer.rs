@@ -6,8 +6,8 @@ use ssh_key::public::KeyData;
 use ssh_key::{HashAlg, PublicKey};
 
 use crate::error::{Error, Result};
-use crate::io::read_secret;
-use crate::keys::{PublicLine, SshKey, check_signers, decode_text};
+use crate::io::{read_secret, text};
+use crate::keys::{PublicLine, SshKey, check_signers};
 
 const MAX_FILE_LEN: usize = 1 << 20;
 pub(super) const KEY_TYPES: [&str; 6] = [
@@ -61,7 +61,7 @@ impl Signer {
             return Err(Error::OverLimit("a file of signers holds at most 1 MiB"));
         }
         let invalid = |why: &str| Error::InvalidKey(why.into());
-        let text = decode_text(&bytes).ok_or_else(|| invalid("it is not UTF-8 or UTF-16 text"))?;
+        let text = text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 or UTF-16 text"))?;
         check_signers(&text)?;
         // Joined files may each have a byte order mark.
         let lines = text.lines().flat_map(|line| line.split('\r'));
@@ -112,7 +112,7 @@ impl Signer {
     }
 
     /// Whether its private half is on a hardware token.
-    pub fn is_on_token(&self) -> bool {
+    pub(crate) fn is_on_token(&self) -> bool {
         self.key_type().starts_with("sk-")
     }
 

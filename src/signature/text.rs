@@ -11,8 +11,8 @@ use ssh_key::{LineEnding, PublicKey, SshSig};
 use super::signer::KEY_TYPES;
 use super::{Signer, Statement, statement};
 use crate::error::{Error, Rejection, Result};
-use crate::io::read_secret;
-use crate::keys::decode_text;
+use crate::io::{read_secret, text};
+
 use crate::payload::Digest;
 
 /// Room for any key that OpenSSH has, so that it can be refused by name.
@@ -56,13 +56,13 @@ impl Signature {
         Self::from_parts(text[..begin].to_vec(), &text[begin..])
     }
 
-    /// The [`Header::fixed`](crate::Header::fixed) of the file that `input` says it is for, if it
+    /// The `fixed` of the file that `input` says it is for, if it
     /// starts as a signature file does. Nothing is checked.
     ///
     /// # Errors
     ///
     /// [`Error::Read`].
-    pub fn fixed_in(input: impl Read) -> Result<Option<[u8; 32]>> {
+    pub(crate) fn fixed_in(input: impl Read) -> Result<Option<[u8; 32]>> {
         Ok(statement::fixed_in(&tidied(&with_lf(&read_secret(input, MAX_LEN)?))))
     }
 
@@ -72,13 +72,13 @@ impl Signature {
     /// # Errors
     ///
     /// [`Error::Signature`].
-    pub fn check_intact(&self) -> Result<()> {
+    pub(crate) fn check_intact(&self) -> Result<()> {
         self.signed_message().map(drop)
     }
 
     /// Whether `bytes` have some trace of a signature file. If they are then no intact one, they are
     /// a damaged one, and not some other program's file.
-    pub fn resembles(bytes: &[u8]) -> bool {
+    pub(crate) fn resembles(bytes: &[u8]) -> bool {
         let text = with_lf(bytes);
         let has = |trace: &[u8]| memmem::find(&text, trace).is_some();
         // OpenSSH's own signature files start with the armor, and have no statement.
@@ -88,7 +88,7 @@ impl Signature {
 
     /// The digest that it states. Anyone may have written that, so it shows a file to be unchanged,
     /// and never to be authentic.
-    pub fn unchecked_digest(&self) -> Option<Digest> {
+    pub(crate) fn unchecked_digest(&self) -> Option<Digest> {
         let parse = |message: &[u8]| Some(*Statement::parse(message).ok()?.digest());
         parse(&self.message).or_else(|| parse(&tidied(&self.message)))
     }
@@ -175,7 +175,7 @@ impl Signature {
 
 /// Undoes what saving on Windows does. Bytes that are no text are left to fail as they are.
 fn with_lf(bytes: &[u8]) -> Vec<u8> {
-    decode_text(bytes)
+    text::decode(bytes)
         .map_or_else(|| bytes.to_vec(), |text| text.replace("\r\n", "\n").into_bytes())
 }
 

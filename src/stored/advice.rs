@@ -29,14 +29,6 @@ pub(super) fn margin(scrub: &Scrub) -> String {
     }
 }
 
-/// Whether the parity has something to say against the file, and not just too little for it.
-pub(super) fn disagrees(scrub: &Scrub) -> bool {
-    !scrub.damaged.is_empty()
-        || scrub.framing_is_damaged
-        || scrub.framing_is_beyond_repair
-        || scrub.extra_len > 0
-}
-
 /// What is wrong with a file that is not sound, and what to do about it.
 pub(super) fn failure(scrub: &Scrub, has_header: bool) -> Failure {
     let ranges = |losses: &[Loss]| count(losses.len() as u64, "range");
@@ -57,17 +49,18 @@ pub(super) fn failure(scrub: &Scrub, has_header: bool) -> Failure {
         }),
     ];
     let message = faults.into_iter().flatten().collect::<Vec<_>>().join("; ");
-    Failure::of_kind(FailureKind::Damaged, message).hint(advice(scrub, has_header))
+    Failure::of_kind(FailureKind::Damaged, message).hint(remedy(scrub, has_header))
 }
 
-pub(super) fn advice(scrub: &Scrub, has_header: bool) -> String {
+/// What to do about a file that is not sound.
+pub(super) fn remedy(scrub: &Scrub, has_header: bool) -> String {
     if !has_header {
         SAVED_HEADER.into()
     } else if scrub.is_displaced && !scrub.is_repairable() {
         format!("that is beyond repair, but {MOVED}")
     } else if !scrub.beyond_repair.is_empty() {
         format!("that is beyond repair: {}. {SALVAGE}", margin(scrub))
-    } else if !scrub.is_repairable() && !disagrees(scrub) {
+    } else if !scrub.is_repairable() && !scrub.disagrees() {
         "given a credential, `aegisx protect` checks the tags instead, and makes the parity anew"
             .into()
     } else if !scrub.is_repairable() {

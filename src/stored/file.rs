@@ -135,6 +135,17 @@ impl<'a> StoredFile<'a> {
         Some(either_header(self.store.storage()?).ok()?.fixed())
     }
 
+    /// The digest of the encrypted file in `source`, which takes one more pass but no key.
+    pub(super) fn digest_of(
+        &self,
+        source: crate::error::Result<Source>,
+    ) -> crate::error::Result<Digest> {
+        let mut file = EncryptedFile::open(source?)?;
+        file.set_threads(self.threads);
+        self.add_pass();
+        file.digest(self.reporter.progress())
+    }
+
     /// Whether some file, whoever's it is, lies where a companion of this kind would.
     pub(super) fn may_have(&self, kind: Kind) -> bool {
         let places = self.companions.places(kind);

@@ -9,7 +9,7 @@ use crate::companion::Kind;
 use crate::error::Error;
 use crate::file::EncryptedFile;
 use crate::io::Source;
-use crate::parity::{Parity, ProtectedFile};
+use crate::parity::{Parity, ProtectedFile, Scrub};
 use crate::report::failure::{self, Failure, FailureKind};
 use crate::report::names::show;
 
@@ -74,6 +74,23 @@ impl StoredFile<'_> {
         self.companions.named(Kind::Parity).is_some()
     }
 
+    /// For a sound file with no usable parity. Whoever keeps or names a parity file counts on it.
+    pub(super) fn mention_missing_parity(&self, missing: &NoParity) -> Result<()> {
+        if self.parity_is_named() {
+            let outcome = "it is sound, but --parity-file is wrong";
+            return Err(missing.failure(FailureKind::Other, outcome));
+        }
+        if missing.is_taken() {
+            self.warn(missing.reason());
+        }
+        Ok(())
+    }
+
+    /// Reads all of the file and of its parity, and compares them with the checksums.
+    pub(super) fn scrub(&self, protected: &ProtectedFile) -> Result<Scrub> {
+        Ok(protected.scrub(self.threads, self.reporter.progress())?)
+    }
+
     /// The file as its parity rebuilds it, for a reader that has met damage. What is wrong with the
     /// parity file is only a warning, so that it never hides what is wrong with the file.
     pub(super) fn rescue(&self) -> Option<&ProtectedFile<'static>> {
@@ -106,6 +123,11 @@ impl StoredFile<'_> {
 }
 
 impl NoParity {
+    /// Whether some other file lies where the parity would.
+    pub fn is_taken(&self) -> bool {
+        matches!(self, Self::Stranger(_) | Self::Foreign(_))
+    }
+
     pub fn reason(&self) -> String {
         match self {
             Self::Absent(Some(path)) => format!("there is no parity file {}", show(path)),

@@ -115,48 +115,6 @@ impl Trust {
     }
 }
 
-/// What a scrub makes of the signatures of a file. It says nothing about who signed.
-#[derive(Default)]
-pub(crate) struct Scrubbed {
-    pub damage: Option<Failure>,
-    /// Why a signature that is not known to be damaged would be of no use to `--signer`.
-    pub doubts: Vec<String>,
-}
-
-impl Scrubbed {
-    pub fn of(job: &Job, input: &Input) -> Self {
-        let mut scrubbed = Self::default();
-        // A descriptor can be read only once, and that is left to `Trust::claim`.
-        let places = job.places_of_companion(Kind::Signature).into_iter();
-        for place in places.filter(|place| !is_stdin(place) && descriptor_behind(place).is_none()) {
-            let doubt = match Found::at(&place) {
-                Ok(None | Some(Found::OfAnotherProgram(_))) => continue,
-                Ok(Some(Found::Damaged(why))) => {
-                    scrubbed.damage = Some(damaged(&place, why));
-                    continue;
-                }
-                Ok(Some(Found::Intact(_))) if !is_stale(&place, input) => continue,
-                Ok(Some(Found::Intact(_))) => {
-                    "belongs to another file, or to an earlier one of this name".into()
-                }
-                Ok(Some(Found::Unknown(error))) => {
-                    format!(
-                        "is damaged beyond recognition, or is not a signature for aegisx ({error})"
-                    )
-                }
-                Err(error) => format!("cannot be read: {error}"),
-            };
-            scrubbed.doubts.push(format!("{} {doubt}", show(&place)));
-        }
-        scrubbed
-    }
-}
-
-fn is_stale(place: &Path, input: &Input) -> bool {
-    let stated = Companion::at(Kind::Signature, place).ok().flatten().map(|it| it.fixed);
-    stated.zip(input.storage().and_then(fixed_of)).is_some_and(|(stated, own)| stated != own)
-}
-
 /// A signature that a flag names may be a pipe.
 fn open(path: &Path, is_named: bool) -> io::Result<Option<File>> {
     if !is_named {

@@ -7,7 +7,9 @@ pub(crate) mod inspect;
 mod keygen;
 mod list;
 mod pack;
+mod protect;
 mod rekey;
+mod repair;
 pub(crate) mod setup;
 mod sign;
 mod slots;
@@ -19,7 +21,6 @@ use clap::CommandFactory;
 
 use super::args::{Cli, Command, Decrypt, Destination, Encrypt, Filter, Sealing};
 use crate::report::Reporter;
-use crate::stored::parity;
 
 pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
     match command {
@@ -32,8 +33,8 @@ pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Inspect(args) => inspect::run(args, reporter),
         Command::Rekey(args) => rekey::run(*args, reporter),
         Command::Sign(args) => sign::run(args, reporter),
-        Command::Protect(args) => parity::protect::run(args, reporter),
-        Command::Repair(args) => parity::repair::run(args, reporter),
+        Command::Protect(args) => protect::run(args, reporter),
+        Command::Repair(args) => repair::run(args, reporter),
         Command::Keygen(args) => keygen::run(&args, reporter),
         Command::Filter(args) => filter(args, reporter),
         Command::Bench(args) => bench::run(&args, reporter),

@@ -1,17 +1,17 @@
-//! Reads storage from its start, as the parser of signatures needs.
+//! Reads storage in order, for a parser that takes a [`Read`].
 
 use std::io::{self, Read};
 
 use crate::io::Storage;
 
-pub(super) struct InOrder<'a> {
+pub(crate) struct InOrder<'a> {
     storage: &'a dyn Storage,
     position: u64,
 }
 
 impl<'a> InOrder<'a> {
-    pub fn new(storage: &'a dyn Storage) -> Self {
-        Self { storage, position: 0 }
+    pub fn new(storage: &'a dyn Storage, position: u64) -> Self {
+        Self { storage, position }
     }
 }
 

@@ -1,3 +1,0 @@
-//! The worker pool.
-
-pub(super) use crate::work::in_order;

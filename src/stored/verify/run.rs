@@ -1,0 +1,52 @@
+//! Verifies each file of a run.
+
+use anyhow::Result;
+
+use super::check::Depth;
+use super::findings::Findings;
+use crate::credentials::{CredentialOptions, Credentials};
+use crate::fs::direct::Bypass;
+use crate::select::Job;
+use crate::select::jobs::{self, Outcome};
+use crate::setup::Setup;
+use crate::stored::file::{ReadOptions, StoredFile};
+use crate::stored::run::{StoredFiles, name_file};
+use crate::stored::trust::{Trust, TrustOptions};
+
+pub(crate) struct VerifyOptions {
+    pub files: StoredFiles,
+    pub credentials: CredentialOptions,
+    pub trust: TrustOptions,
+    pub depth: Depth,
+}
+
+/// `describe` is given the result and the findings of each file, and returns what to print.
+pub(crate) fn verify(
+    options: VerifyOptions,
+    setup: &Setup,
+    describe: impl Fn(&Job, &Result<()>, &Findings) -> String + Sync,
+) -> Result<()> {
+    let VerifyOptions { files, credentials, trust, depth } = options;
+    let (reporter, reads_stdin) = (&setup.reporter, files.selection.reads_stdin());
+    let plan = files.plan(reporter)?;
+    let mut credentials = Credentials::load(&credentials, reads_stdin, reporter)?;
+    let trust = Trust::new(&trust, &files.named, &mut credentials, reads_stdin)?;
+    let reading = ReadOptions {
+        unlocker: credentials.decryptor(setup.decryptor()),
+        trust,
+        verify_first: false,
+    };
+    let is_quick = depth == Depth::Ends;
+    reporter.begin_progress("verifying", plan.total_size().filter(|_| !is_quick), false);
+
+    jobs::run_all(&plan.jobs, setup.threads, reporter, |job, threads| {
+        let mut findings = Findings::default();
+        let result = job.open_input().and_then(|mut input| {
+            let bypass = if is_quick { Bypass::Never } else { setup.bypass };
+            let threads = input.choose_reads(bypass, job.size, threads);
+            let file = StoredFile::new(job, &input, &files.named, threads, reporter);
+            file.verify(&reading, depth, &mut findings).map_err(|error| name_file(job, error))
+        });
+        Outcome { report: describe(job, &result, &findings), result }
+    })
+}
