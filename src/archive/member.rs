@@ -72,8 +72,6 @@ pub(crate) enum ReadFault {
     Lost,
 }
 
-pub(crate) use self::ReadFault as Fate;
-
 pub(crate) const KEPT_CHANGING: &str =
     "it kept changing while it was packed, so it may be a mixture of versions";
 pub(crate) const WAS_UNREADABLE: &str = "it could not be read when the archive was made";

@@ -9,6 +9,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use super::paths::{folded, folder_of, followed, without_dots};
 use crate::sys::{self, FileId, Metadata};
@@ -49,8 +50,33 @@ impl Identity {
     }
 }
 
-fn full_path(path: &Path) -> Option<PathBuf> {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(followed(path))).ok()
+/// Makes paths absolute and free of symlinks. It remembers each folder, so that a file costs one
+/// system call however deep it lies.
+#[derive(Default)]
+struct Resolver {
+    folders: Mutex<HashMap<PathBuf, PathBuf>>,
+}
+
+impl Resolver {
+    fn full_path(&self, path: &Path) -> Option<PathBuf> {
+        match path.file_name() {
+            // Windows resolves a whole path in one call, and also expands short names.
+            Some(name) if cfg!(unix) && sys::read_link(path).is_err() => {
+                Some(self.full_folder(folder_of(path))?.join(name))
+            }
+            _ => fs::canonicalize(path).or_else(|_| std::path::absolute(followed(path))).ok(),
+        }
+    }
+
+    fn full_folder(&self, folder: &Path) -> Option<PathBuf> {
+        let folders = || self.folders.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = folders().get(folder) {
+            return Some(known.clone());
+        }
+        let full = self.full_path(folder)?;
+        folders().insert(folder.to_owned(), full.clone());
+        Some(full)
+    }
 }
 
 /// Files with a label each, to be found again under any name.
@@ -59,18 +85,24 @@ pub(crate) struct FileMap<T> {
     by_folded_path: HashMap<Vec<String>, Vec<(PathBuf, T)>>,
     /// The last part of each of those paths, which spares most outputs a look at their folder.
     folded_names: HashSet<String>,
+    resolver: Resolver,
 }
 
 impl<T> Default for FileMap<T> {
     fn default() -> Self {
-        Self { by_id: HashMap::new(), by_folded_path: HashMap::new(), folded_names: HashSet::new() }
+        Self {
+            by_id: HashMap::new(),
+            by_folded_path: HashMap::new(),
+            folded_names: HashSet::new(),
+            resolver: Resolver::default(),
+        }
     }
 }
 
 impl<T: Copy> FileMap<T> {
     pub fn insert(&mut self, file: &Identity, label: T) {
         self.by_id.extend(file.id.clone().map(|id| (id, label)));
-        if let Some(path) = file.path.as_deref().and_then(full_path) {
+        if let Some(path) = file.path.as_deref().and_then(|path| self.resolver.full_path(path)) {
             let folded = folded_path(&path);
             self.folded_names.extend(folded.last().cloned());
             self.by_folded_path.entry(folded).or_default().push((path, label));
@@ -81,7 +113,7 @@ impl<T: Copy> FileMap<T> {
         if let Some(label) = file.id.as_ref().and_then(|id| self.by_id.get(id)) {
             return Some(*label);
         }
-        let path = full_path(file.path.as_ref()?)?;
+        let path = self.resolver.full_path(file.path.as_ref()?)?;
         let alike = self.by_folded_path.get(&folded_path(&path))?;
         alike.iter().rfind(|(other, _)| are_one(&path, other)).map(|(_, label)| *label)
     }
@@ -100,7 +132,7 @@ impl<T: Copy> FileMap<T> {
         if !self.folded_names.contains(&folded(name)) || !sys::is_cloud_mount(folder_of(path)) {
             return None;
         }
-        let path = full_path(folder_of(path))?.join(name);
+        let path = self.resolver.full_folder(folder_of(path))?.join(name);
         self.by_folded_path.get(&folded_path(&path))?.last().map(|(_, label)| *label)
     }
 }

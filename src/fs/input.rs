@@ -113,7 +113,9 @@ impl Input {
 
     /// The time and the rights that the file had when it was opened.
     pub fn stamp(&self) -> Option<Preserved> {
-        Some(Preserved::of(self.metadata.as_ref()?)?.limited_to(|| sys::allowed_by_acl(&self.file)))
+        let metadata = self.metadata.as_ref()?;
+        let preserved = Preserved::of(metadata)?.limited_to(|| sys::allowed_by_acl(&self.file));
+        Some(preserved.with_real_mode(sys::keeps_modes(&self.file, metadata)))
     }
 
     /// Whether something wrote to the file after it was opened.

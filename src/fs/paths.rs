@@ -57,11 +57,44 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
 
 /// A name without what some file system ignores: case, Unicode form, invisible marks (HFS+), and
 /// dots and spaces at the end (FAT, Windows). To fold too much costs only a look at the folder.
+///
+/// Names on the disk are derived from the result, so it must stay the same between releases.
 pub(crate) fn folded(name: &OsStr) -> String {
-    if let Some(name) = name.to_str().filter(|name| name.is_ascii()) {
+    folded_bytes(name.as_encoded_bytes())
+}
+
+/// Like [`folded`], for a name that an archive holds.
+pub(crate) fn folded_bytes(name: &[u8]) -> String {
+    if let Some(name) = str::from_utf8(name).ok().filter(|name| name.is_ascii()) {
         return name.trim_end_matches(['.', ' ']).to_ascii_uppercase();
     }
-    let is_invisible = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    let plain: String = name.to_string_lossy().nfkd().filter(|c| !is_invisible(c)).collect();
+    let mut plain = String::new();
+    for chunk in name.utf8_chunks() {
+        plain.extend(chunk.valid().nfkd().filter(|&character| !is_invisible(character)));
+        // Bytes that are not UTF-8 stay distinct. No name has a NUL, so this collides with none.
+        plain.extend(chunk.invalid().iter().map(|byte| format!("\0{byte:02x}")));
+    }
     plain.trim_end_matches(['.', ' ']).to_lowercase().to_uppercase()
+}
+
+fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_fold_to_the_same_text_in_every_release() {
+        for (name, expected) in [
+            (&b"Read me. "[..], "READ ME"),
+            ("Caf\u{e9}\u{200c}".as_bytes(), "CAFE\u{301}"),
+            ("stra\u{df}e".as_bytes(), "STRASSE"),
+            (b"\xe0\xe1.txt", "\0E0\0E1.TXT"),
+            (b"\xe0\xe2.txt", "\0E0\0E2.TXT"),
+        ] {
+            assert_eq!(folded_bytes(name), expected);
+        }
+    }
 }

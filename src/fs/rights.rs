@@ -11,17 +11,37 @@ use crate::sys::{self, Metadata};
 pub(crate) struct Rights {
     pub mode: u32,
     group: u32,
+    /// False if the file system shows one mode for all its files, as exFAT does.
+    pub(super) is_real: bool,
 }
 
 impl Rights {
     /// Returns None on Windows. The file's ACL is still to be applied, with [`Self::limited_to`].
     pub fn of(metadata: &Metadata) -> Option<Self> {
-        Some(Self { mode: sys::mode_for_copy(metadata)?, group: sys::group_of(metadata)? })
+        Some(Self {
+            mode: sys::mode_for_copy(metadata)?,
+            group: sys::group_of(metadata)?,
+            is_real: true,
+        })
     }
 
     /// Keeps only those rights of the group and of others that `allowed` has too.
     pub fn limited_to(self, allowed: u32) -> Self {
         Self { mode: self.mode & (allowed | !0o077), ..self }
+    }
+
+    pub(super) fn with_real_mode(self, is_real: bool) -> Self {
+        Self { is_real, ..self }
+    }
+
+    /// Lets in nobody, other than the owner, whom `other` keeps out.
+    pub(super) fn within(self, other: Self) -> Self {
+        let is_same_group = self.group == other.group;
+        self.limited_to(if is_same_group {
+            other.mode
+        } else {
+            sys::mode_in_other_group(other.mode)
+        })
     }
 
     /// Adds the rights that `mode` gives the owner.

@@ -52,6 +52,19 @@ impl Preserved {
         Self { rights: limited.or(self.rights), ..self }
     }
 
+    /// Takes note of whether the original's file system keeps modes, or only shows one for all files.
+    pub fn with_real_mode(self, is_real: bool) -> Self {
+        Self { rights: self.rights.map(|rights| rights.with_real_mode(is_real)), ..self }
+    }
+
+    /// For plaintext, which starts out private. Nothing authenticates the mode of an encrypted
+    /// file, so it may not open up the plaintext further than the file that it `replaces`. A mode
+    /// that the file system has made up is not used at all.
+    pub fn for_plaintext(self, replaces: Option<Rights>) -> Self {
+        let rights = self.rights.filter(|rights| rights.is_real);
+        Self { rights: rights.map(|new| replaces.map_or(new, |old| new.within(old))), ..self }
+    }
+
     /// Whether a file has this time, as nearly as its file system can keep it.
     pub fn is_time_of(&self, metadata: &Metadata) -> bool {
         metadata.modified().is_ok_and(|kept| distance(kept, self.time) < tick(metadata))
@@ -112,7 +125,8 @@ fn distance(a: SystemTime, b: SystemTime) -> u128 {
     a.duration_since(b).unwrap_or_else(|ahead| ahead.duration()).as_nanos()
 }
 
-fn is_coarse(metadata: &Metadata) -> bool {
+/// Whether this file's times may be kept in steps of a millisecond or more.
+pub(crate) fn is_coarse(metadata: &Metadata) -> bool {
     tick(metadata) >= 1_000_000
 }
 

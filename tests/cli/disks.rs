@@ -169,3 +169,32 @@ fn a_mode_that_cannot_be_had_gets_one_warning() {
         assert_eq!(warnings, usize::from(sandbox.ignores_modes));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn plaintext_gets_no_mode_that_a_file_system_has_made_up() {
+    let sandbox = Sandbox::with_file(100);
+    let elsewhere = tempfile::TempDir::new().unwrap();
+    let out = elsewhere.path().join("out").display().to_string();
+    let ran = sandbox.ok(&format!(
+        "chmod 644 f.aegisx 2>/dev/null || :
+        aegisx decrypt -k key --preserve f.aegisx -o '{out}'; stat -c %a '{out}'"
+    ));
+    assert_eq!(ran.text(), if sandbox.ignores_modes { "600\n" } else { "644\n" });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_preserved_mode_never_opens_up_the_plaintext_that_it_replaces() {
+    let sandbox = Sandbox::with_file(100);
+    if sandbox.ignores_modes {
+        return;
+    }
+    for (old, encrypted, expected) in [(600, 664, 600), (640, 755, 740), (666, 640, 640)] {
+        let ran = sandbox.ok(&format!(
+            "chmod {old} f; chmod {encrypted} f.aegisx
+            aegisx decrypt -k key -f --preserve f.aegisx; stat -c %a f"
+        ));
+        assert_eq!(ran.text().trim(), expected.to_string());
+    }
+}

@@ -1,5 +1,6 @@
 //! The moment at which a finished file takes the place of an old one.
 
+mod names;
 mod sets;
 
 use crate::sandbox::*;

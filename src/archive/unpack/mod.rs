@@ -26,14 +26,14 @@ use self::rules::Rules;
 use self::stage::{IS_PROTECTED, MemberResult, Place, StagedMember};
 use self::tree::Tree;
 use super::member::{
-    ACL, Fate, Kind, MAX_DEPTH, Member, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
+    ACL, Kind, MAX_DEPTH, Member, ReadFault, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
     split,
 };
 use super::tar::Members;
 use super::wanted::Wanted;
 use crate::fs::entry::Entry;
 use crate::fs::identity::FileMap;
-use crate::fs::paths::folded;
+use crate::fs::paths::folded_bytes;
 use crate::io::Buffer;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
@@ -184,7 +184,7 @@ impl Unpacking<'_> {
                 }
             };
         }
-        if member.kind == Kind::Folder && self.wanted.lies_above_one(&name) && !name.is_empty() {
+        if member.kind == Kind::Folder && self.wanted.lies_above_one(&name) {
             self.drop_privileges(&mut member);
             self.tree.above_wanted.insert(name, member.attributes);
         }
@@ -296,8 +296,10 @@ impl Unpacking<'_> {
         place.is_private |= member.attributes.mode & 0o004 == 0;
         if member.len > MAX_SMALL_LEN || member.extents.is_some() {
             let staged = self.write_in_pieces(&member, place)?;
-            if let Some(fate @ (Fate::Replaced | Fate::Lost)) = self.members.conclude(&mut member) {
-                return Ok(self.discard(&member.name, fate));
+            if let Some(fault @ (ReadFault::Replaced | ReadFault::Lost)) =
+                self.members.conclude(&mut member)
+            {
+                return Ok(self.discard(&member.name, fault));
             }
             return Ok(Some(staged.and_then(|mut staged| {
                 staged.finish(&member, &self.queue.rules)?;
@@ -307,9 +309,11 @@ impl Unpacking<'_> {
         let bytes = self.queue.bytes();
         let start = bytes.len();
         self.members.read(bytes, member.len as usize).inspect_err(|_| bytes.truncate(start))?;
-        if let Some(fate @ (Fate::Replaced | Fate::Lost)) = self.members.conclude(&mut member) {
+        if let Some(fault @ (ReadFault::Replaced | ReadFault::Lost)) =
+            self.members.conclude(&mut member)
+        {
             bytes.truncate(start);
-            return Ok(self.discard(&member.name, fate));
+            return Ok(self.discard(&member.name, fault));
         }
         let data = start..start + member.len as usize;
         self.queue.add(SmallMember { member, place, data });
@@ -317,9 +321,9 @@ impl Unpacking<'_> {
     }
 
     /// Drops a member that `pack` has taken back. It never gets a name, and so replaces nothing.
-    fn discard(&mut self, name: &[u8], fate: Fate) -> Option<MemberResult> {
+    fn discard(&mut self, name: &[u8], fault: ReadFault) -> Option<MemberResult> {
         self.folded_names.remove(folded_name(name).as_bytes());
-        (fate == Fate::Lost).then(|| Err(anyhow!("not restored: {WAS_UNREADABLE}")))
+        (fault == ReadFault::Lost).then(|| Err(anyhow!("not restored: {WAS_UNREADABLE}")))
     }
 
     /// The outer error is the archive's, and the inner one the file's.
@@ -397,8 +401,7 @@ impl Unpacking<'_> {
 }
 
 fn folded_name(name: &[u8]) -> String {
-    let parts = parts(name).map(|part| folded(String::from_utf8_lossy(part).as_ref().as_ref()));
-    parts.collect::<Vec<_>>().join("/")
+    parts(name).map(folded_bytes).collect::<Vec<_>>().join("/")
 }
 
 fn check_name(name: &[u8]) -> Result<()> {

@@ -114,6 +114,10 @@ impl Tree {
 
     /// The folder of this normalized name, and whether it is this run's own.
     pub fn enter(&mut self, name: &[u8], queue: &mut Queue) -> Result<(Arc<Folder>, bool)> {
+        // The top is a folder above every wanted member, and may be what keeps them private.
+        if let Some(attributes) = self.above_wanted.remove(&b""[..]) {
+            self.restore(b"", attributes, queue)?;
+        }
         let is_within = |path: &[u8]| matches!(name.strip_prefix(path), Some([] | [b'/', ..]));
         while self.levels.len() > 1 && !is_within(&self.path) {
             self.leave(queue);

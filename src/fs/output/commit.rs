@@ -22,6 +22,7 @@ use crate::fs::group::{self, GroupSync};
 use crate::fs::identity::{Identity, is_at};
 use crate::fs::name_lock::NameLock;
 use crate::fs::paths::{are_one_name, folder_of};
+use crate::fs::rights::Rights;
 use crate::fs::staged::{Durability, Staged, sync_name};
 use crate::fs::stamp::{MODE_NOT_KEPT, NotKept, Preserved, TIME_NOT_KEPT};
 use crate::fs::writer::FileWriter;
@@ -142,13 +143,19 @@ impl Outputs {
         let staged = &ready.staged;
         ready.replaces = replaced.is_some();
         replaced.iter().try_for_each(|old| self.refuse_stranger(&staged.path, old))?;
-        if let Some(old) = replaced.filter(Metadata::is_file) {
+        let old_file = replaced.filter(Metadata::is_file);
+        if let Some(old) = &old_file {
             // This was done at the start too, but the old file may have come or changed since.
-            inherit_access(staged, ready.access, &old)?;
-            ready.changes_owner = !sys::have_same_owner(&old, &sys::metadata_of(staged.file())?);
+            inherit_access(staged, ready.access, old)?;
+            ready.changes_owner = !sys::have_same_owner(old, &sys::metadata_of(staged.file())?);
         }
         ready.not_kept = match ready.stamp {
             Some(stamp) if ready.is_companion => stamp.limit(staged.file()),
+            Some(stamp) if ready.access == Access::Owner => {
+                let old_rights = old_file.as_ref().and_then(Rights::of);
+                let with_acl = |old: Rights| old.limited_to(sys::allowed_by_acl_at(&staged.path));
+                stamp.for_plaintext(old_rights.map(with_acl)).put_on(staged.file())
+            }
             Some(stamp) => stamp.put_on(staged.file()),
             None => NotKept::default(),
         };

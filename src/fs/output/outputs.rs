@@ -134,7 +134,14 @@ impl Outputs {
         let existing = match sys::symlink_metadata(path) {
             Ok(existing) => existing,
             Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {
-                return Err(Failure::of(error).hint("choose a shorter name with -o").into());
+                let hint = match target {
+                    Target::Derived(_) => {
+                        "with its extension the name is too long; give the input a shorter name, \
+                         or leave it out with --exclude"
+                    }
+                    _ => "choose a shorter name with -o",
+                };
+                return Err(Failure::of(error).hint(hint).into());
             }
             Err(error) if error.kind() != io::ErrorKind::NotFound || !can_name_a_file(path) => {
                 return Err(error.into());

@@ -1,4 +1,4 @@
-//! The ACLs of macOS. Unlike those of Linux, they let people in whatever the mode says.
+//! The modes and ACLs of macOS. Unlike those of Linux, its ACLs let people in whatever the mode says.
 
 #![allow(unsafe_code)]
 
@@ -43,4 +43,11 @@ pub(crate) fn set_acl(file: &File, acl: Option<&MacAcl>) -> bool {
     let result = unsafe { acl_set_fd_np(file.as_raw_fd(), entries.as_ptr(), ACL_TYPE_EXTENDED) };
     let has_no_acls = || crate::sys::is_unsupported(&io::Error::last_os_error());
     result == 0 || acl.is_none() && has_no_acls()
+}
+
+/// Whether the mode of `file` is its own, and not one that the file system shows for every file.
+pub(crate) fn keeps_modes(file: &File, _metadata: &std::fs::Metadata) -> bool {
+    let Ok(system) = rustix::fs::fstatfs(file) else { return true };
+    let name = system.f_fstypename.map(|character| character as u8);
+    !["msdos", "exfat", "ntfs", "smbfs"].iter().any(|other| name.starts_with(other.as_bytes()))
 }

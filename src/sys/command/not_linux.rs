@@ -31,6 +31,11 @@ pub(crate) fn is_cloud_mount(_folder: &Path) -> bool {
     false
 }
 
+#[cfg(not(target_os = "macos"))]
+pub(crate) fn keeps_modes(_file: &File, _metadata: &Metadata) -> bool {
+    true
+}
+
 pub(crate) fn is_mount_point(_path: &Path) -> bool {
     false
 }

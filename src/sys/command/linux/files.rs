@@ -1,12 +1,13 @@
 //! Unnamed files, and what Linux can tell about a file, its file system and the machine.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustix::fs::{AtFlags, CWD, FallocateFlags, StatxAttributes, StatxFlags};
 use rustix::process::{Resource, Rlimit};
@@ -56,16 +57,32 @@ pub(crate) fn kept_by_rename(file: &File) -> KeptByRename {
 }
 
 pub(crate) fn is_cloud_mount(folder: &Path) -> bool {
-    let is_rclone = || {
-        let device = fs::metadata(folder).ok()?.dev();
-        let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));
-        let mounts = fs::read("/proc/self/mountinfo").ok()?;
-        Some(String::from_utf8_lossy(&mounts).lines().any(|mount| {
-            mount.split(' ').nth(2) == Some(&device) && mount.contains(" - fuse.rclone ")
-        }))
-    };
     rustix::fs::statfs(folder).is_ok_and(|system| system.f_type as u32 == FUSE)
-        && is_rclone() == Some(true)
+        && fs::metadata(folder).is_ok_and(|metadata| is_rclone(metadata.dev()))
+}
+
+fn is_rclone(device: u64) -> bool {
+    let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));
+    let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
+    String::from_utf8_lossy(&mounts)
+        .lines()
+        .any(|mount| mount.split(' ').nth(2) == Some(&device) && mount.contains(" - fuse.rclone "))
+}
+
+/// Whether the mode of `file` is its own. Some file systems show the mode that their mount options
+/// give, for every file. Each file system is asked only once.
+pub(crate) fn keeps_modes(file: &File, metadata: &Metadata) -> bool {
+    // FAT, exFAT, two drivers for NTFS, two versions of SMB, and VirtualBox's shared folders.
+    const MODELESS: [u32; 7] =
+        [0x4d44, 0x2011_bab0, 0x5346_544e, 0x7366_746e, 0xff53_4d42, 0xfe53_4d42, 0x786f_4256];
+    static KNOWN: Mutex<BTreeMap<u64, bool>> = Mutex::new(BTreeMap::new());
+    let device = metadata.dev();
+    let ask = || match file_system(file) {
+        // FUSE on a disk is exFAT or NTFS.
+        Some(FUSE) => rustix::fs::major(device) == 0 && !is_rclone(device),
+        system => !system.is_some_and(|system| MODELESS.contains(&system)),
+    };
+    *KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(device).or_insert_with(ask)
 }
 
 /// A single file that is bound into a container is a mount point, and cannot be replaced or removed.
