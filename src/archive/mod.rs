@@ -11,7 +11,7 @@ mod groups;
 mod list;
 pub(crate) mod member;
 mod open_files;
-pub(crate) mod pack;
+mod pack;
 mod plaintext;
 mod read;
 mod restore;
@@ -20,5 +20,6 @@ mod unpack;
 mod wanted;
 
 pub(crate) use self::list::list;
+pub(crate) use self::pack::{PackOptions, PackPlan, pack, print_names};
 pub(crate) use self::read::ArchiveOptions;
 pub(crate) use self::restore::{UnpackOptions, unpack};

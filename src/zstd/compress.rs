@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 
 use super::codec;
+use super::errors::through_library;
 use super::table::SeekTableWriter;
-use crate::error::Error;
 use crate::io::Buffer;
 use crate::report::failure::Failure;
 use crate::work::{OrderedQueue, Pool};
@@ -126,9 +126,9 @@ impl<'a> Compressor<'a> {
         match (self.queue.pop(), &mut self.table) {
             (_, None) => return Ok(false),
             (Some(frame), Some(table)) => {
-                self.current = frame.map_err(Error::from)?;
+                self.current = frame.map_err(through_library)?;
                 let Frame { content, compressed } = &self.current;
-                table.add(compressed.len(), content.len()).map_err(Error::from)?;
+                table.add(compressed.len(), content.len()).map_err(through_library)?;
             }
             (None, Some(table)) => {
                 table.write(&mut self.current.compressed)?;

@@ -1,6 +1,7 @@
 //! Decompresses all that is written to it, into another sink.
 
 use super::decode::Decoder;
+use super::errors::through_library;
 use crate::error::Result;
 use crate::io::Sink;
 
@@ -15,7 +16,7 @@ impl<'a> Decompressor<'a> {
     }
 
     fn pass_on(&mut self, is_end: bool) -> Result<()> {
-        while self.decoder.advance(is_end)? {
+        while self.decoder.advance(is_end).map_err(through_library)? {
             self.sink.put(&[self.decoder.content()])?;
         }
         Ok(())
@@ -30,7 +31,7 @@ impl Sink for Decompressor<'_> {
 
     fn finish(&mut self) -> Result<()> {
         self.pass_on(true)?;
-        self.decoder.check_end()?;
+        self.decoder.check_end().map_err(through_library)?;
         self.sink.finish()
     }
 }

@@ -6,6 +6,7 @@ mod codec;
 mod compress;
 mod decode;
 mod decompress;
+mod errors;
 mod table;
 
 pub(crate) use self::codec::check_built_in;

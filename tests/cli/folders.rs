@@ -1,6 +1,7 @@
 //! Archives of real trees: what a restore keeps, and what other programs make of them.
 
 mod changing;
+mod content;
 mod excludes;
 mod incomplete;
 mod privacy;

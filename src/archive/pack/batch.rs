@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::data::{Data, Reading};
-use super::log::Remark;
+use super::log::{IsContent, Remark};
 use super::own_files::OwnFiles;
-use super::source::Source;
+use super::source::OpenEntry;
 use super::walk::{Entry, Place};
 use crate::archive::tar::write_headers;
 use crate::error::Result;
@@ -24,7 +24,7 @@ pub(super) enum Part {
     Ready {
         range: Range<usize>,
         path: PathBuf,
-        is_content: bool,
+        is_content: IsContent,
     },
     /// A file that must be read in its turn: it is large, or may be a link to an earlier one.
     Later(Entry),
@@ -59,7 +59,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
     let mut parts = Vec::new();
     bytes.clear();
     for entry in entries {
-        let source = match (bytes.len() < MAX_LEN).then(|| Source::open(&entry, own_files)) {
+        let source = match (bytes.len() < MAX_LEN).then(|| OpenEntry::open(&entry, own_files)) {
             Some(Ok(source)) if can_be_read_ahead(&source) => source,
             // The packer has the walk look for its new name.
             Some(Err(Remark::Vanished)) => {
@@ -97,6 +97,6 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
     Ok(Batch { bytes, parts: parts.into_iter() })
 }
 
-fn can_be_read_ahead(source: &Source) -> bool {
+fn can_be_read_ahead(source: &OpenEntry) -> bool {
     source.is_small() && !source.has_other_names() && !source.status.may_have_holes
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use twox_hash::XxHash3_64;
 
 use super::log::Remark;
-use super::source::Source;
+use super::source::OpenEntry;
 use crate::archive::tar::padded;
 use crate::error::Error;
 use crate::fs::stamp::Stamp;
@@ -36,7 +36,7 @@ pub(super) enum Reading {
 
 impl Reading {
     /// What there is to say about `source` once this reading has been kept.
-    pub fn remarks(&self, source: Source) -> impl Iterator<Item = Remark> + use<> {
+    pub fn remarks(&self, source: OpenEntry) -> impl Iterator<Item = Remark> + use<> {
         let of_data = match self {
             Self::Grew => Some(Remark::Grew),
             Self::Changed | Self::Shrank(_) => Some(Remark::KeptChanging),
@@ -48,7 +48,7 @@ impl Reading {
 
 /// Gives just as many bytes as the header has promised, whatever happens to the file.
 pub(super) struct Data {
-    pub source: Source,
+    pub source: OpenEntry,
     /// The ranges that are still to be read, with the next one last.
     extents: Vec<Range<u64>>,
     /// How many bytes are still to come, with tar's padding.
@@ -61,7 +61,7 @@ pub(super) struct Data {
 
 impl Data {
     /// Write the header after this, since it may find that the file has grown.
-    pub fn new(mut source: Source) -> Self {
+    pub fn new(mut source: OpenEntry) -> Self {
         let expected = seems_in_use(&source).then(|| checksum_ahead(&mut source));
         let mut extents = source.member.stored_extents();
         extents.reverse();
@@ -96,7 +96,7 @@ impl Data {
     }
 
     /// Adds all the data of a small file to `bytes`.
-    pub fn read_all(mut self, bytes: &mut Buffer) -> Result<(Source, Reading), Error> {
+    pub fn read_all(mut self, bytes: &mut Buffer) -> Result<(OpenEntry, Reading), Error> {
         while self.left > 0 {
             let count = self.read(bytes.spare(self.left as usize)?);
             bytes.advance(count);
@@ -104,7 +104,7 @@ impl Data {
         Ok(self.finish())
     }
 
-    pub fn finish(mut self) -> (Source, Reading) {
+    pub fn finish(mut self) -> (OpenEntry, Reading) {
         let reading = self.early_end.take();
         let reading = reading.unwrap_or_else(|| self.judge().unwrap_or_else(Reading::Failed));
         (self.source, reading)
@@ -139,7 +139,7 @@ impl Data {
 
 /// A file that is in use is likely to change, and may do so with no trace in its times: within one tick of
 /// the clock, or through a mapping.
-fn seems_in_use(source: &Source) -> bool {
+fn seems_in_use(source: &OpenEntry) -> bool {
     source.file.as_ref().is_some_and(|(file, metadata)| {
         source.is_second_reading
             || Stamp::of(metadata).is_some_and(|stamp| stamp.is_recent())
@@ -149,7 +149,7 @@ fn seems_in_use(source: &Source) -> bool {
 
 /// The checksum of the whole file, to the length that it has at the end of this pass. If the next
 /// pass agrees, the file had just that length and that data in between.
-fn checksum_ahead(source: &mut Source) -> io::Result<u64> {
+fn checksum_ahead(source: &mut OpenEntry) -> io::Result<u64> {
     let mut checksum = XxHash3_64::new();
     add_to_checksum(source, 0, &mut checksum)?;
     for _ in 0..MAX_CATCH_UPS {
@@ -163,13 +163,13 @@ fn checksum_ahead(source: &mut Source) -> io::Result<u64> {
     Ok(checksum.finish())
 }
 
-fn checksum_of(source: &Source) -> io::Result<u64> {
+fn checksum_of(source: &OpenEntry) -> io::Result<u64> {
     let mut checksum = XxHash3_64::new();
     add_to_checksum(source, 0, &mut checksum).map(|()| checksum.finish())
 }
 
 /// Adds what the member's extents hold now, from the offset `start` on.
-fn add_to_checksum(source: &Source, start: u64, checksum: &mut XxHash3_64) -> io::Result<()> {
+fn add_to_checksum(source: &OpenEntry, start: u64, checksum: &mut XxHash3_64) -> io::Result<()> {
     let Some((file, _)) = &source.file else { return Ok(()) };
     let mut buffer = Buffer::default();
     for mut extent in source.member.stored_extents() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::source::Source;
+use super::source::OpenEntry;
 use crate::archive::member::Kind;
 use crate::sys::{FileId, Time};
 
@@ -19,8 +19,8 @@ struct FirstName {
 
 impl HardLinks {
     /// Call it once a file has been packed soundly.
-    pub fn remember(&mut self, source: &Source) {
-        let Source { member, status, .. } = source;
+    pub fn remember(&mut self, source: &OpenEntry) {
+        let OpenEntry { member, status, .. } = source;
         if source.has_other_names()
             && !matches!(member.kind, Kind::HardLink(_))
             && let Some(id) = status.id.clone()
@@ -36,7 +36,7 @@ impl HardLinks {
 
     /// The name under which the file of `source` is in the archive. After its last name, the file
     /// is forgotten.
-    pub fn earlier_name(&mut self, source: &Source) -> Option<Vec<u8>> {
+    pub fn earlier_name(&mut self, source: &OpenEntry) -> Option<Vec<u8>> {
         let status = &source.status;
         let id = status.id.as_ref().filter(|_| source.has_other_names())?;
         let len_and_time = (status.len, status.modified);

@@ -26,6 +26,8 @@ pub(super) struct Entered {
     pub root: usize,
     /// Its file system, if the walk must stay on that.
     pub system: Option<u64>,
+    /// Whether it lies in a folder that another system keeps for itself, such as `.Trashes`, or is one.
+    pub is_metadata: bool,
     pub history: Mutex<History>,
 }
 

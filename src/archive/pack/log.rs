@@ -22,11 +22,31 @@ pub(super) enum Remark {
     OwnOutput,
 }
 
+/// Whether an archive that holds only this member is a backup of anything.
+#[derive(Clone, Copy)]
+pub(super) enum IsContent {
+    Yes,
+    No,
+    /// A symlink counts only if it leads somewhere. Following it may touch another file system, so
+    /// that is done only while nothing else has counted.
+    UnlessDangling,
+}
+
+impl IsContent {
+    pub fn holds_for(self, path: &Path) -> bool {
+        match self {
+            Self::Yes => true,
+            Self::No => false,
+            Self::UnlessDangling => path.exists(),
+        }
+    }
+}
+
 /// What went into an archive. Each problem that is counted here has been named already.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Totals {
-    /// The members that count as content. An archive with none must not pass for a backup.
-    pub files: u64,
+pub(super) struct Totals {
+    /// Whether any member counts as content. An archive with none must not pass for a backup.
+    pub has_content: bool,
     /// The paths and files that the archive lacks, which make it incomplete.
     pub missing: u64,
     /// The files that kept changing while they were read.
@@ -44,8 +64,8 @@ impl Log {
     }
 
     /// Call it for each path that is now in the archive.
-    pub fn packed(&mut self, path: &Path, is_content: bool) {
-        self.totals.files += u64::from(is_content);
+    pub fn packed(&mut self, path: &Path, is_content: IsContent) {
+        self.totals.has_content = self.totals.has_content || is_content.holds_for(path);
         if self.reporter.is_verbose() {
             self.reporter.detail(show(path));
         }

@@ -1,22 +1,23 @@
 //! Packs trees into an encrypted tar.
 //!
 //! ```text
-//! roots -> walk -> source and data -> packer -> zstd -> convert::Sealer
+//! plan -> walk -> source and data -> packer -> zstd -> convert::Sealer
 //! ```
+//!
+//! `run` puts these together, and decides whether the archive may pass for a backup.
 
 mod batch;
 mod data;
 mod links;
 mod listing;
 mod log;
-mod names;
 mod own_files;
 mod packer;
-pub(crate) mod roots;
+mod plan;
+mod roots;
+mod run;
 mod source;
 mod walk;
 
-pub(crate) use self::log::Totals as Packed;
-pub(crate) use self::own_files::OwnFiles;
-pub(crate) use self::packer::Packer;
-pub(crate) use self::roots::Trees;
+pub(crate) use self::plan::{PackOptions, PackPlan};
+pub(crate) use self::run::{pack, print_names};

@@ -11,7 +11,7 @@ use super::links::HardLinks;
 use super::log::{Log, Remark, Totals};
 use super::own_files::OwnFiles;
 use super::roots::Trees;
-use super::source::Source;
+use super::source::OpenEntry;
 use super::walk::{Entry, Place, Walk};
 use crate::archive::member::{Kind, Member, ReadFault, split};
 use crate::archive::open_files;
@@ -28,7 +28,7 @@ const OWN_FRAMES_FROM: u64 = 1 << 20;
 /// put in its place.
 const NOT_PACKED_WHOLE: &[u8] = b"aegisx: this file could not be packed whole";
 
-pub(crate) struct Packer {
+pub(super) struct Packer {
     walk: Walk,
     own_files: Arc<OwnFiles>,
     /// The batches that are being read ahead.
@@ -138,8 +138,8 @@ impl Packer {
 /// large file has been written by then, so the next header says what to make of it.
 impl Packer {
     fn start_late_member(&mut self, entry: Entry, is_second_reading: bool) -> Result<()> {
-        let mut source = match Source::open(&entry, &self.own_files) {
-            Ok(source) => Source { is_second_reading, ..source },
+        let mut source = match OpenEntry::open(&entry, &self.own_files) {
+            Ok(source) => OpenEntry { is_second_reading, ..source },
             Err(remark) => {
                 if let Remark::Vanished = remark {
                     self.walk.look_for(&entry);
@@ -155,7 +155,7 @@ impl Packer {
         self.start_reading(entry, source)
     }
 
-    fn start_reading(&mut self, entry: Entry, source: Source) -> Result<()> {
+    fn start_reading(&mut self, entry: Entry, source: OpenEntry) -> Result<()> {
         let data = Data::new(source);
         if !data.source.is_small() {
             self.start_headers(&data.source.member, &[])?;
@@ -199,7 +199,7 @@ impl Packer {
         Ok(())
     }
 
-    fn read_again(&mut self, entry: Entry, mut source: Source) -> Result<()> {
+    fn read_again(&mut self, entry: Entry, mut source: OpenEntry) -> Result<()> {
         source.is_second_reading = true;
         match source.renew() {
             Ok(()) => self.start_reading(entry, source),
@@ -207,7 +207,7 @@ impl Packer {
         }
     }
 
-    fn give_up(&mut self, entry: &Entry, source: Source, error: std::io::Error) -> Result<()> {
+    fn give_up(&mut self, entry: &Entry, source: OpenEntry, error: std::io::Error) -> Result<()> {
         let has_member_out = source.member.previous.is_some();
         if has_member_out {
             self.start_headers(&filler_note(&source, ReadFault::Lost), &[])?;
@@ -217,7 +217,7 @@ impl Packer {
     }
 
     /// Records a reading that stays in the archive.
-    fn keep(&mut self, entry: &Entry, source: Source, reading: &Reading) {
+    fn keep(&mut self, entry: &Entry, source: OpenEntry, reading: &Reading) {
         if matches!(reading, Reading::Sound | Reading::Grew) {
             self.links.remember(&source);
         }
@@ -236,12 +236,12 @@ impl Packer {
 
     /// An entry that changes nothing for other tars: the file's folder once more. Only a file that
     /// was named by itself has none, and gets a hard link to itself, which not every tar likes.
-    fn changed_note(&self, entry: &Entry, source: &Source) -> Member {
+    fn changed_note(&self, entry: &Entry, source: &OpenEntry) -> Member {
         let folder = match &entry.place {
             Place::In { folder, .. } if !entry.is_named => {
                 let (place, name) = (Place::Folder(Arc::clone(folder)), split(&entry.name).0);
                 let (path, name) = (entry.path.with_file_name(""), name.to_vec());
-                Source::open(&Entry::new(place, path, name), &self.own_files).ok()
+                OpenEntry::open(&Entry::new(place, path, name), &self.own_files).ok()
             }
             _ => None,
         };
@@ -251,11 +251,11 @@ impl Packer {
 }
 
 /// An entry that keeps other tars from leaving filler as the file.
-fn filler_note(source: &Source, fault: ReadFault) -> Member {
+fn filler_note(source: &OpenEntry, fault: ReadFault) -> Member {
     Member { previous: Some(fault), ..bodiless(source, Kind::Symlink(NOT_PACKED_WHOLE.to_vec())) }
 }
 
-fn bodiless(source: &Source, kind: Kind) -> Member {
+fn bodiless(source: &OpenEntry, kind: Kind) -> Member {
     let mut attributes = source.member.attributes.clone();
     attributes.xattrs.clear();
     Member::new(source.member.name.clone(), kind, attributes)

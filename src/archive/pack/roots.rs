@@ -15,14 +15,14 @@ use crate::sys::{self, FileKind, Folder, Metadata, Status};
 
 /// What to pack.
 #[derive(Clone)]
-pub(crate) struct Trees {
+pub(super) struct Trees {
     pub roots: Arc<[Root]>,
     pub excludes: Vec<Glob>,
     pub stays_on_one_system: bool,
 }
 
 #[derive(Clone)]
-pub(crate) struct Root {
+pub(super) struct Root {
     pub path: PathBuf,
     /// Whether a symlink here stands for what it leads to.
     pub follows: bool,
@@ -43,13 +43,17 @@ impl Root {
         names.join(&b'/')
     }
 
+    pub fn is_folder(&self) -> bool {
+        self.metadata().is_ok_and(|metadata| metadata.is_dir())
+    }
+
     pub fn metadata(&self) -> io::Result<Metadata> {
         if self.follows { sys::metadata(&self.path) } else { sys::symlink_metadata(&self.path) }
     }
 }
 
 /// Refuses two roots that would give one name to different files.
-pub(crate) fn refuse_clashes(roots: &[Root]) -> Result<()> {
+pub(super) fn refuse_clashes(roots: &[Root]) -> Result<()> {
     let mut by_name = HashMap::new();
     for (number, root) in roots.iter().enumerate() {
         by_name.entry(root.name()).or_insert(number);
@@ -59,10 +63,7 @@ pub(crate) fn refuse_clashes(roots: &[Root]) -> Result<()> {
         let others = ancestors(&name).filter_map(|above| Some((above, *by_name.get(above)?)));
         for (above, other) in others.filter(|&(_, other)| other != number) {
             let (other, rest) = (&roots[other], &name[above.len()..]);
-            let (Ok(own), Some(found)) = (status(&root.path), in_the_way(other, rest)) else {
-                continue;
-            };
-            if found.is_none_or(|found| found.id != own.id) {
+            if status(&root.path).is_ok_and(|own| holds_other_file(other, rest, &own)) {
                 let (a, b) = (show(&other.path), show(&root.path));
                 let clash = format!("{a} and {b} would both lay claim to {}", shown(&name));
                 return Err(Failure::usage(clash).hint("pack them apart").into());
@@ -72,18 +73,18 @@ pub(crate) fn refuse_clashes(roots: &[Root]) -> Result<()> {
     Ok(())
 }
 
-/// What the walk of `root` finds at `rest`: a file, or no more than something that is no folder on
-/// the way there. Nothing if that name is free.
-fn in_the_way(root: &Root, rest: &[u8]) -> Option<Option<Status>> {
-    let (mut path, mut found) = (root.path.clone(), status(&root.path).ok()?);
+/// Whether the walk of `root` finds another file than `own` at the path `rest`, or something that is
+/// no folder on the way there.
+fn holds_other_file(root: &Root, rest: &[u8], own: &Status) -> bool {
+    let mut path = root.path.clone();
     for name in parts(rest) {
-        if found.kind != FileKind::Folder {
-            return Some(None);
+        match (status(&path), sys::name_from(name)) {
+            (Ok(found), _) if found.kind != FileKind::Folder => return true,
+            (Ok(_), Ok(name)) => path.push(name),
+            _ => return false,
         }
-        path.push(Path::new(sys::name_from(name).ok()?));
-        found = status(&path).ok()?;
     }
-    Some(Some(found))
+    status(&path).is_ok_and(|found| found.id != own.id)
 }
 
 fn status(path: &Path) -> io::Result<Status> {

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use super::log::Remark;
+use super::log::{IsContent, Remark};
 use super::own_files::OwnFiles;
 use super::walk::{Entry, Place};
 use crate::archive::groups;
 use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr, split};
 use crate::archive::tar::{BLOCK, MAX_EXTENTS, MAX_XATTRS_WEIGHT, padded};
+use crate::select::is_metadata_name;
 use crate::sys::{self, FileKind, Metadata, Status};
 
 /// The largest file that is read ahead. For a larger one, the system calls that open it count for
@@ -19,19 +20,17 @@ const MAX_SMALL_LEN: u64 = 256 << 10;
 type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
 /// A path that has been opened, and the member that it becomes.
-pub(super) struct Source {
+pub(super) struct OpenEntry {
     pub member: Member,
     pub status: Status,
     /// A regular file, and how it looked before any of it was read.
     pub file: Option<(File, Metadata)>,
-    /// Whether an archive that holds only this is a backup of anything. A symlink or a device that
-    /// was named is not, since the data behind it was meant. Nor is what a killed run has left.
-    pub is_content: bool,
+    pub is_content: IsContent,
     pub is_second_reading: bool,
     pub xattrs_error: Option<io::Error>,
 }
 
-impl Source {
+impl OpenEntry {
     pub fn open(entry: &Entry, own_files: &OwnFiles) -> Result<Self, Remark> {
         let source = Self::look_at(entry).map_err(|error| match error.kind() {
             // A cloud mount lists a file that is being uploaded, and cannot open it.
@@ -85,8 +84,7 @@ impl Source {
             FileKind::BlockDevice => Kind::BlockDevice(major, minor),
             FileKind::Socket => Kind::Unknown,
         };
-        let is_content = (kind == Kind::File || kind != Kind::Folder && !entry.is_named)
-            && !is_temporary(&entry.name);
+        let is_content = is_content(entry, &kind);
         let file = file.filter(|_| kind == Kind::File);
         let file = file.map(|file| sys::metadata_of(&file).map(|it| (file, it))).transpose()?;
         let member = Member::new(entry.name.clone(), kind, Attributes::default());
@@ -155,6 +153,21 @@ impl Source {
         let extents = extents_of(file, self.member.len).ok()?;
         let stored_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
         (stored_len < self.member.len).then_some(extents)
+    }
+}
+
+/// A symlink or a device that was named is no content, since the data behind it was meant. Nor is
+/// what a killed run or a file manager has left on a disk that is otherwise empty.
+fn is_content(entry: &Entry, kind: &Kind) -> IsContent {
+    let is_metadata = entry.path.file_name().is_some_and(is_metadata_name)
+        || entry.parent.as_ref().is_some_and(|folder| folder.is_metadata);
+    match kind {
+        _ if is_metadata || is_temporary(&entry.name) => IsContent::No,
+        Kind::File => IsContent::Yes,
+        Kind::Folder => IsContent::No,
+        _ if entry.is_named => IsContent::No,
+        Kind::Symlink(_) => IsContent::UnlessDangling,
+        _ => IsContent::Yes,
     }
 }
 

@@ -16,6 +16,7 @@ use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
 use crate::archive::open_files;
 use crate::report::names::show;
 use crate::select::exclude::Excludes;
+use crate::select::is_metadata_name;
 use crate::sys::{FileId, FileKind, Folder};
 
 /// Folders are listed again at the end of their root, which keeps the members of the others
@@ -272,6 +273,9 @@ impl Walk {
             name: name.to_vec(),
             root: parent.map_or(self.next_root - 1, |parent| parent.root),
             system,
+            is_metadata: parent.is_some_and(|parent| {
+                parent.is_metadata || path.file_name().is_some_and(is_metadata_name)
+            }),
             history: Default::default(),
         }))?);
         self.take_if_lost(&folder);

@@ -1,0 +1,185 @@
+//! Decides what `pack` takes, and where the archive goes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::roots::{Root, Trees, refuse_clashes};
+use crate::companion::is_written_by_aegisx;
+use crate::fs::identity::{FileMap, Identity};
+use crate::fs::output::Target;
+use crate::fs::paths::is_stdin;
+use crate::fs::stamp::Stamp;
+use crate::report::Reporter;
+use crate::report::failure::Failure;
+use crate::report::names::{count, show};
+use crate::select::{Job, Selection};
+use crate::sys::{self, FileId, Metadata};
+
+pub(crate) struct PackOptions {
+    pub selection: Selection,
+    /// Where the selection's list of names is read from, if it has one.
+    pub list: Option<PathBuf>,
+    pub stays_on_one_system: bool,
+    /// The archive, where `-` is stdout. By default it is named after the sole path.
+    pub output: Option<PathBuf>,
+    /// The folder for an archive that has its default name.
+    pub output_folder: Option<PathBuf>,
+    pub is_compressed: bool,
+    /// Whether the archive gets the time and the mode of the sole path.
+    pub preserves: bool,
+    /// A dry run needs no name for the archive.
+    pub is_dry: bool,
+}
+
+impl PackOptions {
+    /// The one path to pack, if no other is named or listed.
+    fn sole_path(&self) -> Option<&Path> {
+        match self.selection.names() {
+            [path] if !self.selection.has_list() => Some(path),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) struct PackPlan {
+    pub(super) trees: Trees,
+    pub(super) target: Target,
+    /// Whether a pipe has given an empty list of names. That is all that shows of a command that
+    /// failed at its start.
+    pub(super) has_empty_pipe: bool,
+}
+
+impl PackPlan {
+    pub fn new(options: &PackOptions, reporter: &Reporter) -> Result<Self> {
+        let selection = &options.selection;
+        if selection.reads_stdin() {
+            return Err(Failure::usage("pack takes folders and files, and stdin is neither")
+                .hint("`aegisx encrypt` takes a pipe, and --files-from - a list of names")
+                .into());
+        }
+        if options.preserves && options.sole_path().is_none() {
+            return Err(Failure::usage("--preserve takes the time and the mode of one path").into());
+        }
+        let target = match target(options) {
+            Err(_) if options.is_dry => Target::Stdout { asked: true },
+            target => target?,
+        };
+
+        let mut roots = named_roots(options, reporter);
+        let named_count = roots.len();
+        let listed = selection.listed()?;
+        let has_empty_pipe = listed.is_empty() && options.list.as_deref().is_some_and(is_pipe);
+        let is_wanted =
+            |root: &Root| !selection.excludes().cover_listed(&root.path, root.is_folder());
+        roots
+            .extend(listed.into_iter().map(|path| Root { path, follows: false }).filter(is_wanted));
+        if let Target::Named(path) = &target {
+            leave_out_output(path, &mut roots, named_count).with_context(|| show(path))?;
+        }
+        refuse_clashes(&roots)?;
+
+        let first = roots.first().context("there is nothing to pack")?;
+        if roots.iter().all(|root| root.metadata().is_err()) {
+            // This also keeps a passphrase that was typed after -p out of the message.
+            selection.check_exists(&first.path)?;
+        }
+        let trees = Trees {
+            roots: roots.into(),
+            excludes: selection.globs.clone(),
+            stays_on_one_system: options.stays_on_one_system,
+        };
+        Ok(Self { trees, target, has_empty_pipe })
+    }
+
+    /// The whole archive is one job, with no input file of its own.
+    pub(super) fn job(&self) -> Job {
+        let (name, stamp) = match &self.trees.roots[..] {
+            [root] => (show(&root.path), root.metadata().ok().as_ref().and_then(Stamp::of)),
+            roots => (count(roots.len() as u64, "path"), None),
+        };
+        let mut job = Job::without_file(name, self.target.clone());
+        job.stamp = stamp;
+        job
+    }
+}
+
+fn target(options: &PackOptions) -> Result<Target> {
+    if let Some(path) = &options.output {
+        return Ok(Target::from_flag(path));
+    }
+    let needs_name =
+        |why: &str| Failure::usage(why).hint("name the archive with -o; -o - is stdout");
+    let path =
+        options.sole_path().ok_or_else(|| needs_name("several paths give the archive no name"))?;
+    // The archive of `.` or `..` goes in the current folder.
+    let mut stem = match path.file_name() {
+        Some(name) => path.with_file_name(name),
+        None => (path.canonicalize().with_context(|| show(path))?.file_name())
+            .ok_or_else(|| needs_name("that folder has no name to give the archive"))?
+            .into(),
+    };
+    if let Some((folder, name)) = options.output_folder.as_ref().zip(stem.file_name()) {
+        stem = folder.join(name);
+    }
+    let extension = if options.is_compressed { "tar.zst.aegisx" } else { "tar.aegisx" };
+    Ok(Target::Derived(stem.with_added_extension(extension)))
+}
+
+/// The paths that were given as arguments, less those that are excluded.
+fn named_roots(options: &PackOptions, reporter: &Reporter) -> Vec<Root> {
+    let (paths, excludes) = (options.selection.names(), options.selection.excludes());
+    let mut roots = Vec::new();
+    for path in paths {
+        let root = Root { path: path.clone(), follows: options.sole_path().is_some() };
+        let (name, is_folder) = (show(path), root.is_folder());
+        if !is_folder && path.is_dir() {
+            reporter.warn(format_args!(
+                "{name}: a symlink, and packed as one\nhint: {name}/ would pack the folder that it leads to"
+            ));
+        }
+        // With one folder, the globs can only be meant for what is in it. Other paths may come
+        // from the shell's wildcards, which also lead into excluded folders.
+        let is_excluded = (!is_folder || paths.len() > 1)
+            && (excludes.cover(path, path, is_folder) || excludes.cover_listed(path, is_folder));
+        match (is_excluded, is_folder) {
+            (false, _) => roots.push(root),
+            (true, true) => reporter.warn(format_args!("{name}: excluded")),
+            (true, false) => reporter.note(format_args!("{name}: excluded")),
+        }
+    }
+    roots
+}
+
+fn is_pipe(list: &Path) -> bool {
+    let metadata = match is_stdin(list) {
+        true => sys::stdin().and_then(|stdin| sys::metadata_of(&stdin)),
+        false => sys::metadata(list),
+    };
+    !metadata.is_ok_and(|metadata| metadata.is_file())
+}
+
+/// Refuses an output that is one of the roots, of which the first `named_count` were arguments. But
+/// a list may well have last night's archive, which is left out.
+fn leave_out_output(path: &Path, roots: &mut Vec<Root>, named_count: usize) -> Result<()> {
+    let Some(output) = sys::metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
+    let mut by_name = FileMap::default();
+    by_name.insert(&Identity::at(path, &output), ());
+    let is_output = |root: &Root| {
+        by_name.get_by_name(&root.path).is_some()
+            || root.metadata().is_ok_and(|it| FileId::of(&it) == FileId::of(&output))
+    };
+    match roots.iter().position(is_output) {
+        None => {}
+        Some(first) if first >= named_count && is_written_by_aegisx(path, &output)? => {
+            roots.retain(|root| !is_output(root))
+        }
+        Some(_) => {
+            let failure = Failure::new("the output is the same file as an input");
+            return Err(failure
+                .hint("choose another output, or leave it out with --exclude")
+                .into());
+        }
+    }
+    Ok(())
+}
