@@ -77,8 +77,8 @@ struct Tail {
 }
 
 impl Tail {
-    /// The end mark that stands where it says that the file ends, or else the last one that is
-    /// no stranger's.
+    /// The end mark that stands where it says that the file ends, or else the last one that
+    /// does not belong to another file.
     fn last_mark(&self, header: &Header) -> Option<EndMark> {
         let start = self.file_len - self.bytes.len() as u64;
         let mut found = None;

@@ -1,4 +1,5 @@
-//! The places in an input that can be told without a key. Anyone can forge them, so each is a hint.
+//! The places in an input that can be recognised without a key: headers, end marks and BEGIN lines.
+//! Anyone can forge them, so each is only a hint.
 
 use std::ops::ControlFlow;
 
@@ -37,7 +38,7 @@ impl Mark {
         self.end.checked_sub((self.stated.header_len + END_MARK_LEN) as u64)
     }
 
-    /// Where its file starts, if that has lost and gained nothing.
+    /// Where this end mark's file starts, if no bytes were inserted in it or lost from it.
     pub fn origin(self) -> i128 {
         i128::from(self.end) - i128::from(self.stated.file_len())
     }

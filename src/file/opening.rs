@@ -47,8 +47,9 @@ pub(super) struct Candidates {
     pub late_start: Option<LateStart>,
 }
 
-/// Where the file of the last header seems to start, if something that may be another file comes
-/// before that. Only its own segments there can show that it is the first file after all.
+/// Where the file of the last candidate seems to start, if something that may be another file comes
+/// before it. Only finding this file's own segments in those earlier bytes can show that it is the
+/// first file after all.
 #[derive(Clone, Copy)]
 pub(super) struct LateStart {
     pub offset: u64,
@@ -153,6 +154,7 @@ fn damaged_copies(landmarks: &Landmarks, limit: u64) -> [Option<u64>; 2] {
     }
 }
 
+/// The headers that can be pieced together from the damaged copies at `places`.
 fn remnants(
     storage: &dyn Storage,
     landmarks: &Landmarks,

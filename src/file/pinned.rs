@@ -1,5 +1,5 @@
-//! A file as a first pass saw it. No read gives any other byte, so whatever reads through this,
-//! in any order, needs no check of its own.
+//! Storage that gives only the bytes that the first pass of `verify_first` saw, and fails if they
+//! have changed. Whatever reads through it, in any order, needs no check of its own.
 
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -10,7 +10,8 @@ use crate::format::Header;
 use crate::io::{Buffer, Storage, StorageExt, Tolerant};
 use crate::payload::Runs;
 
-/// The ends come from memory. The payload comes from the storage, a checked run at a time.
+/// The header and the trailer come from memory. The payload comes from the storage, one run of
+/// segments at a time, and each run is checked against its hash from the first pass.
 pub(super) struct Pinned<'a> {
     storage: Arc<Tolerant<'a>>,
     header: Vec<u8>,

@@ -10,7 +10,8 @@ use super::{END_SIGNATURE, EndMark, Layout, SegmentSize, Slot, not_aegisx, slot,
 use crate::cipher::{Cipher, Family};
 use crate::error::{Error, Result};
 
-/// Enough for one more slot of any native key. A post-quantum one takes 1,235 bytes.
+/// The least spare room in a header that has any. It is enough for one more slot of any native key.
+/// A post-quantum one takes 1,235 bytes.
 const MIN_ROOM: usize = 1280;
 const ROOMY_HEADER_ALIGN: usize = 4096;
 const FLAG_PADDED: u8 = 1;
@@ -204,7 +205,8 @@ impl Header {
         id.iter().zip(self.fixed.file_id).filter(|&(&found, own)| found == own).count() >= 8
     }
 
-    /// Whether `start` is the start of another file's header. An end mark after that is a stranger's.
+    /// Whether `start` is the start of another file's header. An end mark after such a header
+    /// belongs to that other file.
     pub(crate) fn disowns(&self, start: &[u8]) -> bool {
         start.starts_with(MAGIC)
             && Self::declared_len(start).is_ok()

@@ -6,7 +6,7 @@ pub(crate) const TAG_LEN: usize = 32;
 pub(crate) const END_MARK_LEN: usize = 16;
 pub(crate) const END_SIGNATURE: &[u8; 4] = b"\x89END";
 
-/// S, the plaintext size of a full segment: a power of two from 4 KiB to 16 MiB.
+/// The plaintext size of a full segment: a power of two from 4 KiB to 16 MiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SegmentSize(u8);
 
@@ -45,12 +45,12 @@ impl SegmentSize {
         offset >> self.0
     }
 
-    /// L for `plaintext_len` bytes.
+    /// The length of the payload, tags included, for `plaintext_len` bytes.
     pub fn payload_len(self, plaintext_len: u64) -> u64 {
         plaintext_len.saturating_add(TAG_LEN as u64 * (self.index_of(plaintext_len) + 1))
     }
 
-    /// The inverse of [`Self::payload_len`], if any plaintext gives that L.
+    /// The inverse of [`Self::payload_len`], if any plaintext gives a payload of that length.
     pub fn plaintext_len(self, payload_len: u64) -> Option<u64> {
         let sealed = self.sealed() as u64;
         let last = (payload_len % sealed).checked_sub(TAG_LEN as u64)?;
@@ -77,7 +77,7 @@ impl Layout {
         self.header_len + END_MARK_LEN
     }
 
-    /// L, if a file of `file_len` bytes is whole.
+    /// The length of the payload, if a file of `file_len` bytes is whole.
     pub fn payload_len(self, file_len: u64) -> Option<u64> {
         file_len.checked_sub((self.header_len + self.trailer_len()) as u64)
     }

@@ -10,10 +10,11 @@ use super::{
 /// Every choice of copy is tried for this many stretches in which they differ.
 const MAX_DIFFERENCES: usize = 6;
 
-/// Headers to try, given the bytes that stand where each copy should be. They have one length, H.
+/// Headers to try, given the bytes that stand where each copy should be. They have the same length.
 ///
 /// If the copies add up to one whose checksum holds, that is the only one. Otherwise each is a
-/// remnant: a `fixed` and the slots that still parse, with no mac. A slot that opens proves `fixed`.
+/// remnant: a fixed part and the slots that still parse, with no mac. A slot that opens proves the
+/// fixed part.
 pub(crate) fn mend(copies: &[Vec<u8>]) -> Vec<Header> {
     let tidied: Vec<_> = copies.iter().map(|copy| tidy(copy)).collect();
     let mixed = [copies, &tidied].into_iter().find_map(|pair| mix(pair.first()?, pair.last()?));
@@ -43,7 +44,8 @@ fn slot_bytes(copy: &[u8]) -> &[u8] {
     &copy[PREFIX_LEN..copy.len() - MAC_LEN - CHECKSUM_LEN]
 }
 
-/// `copy` with every byte put right that is known without a key: the magic, H and the room.
+/// `copy` with every byte put right that is known without a key: the magic, the length and the
+/// spare room.
 fn tidy(copy: &[u8]) -> Vec<u8> {
     let mut bytes = copy.to_vec();
     bytes[..MAGIC.len()].copy_from_slice(MAGIC);

@@ -111,7 +111,7 @@ impl Slot {
         self.id
     }
 
-    /// What a try at it costs, if it is a passphrase slot.
+    /// The Argon2 cost of trying it, if it is a passphrase slot.
     pub fn cost(&self) -> Option<Argon2Cost> {
         self.argon2().map(|params| params.cost)
     }
@@ -164,7 +164,7 @@ impl Slot {
     }
 }
 
-/// Parses the slots and the room: everything between H and the mac.
+/// Parses the slots and the room: everything between the header's length field and the mac.
 pub(super) fn parse_list(mut bytes: &[u8]) -> Result<Vec<Slot>> {
     let damaged = |why| Err(Error::DamagedHeader(why));
     let mut slots = Vec::new();

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::{Input, Sink, Source, Stream};
 use crate::error::{Error, Result};
 
-/// The file, and what `fill` returned, unless the temporary file itself failed.
+/// Lets `fill` write a temporary file. Returns that file and what `fill` returned, unless the
+/// temporary file itself failed.
 pub(crate) fn spool<T>(fill: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<(File, Result<T>)> {
     let file = tempfile::tempfile().map_err(Error::TemporaryFile)?;
     match fill(&mut &file) {
@@ -16,7 +17,8 @@ pub(crate) fn spool<T>(fill: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<
     }
 }
 
-/// A file of `start`, and then of all that `read` takes from `source`. Bad input ends it early.
+/// Returns a temporary file that holds `start`, and then a copy of all that `read` takes from
+/// `source`. Since `read` checks the input as it comes, bad input cannot fill the disk.
 pub(crate) fn spool_while(
     start: &[u8],
     source: &mut Source,

@@ -80,6 +80,7 @@ impl<S: Storage + ?Sized> Storage for &S {
     }
 }
 
+/// Reads of storage that give the library's errors.
 pub(crate) trait StorageExt: Storage {
     fn end(&self) -> Result<u64> {
         self.size().map_err(Error::reading)
@@ -90,7 +91,8 @@ pub(crate) trait StorageExt: Storage {
         self.fill_start_at(buffer.len(), buffer, offset)
     }
 
-    /// The same for the first `len` bytes of `buffer`, whose rest may lie past the end.
+    /// Fills the first `len` bytes of `buffer`. The reads ask for all of `buffer`, which keeps a
+    /// direct read aligned, even though the rest may lie past the end.
     fn fill_start_at(&self, len: usize, buffer: &mut [u8], offset: u64) -> Result<()> {
         let mut filled = 0;
         while filled < len {

@@ -28,8 +28,8 @@ impl Recipient {
         Ok(recipients.into_iter().zip(names).collect())
     }
 
-    /// The same, for a list of those who may own slots. It passes over SSH keys of the types that
-    /// can own none, so never encrypt to its result.
+    /// Reads a list of those who may own slots, with their names. It passes over SSH keys of the
+    /// types that can own none, so never encrypt to its result.
     ///
     /// # Errors
     ///
@@ -49,7 +49,7 @@ impl Recipient {
     }
 }
 
-/// One for each line that holds a key.
+/// The name, if any, for each line that holds a key.
 fn names(text: &str) -> Vec<Option<String>> {
     let (mut names, mut above, mut is_in_doubt) = (Vec::new(), None, false);
     for ((_, key, comment), line) in lines(text).zip(raw_lines(text)) {

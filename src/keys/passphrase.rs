@@ -70,7 +70,8 @@ impl Passphrase {
         Ok(Self(Arc::new(Inner { text, as_given, stretched: Mutex::default() })))
     }
 
-    /// The same, from all of `input`. It stops once it has read too much, and wipes what it read.
+    /// Does what [`Self::new`] does with all of `input`. It stops once it has read too much, and
+    /// wipes what it read.
     ///
     /// # Errors
     ///
@@ -97,7 +98,7 @@ impl Passphrase {
         .find_map(|(is_so, what)| is_so.then_some(what))
     }
 
-    /// For the formats of others, which do not normalize.
+    /// The passphrase before normalization, for OpenSSH keys, whose format does not normalize.
     pub(super) fn as_given(&self) -> &[u8] {
         self.0.as_given.as_bytes()
     }
@@ -157,7 +158,7 @@ impl PassphraseSource for Passphrase {
 /// A source of passphrases as a credential.
 pub(crate) struct PassphraseCredential {
     source: Arc<dyn PassphraseSource>,
-    /// One for all its files, so that it is stretched once.
+    /// One salt serves all the files of an encryptor, so that Argon2 runs only once.
     salt: OnceLock<[u8; 16]>,
 }
 

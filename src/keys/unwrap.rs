@@ -46,11 +46,11 @@ pub(crate) struct Unwrapped {
     /// The position of that slot.
     pub slot: usize,
     pub file_key: FileKey,
-    /// Whether the mac holds. If not, the slot still vouches for `fixed`.
+    /// Whether the mac holds. If not, the slot still vouches for the fixed part of the header.
     pub is_authentic: bool,
 }
 
-/// What credentials have made of one file's slots, so that none is asked twice.
+/// What each credential has answered for each slot of one file, so that none is asked twice.
 #[derive(Clone, Default)]
 pub(crate) struct Answers(Vec<(Arc<dyn Unwrap>, Slot, Option<Secret>)>);
 
@@ -203,7 +203,8 @@ impl Trial<'_> {
         self.try_with_answers(|slot, _| secret_for(slot))
     }
 
-    /// The same, for a credential that must never be asked about one slot twice.
+    /// Does what [`Self::try_slots`] does, for a credential that must never be asked about one slot
+    /// twice.
     pub(super) fn try_slots_once(
         &mut self,
         mut secret_for: impl FnMut(&Slot) -> Result<Option<Secret>>,

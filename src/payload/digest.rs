@@ -61,7 +61,7 @@ impl Digester {
         Self { fixed, whole, runs: None }
     }
 
-    /// Also keeps what a second pass needs.
+    /// Also keeps a hash of each run of segments, by which a second pass can tell any change.
     pub fn keeping_runs(self) -> Self {
         Self { runs: Some(Runs::new(self.fixed.segment_size)), ..self }
     }
@@ -112,7 +112,7 @@ impl Runs {
         (self.segments_in_run * self.sealed_len) as u64
     }
 
-    /// Whether `bytes` are what run `number` was.
+    /// Whether `bytes` are the same as run `number` was in the first pass.
     pub fn holds(&self, number: u64, bytes: &[u8]) -> bool {
         let mut run = Hasher::new();
         for segment in bytes.chunks(self.sealed_len) {
@@ -148,7 +148,7 @@ pub(crate) fn digest_unopened(header: &Header, source: Source, run: Run) -> Resu
 
 /// The last segment and the spare header in `tail`, which runs from `offset` to the end of the file.
 ///
-/// With no key, only the trailer shows where the payload ends. So it must be sound.
+/// With no key, only the trailer shows where the payload ends, so the trailer must be sound.
 fn split_end<'a>(header: &Header, offset: u64, tail: &'a [u8]) -> Result<(&'a [u8], Header)> {
     let file_len = offset + tail.len() as u64;
     let (last, trailer) = tail.split_at(tail.len().saturating_sub(header.layout().trailer_len()));

@@ -11,10 +11,11 @@ use crate::io::{Storage, StorageExt, armor, trailing_zeros};
 /// A tag ends in more zero bytes than this once in 2^64 files.
 const MAX_ZEROS_ENDING_TAG: usize = 8;
 
-/// Segment `index` as the last one, if `bytes` start with it.
+/// Opens the start of `bytes` as the last segment, with the number `index`, if it is that.
 ///
-/// It may end at `expected`, or where the spare header begins. Or the file may break off within
-/// the spare's first bytes, and then stop, turn to zeros or give way to another file.
+/// Its length is not stored, so several are tried. It may end at `expected`, or where the spare
+/// header begins. Or the file may break off within the spare's first bytes, and then stop, turn to
+/// zeros or give way to another file.
 pub(crate) fn last_segment_in(
     payload: &Payload,
     index: u64,
@@ -44,7 +45,7 @@ pub(crate) fn last_segment_in(
 pub(crate) struct End {
     /// The number of the last segment.
     pub index: u64,
-    /// Unknown if the file is padded and part of z is lost.
+    /// Unknown if the file is padded and part of the count of padding zeros is lost.
     pub data_len: Option<u64>,
     /// Whether the file is just as long as this end makes it.
     pub fits_size: bool,
@@ -62,7 +63,7 @@ impl End {
         last.map(|last| Self::in_place(payload, storage, len / sealed, &last, true)).transpose()
     }
 
-    /// Also looks back over whatever follows the file, however much of that there is.
+    /// Tries that place first, and then searches backwards through any bytes that follow the file.
     pub fn find(payload: &Payload, storage: &dyn Storage) -> Result<Option<Self>> {
         if let Some(end) = Self::by_size(payload, storage)? {
             return Ok(Some(end));
@@ -100,8 +101,8 @@ impl End {
         Ok(Self { index, data_len, fits_size })
     }
 
-    /// The length of the data, given the last segment. If z starts in the one before, `open` is
-    /// asked for that.
+    /// The length of the data, given the last segment. If the count of padding zeros starts in the
+    /// segment before the last, `open` is asked for that segment.
     pub fn data_len(
         payload: &Payload,
         index: u64,

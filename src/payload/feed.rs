@@ -23,22 +23,27 @@ const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
 const IDLE: Duration = Duration::from_millis(20);
 
-/// Consecutive full segments.
+/// Consecutive full segments, which one worker of the pipeline handles at a time.
 #[derive(Default)]
 pub(super) struct Batch {
     buffer: Buffer,
-    /// What of `buffer` has been read, from the first segment on. It may go on past the segments.
+    /// The part of `buffer` that has been read. It starts at the first segment, and may go on past
+    /// the last.
     filled: Range<usize>,
-    unit: usize,
+    /// The length of each segment in `buffer`.
+    segment_len: usize,
+    /// The number of the first segment in the file.
     pub first: u64,
     pub count: usize,
     /// The tags of sealed segments, kept aside so that the plaintext can be read in one piece.
     pub tags: Vec<Tag>,
     /// The hash of each sealed segment, if a digest is being taken.
     pub hashes: Vec<Hash>,
-    /// Set by a cipher whose output nobody reads: only the count and the hashes are emitted.
+    /// Set when nobody will read the segments' bytes, as in `verify`. Only the count and the hashes
+    /// are then passed on, and the buffer can be used again at once.
     pub is_spent: bool,
-    /// The ciphertext from the end of this batch on, if the next segment proved to be no full one.
+    /// The ciphertext from the end of this batch on, if the next segment did not open as a full
+    /// one. It is then either the last segment or damaged.
     pub rejected: Option<Vec<u8>>,
     /// Room for a copy of one sealed segment, if the input cannot be read again.
     backup: Buffer,
@@ -47,24 +52,27 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// What is left to emit of a spent batch.
+    /// A batch with only the count and the hashes, to wait in the queue in place of a spent one.
     pub fn stub(&mut self) -> Self {
         let hashes = std::mem::take(&mut self.hashes);
         Self { first: self.first, count: self.count, hashes, is_spent: true, ..Self::default() }
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
-        self.buffer[self.filled.clone()].chunks_exact(self.unit).take(self.count)
+        self.buffer[self.filled.clone()].chunks_exact(self.segment_len).take(self.count)
     }
 
     pub fn numbered_mut(&mut self) -> impl Iterator<Item = (u64, &mut [u8])> {
-        (self.first..)
-            .zip(self.buffer[self.filled.clone()].chunks_exact_mut(self.unit).take(self.count))
+        (self.first..).zip(
+            self.buffer[self.filled.clone()].chunks_exact_mut(self.segment_len).take(self.count),
+        )
     }
 
-    /// Runs `open` on one segment. A failure wipes it, so it is put back if it cannot be read again.
+    /// Runs `open` on one segment. A failure wipes the segment, so its ciphertext is restored from
+    /// `backup` if the input cannot be read again.
     pub fn open(&mut self, number: usize, open: impl FnOnce(&mut [u8]) -> bool) -> bool {
-        let sealed = &mut self.buffer[self.filled.start + number * self.unit..][..self.unit];
+        let sealed =
+            &mut self.buffer[self.filled.start + number * self.segment_len..][..self.segment_len];
         let kept = self.backup.len();
         self.backup.copy_from_slice(&sealed[..kept]);
         let is_authentic = open(sealed);
@@ -76,7 +84,7 @@ impl Batch {
 
     /// Up to `len` bytes from the start of a segment on.
     pub fn onward(&self, number: usize, len: usize) -> &[u8] {
-        let bytes = &self.buffer[self.filled.clone()][number * self.unit..];
+        let bytes = &self.buffer[self.filled.clone()][number * self.segment_len..];
         &bytes[..len.min(bytes.len())]
     }
 
@@ -85,23 +93,27 @@ impl Batch {
         let (Some(offset), Some(storage)) = (self.unread_at, storage) else {
             return Ok(());
         };
-        self.filled = storage.load(&mut self.buffer, offset, self.count * self.unit)?;
+        self.filled = storage.load(&mut self.buffer, offset, self.count * self.segment_len)?;
         Ok(())
     }
 }
 
+/// Hands out the segments of an input, one batch at a time and in order.
 pub(super) struct Feed<I> {
     pub input: I,
     /// The length of a full segment in the source.
-    unit: usize,
-    /// A segment is known to be full only when this many bytes follow it.
+    segment_len: usize,
+    /// The length of the trailer. A segment is known to be full only when this many bytes follow
+    /// it.
     holdback: usize,
     pub per_batch: usize,
-    /// For ciphertext: it can tell a full segment without waiting for the holdback.
+    /// The key, if the segments will be opened. With it, the feed can tell that a segment of an
+    /// idle pipe is full without waiting for the holdback.
     payload: Option<Arc<Payload>>,
     pub next_index: u64,
     /// No segment from this one on is wanted.
     pub stop_at: u64,
+    /// Its first `carried` bytes were read after the last full segment, and start the next batch.
     carry: Buffer,
     carried: usize,
     ended: bool,
@@ -112,7 +124,7 @@ impl<I: Input> Feed<I> {
         let batch_len = if input.is_direct() { DIRECT_BATCH_LEN } else { BATCH_LEN };
         Self {
             input,
-            unit: segment_size.plain(),
+            segment_len: segment_size.plain(),
             holdback: 0,
             per_batch: (batch_len / segment_size.plain()).max(1),
             payload: None,
@@ -124,33 +136,34 @@ impl<I: Input> Feed<I> {
         }
     }
 
-    /// `input` stands at the first segment.
+    /// A feed of sealed segments that will only be hashed. `input` stands at the first segment.
     pub fn of_sealed(input: I, layout: Layout) -> Self {
         Self {
-            unit: layout.segment_size.sealed(),
+            segment_len: layout.segment_size.sealed(),
             holdback: layout.trailer_len(),
             ..Self::of_plaintext(input, layout.segment_size, 0)
         }
     }
 
-    /// The same, for segments that will be opened.
+    /// A feed of sealed segments that will be opened. `input` stands at the first segment.
     pub fn of_ciphertext(input: I, payload: Arc<Payload>) -> Self {
         Self { payload: Some(Arc::clone(&payload)), ..Self::of_sealed(input, payload.layout()) }
     }
 
     /// The most memory that one batch takes.
     pub fn batch_len(&self) -> usize {
-        self.per_batch * self.unit + self.holdback + self.backup_len()
+        self.per_batch * self.segment_len + self.holdback + self.backup_len()
     }
 
-    /// A failed open wipes the bytes that would explain it. A file can be read again; a pipe cannot.
+    /// A segment that fails to open is wiped, but its bytes are needed to find out why. A file can
+    /// be read again, so only a pipe needs room for a copy.
     fn backup_len(&self) -> usize {
-        if self.payload.is_some() && !self.input.is_stored() { self.unit } else { 0 }
+        if self.payload.is_some() && !self.input.is_stored() { self.segment_len } else { 0 }
     }
 
     /// The bytes, from segment `start` on, that are known to pass through.
     pub fn known_len(&self, start: u64) -> u64 {
-        (self.next_index + self.certain_segments() - start).saturating_mul(self.unit as u64)
+        (self.next_index + self.certain_segments() - start).saturating_mul(self.segment_len as u64)
     }
 
     /// What follows the last full segment, once the source has ended.
@@ -158,7 +171,7 @@ impl<I: Input> Feed<I> {
         &mut self.carry[..self.carried]
     }
 
-    /// Passes over as many of the segments before `index` as takes no reading.
+    /// Skips towards segment `index`, as far as that is possible without reading.
     pub fn jump_towards(&mut self, index: u64) {
         self.claim(self.certain_segments().min(index));
     }
@@ -171,18 +184,19 @@ impl<I: Input> Feed<I> {
     /// Gives `batch` its segments, or says that there are no more.
     pub fn next(&mut self, batch: &mut Batch, cancelled: &AtomicBool) -> Result<bool> {
         let wanted = self.stop_at.saturating_sub(self.next_index).min(self.per_batch as u64);
-        // Wherever a read starts, later batches are the runs that a second pass checks as one.
+        // The second pass of a `VerifiedFile` checks one batch-sized run at a time. So a read that
+        // starts inside a run gets a short first batch, and the later ones line up with the runs.
         let to_boundary = self.per_batch as u64 - self.next_index % self.per_batch as u64;
         let certain = self.certain_segments().min(wanted).min(to_boundary);
-        (batch.unit, batch.first, batch.count, batch.unread_at) =
-            (self.unit, self.next_index, 0, None);
+        (batch.segment_len, batch.first, batch.count, batch.unread_at) =
+            (self.segment_len, self.next_index, 0, None);
         batch.rejected = None;
         batch.hashes.clear();
         if certain > 0 {
             (batch.count, batch.unread_at) = (certain as usize, Some(self.claim(certain)));
         } else if wanted > 0 && !self.ended {
             batch.count = self.read(&mut batch.buffer, wanted as usize, cancelled)?;
-            batch.filled = 0..batch.count * self.unit + self.carried;
+            batch.filled = 0..batch.count * self.segment_len + self.carried;
             self.next_index += batch.count as u64;
             if batch.count > 0 {
                 batch.backup.grow(self.backup_len())?;
@@ -191,18 +205,20 @@ impl<I: Input> Feed<I> {
         Ok(batch.count > 0)
     }
 
+    /// How many full segments the size of the input promises, without any reading.
     fn certain_segments(&self) -> u64 {
         if self.carried > 0 {
             return 0;
         }
         let in_file =
-            self.input.certain_len().saturating_sub(self.holdback as u64) / self.unit as u64;
+            self.input.certain_len().saturating_sub(self.holdback as u64) / self.segment_len as u64;
         in_file.min(self.stop_at.saturating_sub(self.next_index))
     }
 
+    /// Steps over `segments` that a worker will read, and returns their offset in the storage.
     fn claim(&mut self, segments: u64) -> u64 {
         self.next_index += segments;
-        self.input.advance(segments * self.unit as u64)
+        self.input.advance(segments * self.segment_len as u64)
     }
 
     /// Reads until `buffer` starts with a full segment, and returns how many it holds.
@@ -218,7 +234,7 @@ impl<I: Input> Feed<I> {
         buffer[..filled].copy_from_slice(&self.carry[..filled]);
         let mut probed = false;
         let count = loop {
-            let full = filled.saturating_sub(self.holdback) / self.unit;
+            let full = filled.saturating_sub(self.holdback) / self.segment_len;
             if full > 0 {
                 break full;
             }
@@ -226,18 +242,20 @@ impl<I: Input> Feed<I> {
                 if cancelled.load(Ordering::Relaxed) {
                     break 0;
                 }
-                if filled >= self.unit
+                if filled >= self.segment_len
                     && !std::mem::replace(&mut probed, true)
-                    && self.is_full(&buffer[..self.unit])?
+                    && self.is_full(&buffer[..self.segment_len])?
                 {
                     break 1;
                 }
                 continue;
             }
-            let most = wanted * self.unit + self.holdback;
+            let most = wanted * self.segment_len + self.holdback;
             if buffer.len() == filled || !self.input.is_stored() {
-                let seen =
-                    self.next_index.saturating_mul(self.unit as u64).saturating_add(filled as u64);
+                let seen = self
+                    .next_index
+                    .saturating_mul(self.segment_len as u64)
+                    .saturating_add(filled as u64);
                 let stepped = (seen.min(most as u64) as usize * 2).next_power_of_two();
                 buffer.grow(stepped.max(FIRST_READ_LEN).min(most))?;
             }
@@ -250,16 +268,16 @@ impl<I: Input> Feed<I> {
                 count => filled += count,
             }
         };
-        let rest = &buffer[count * self.unit..filled];
+        let rest = &buffer[count * self.segment_len..filled];
         if rest.len() > self.carry.len() {
-            self.carry.grow((2 * rest.len()).min(self.unit + self.holdback))?;
+            self.carry.grow((2 * rest.len()).min(self.segment_len + self.holdback))?;
         }
         self.carry[..rest.len()].copy_from_slice(rest);
         self.carried = rest.len();
         Ok(count)
     }
 
-    /// A tag that holds proves a segment full, whatever comes after it.
+    /// Whether `sealed` authenticates as the next segment. That proves it full, whatever follows.
     fn is_full(&self, sealed: &[u8]) -> Result<bool> {
         let Some(payload) = &self.payload else { return Ok(false) };
         Ok(payload.try_open(self.next_index, sealed)?.is_some())

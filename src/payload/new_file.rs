@@ -150,7 +150,7 @@ impl fmt::Debug for NewFile {
 /// Puts the header before the segments, the trailer after them, and any armor around it all.
 pub(crate) struct Framer {
     file: NewFile,
-    /// Whether the file gets room, if it turns out to fill a segment.
+    /// Whether the header gets spare room for more slots, if the data turns out to fill a segment.
     room: bool,
     header: Option<Header>,
     armor: Armor,

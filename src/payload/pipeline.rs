@@ -75,7 +75,7 @@ pub(super) fn run(
             pipeline.work();
         });
     };
-    // If no thread can be had, this one does all the work.
+    // If no thread can be started, the calling thread does all the work.
     if more && (workers == 1 || helpers.build_scoped(|thread| thread.run(), together).is_err()) {
         pipeline.work();
     }
@@ -117,9 +117,9 @@ struct Intake<'a, 'source> {
 struct Queue<E> {
     finished: BTreeMap<u64, (Batch, Result<()>)>,
     next_ticket: u64,
-    /// The worker that is writing has taken this out.
+    /// None while a worker has taken it to write with, which keeps the others from writing.
     emit: Option<E>,
-    /// The last one freed is used first: it is the likeliest to be in a cache.
+    /// Idle batches. The last one freed is used first: it is the likeliest to be in a cache.
     free: Vec<Batch>,
     result: Result<()>,
 }
@@ -174,7 +174,8 @@ where
     fn finish(&self, ticket: u64, mut batch: Batch, outcome: Result<()>) {
         let mut queue = lock(&self.queue);
         if batch.is_spent {
-            // Its memory need not wait, so a slow worker holds up no other.
+            // A spent batch's buffer need not wait in the queue, so a slow worker holds up no
+            // other.
             let stub = batch.stub();
             self.free(&mut queue, std::mem::replace(&mut batch, stub));
         }

@@ -52,7 +52,7 @@ impl SegmentCipher {
     }
 }
 
-/// An existing file's payload, with what it takes to open it.
+/// The header and the keys of a file that has been unlocked.
 pub(crate) struct Payload {
     pub header: Header,
     /// The position of the slot that gave the key.

@@ -28,6 +28,7 @@ impl Extent {
     pub const END: Self = Self::From(u64::MAX - 1);
 }
 
+/// The state of one read through the segments of a file.
 pub(crate) struct Walk {
     opener: Opener,
     trim: Trim,
@@ -36,10 +37,10 @@ pub(crate) struct Walk {
     pub(super) next_index: u64,
     /// No segment from this one on is wanted.
     stop_at: u64,
-    /// The plaintext that has proved authentic.
+    /// How many bytes of plaintext have proved authentic.
     pub proven_len: u64,
     pub saw_last: bool,
-    /// Whether the spare is authentic and unlike the header, as after an interrupted rekey.
+    /// Whether the spare header is authentic but unlike the first, as after an interrupted rekey.
     pub headers_differ: bool,
     digester: Option<Digester>,
     /// The digest that the segments must turn out to have.
@@ -72,14 +73,15 @@ impl Walk {
         }
     }
 
-    /// For a sink that looks at no bytes, which lets their memory be used again sooner.
+    /// Gives the sink only the number of bytes, so that the memory of a batch is free sooner. Use
+    /// it with a sink that discards them.
     pub fn counting_only(mut self) -> Self {
         self.opener.counts_only = !self.trim.unpads();
         self
     }
 
-    /// Hashes the very bytes that are opened. The walk must be of the whole file, and fails at its
-    /// end unless that has the digest that was `signed`.
+    /// Also hashes the very bytes that are opened. The walk must cover the whole file. It fails at
+    /// the end unless the file has the digest that was `signed`.
     pub fn hashing(mut self, digester: Digester, signed: Option<Digest>) -> Self {
         (self.opener.hashes, self.digester, self.signed) = (true, Some(digester), signed);
         self
@@ -164,8 +166,9 @@ impl Walk {
         Ok(if self.is_over() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
-    /// Ends the walk at `tail`, which must start with the last segment. It `is_all` of the input's
-    /// rest, or else holds more than a last segment and a trailer would.
+    /// Ends the walk at `tail`, which must start with the last segment. If `is_all`, `tail` is all
+    /// that is left of the input. Otherwise more is left than a last segment and a trailer would
+    /// take.
     pub(super) fn finish(
         &mut self,
         mut tail: &[u8],
@@ -211,7 +214,8 @@ impl Walk {
         Ok(())
     }
 
-    /// This comes before the padding and the trailer are judged, so a forgery is called one.
+    /// The digest is checked before the padding and the trailer, so that a forged file is reported
+    /// as forged and not as damaged.
     fn check_digest(&mut self, last_sealed: &[u8]) -> Result<()> {
         let Some(digester) = &mut self.digester else { return Ok(()) };
         digester.add(&[blake3::hash(last_sealed)])?;
@@ -225,7 +229,7 @@ impl Walk {
     }
 }
 
-/// The part of a walk that needs no order.
+/// The part of a walk that workers do in parallel: authenticating and decrypting a batch.
 #[derive(Clone)]
 pub(super) struct Opener {
     pub payload: Arc<Payload>,
@@ -235,8 +239,8 @@ pub(super) struct Opener {
 }
 
 impl Opener {
-    /// Opens the segments of `batch` in place, and cuts it at the first that is no full segment.
-    /// Of those before the wanted ones it asks only that none is the last.
+    /// Opens the segments of `batch` in place, and ends the batch at the first one that does not
+    /// open as a full segment. Segments before the wanted ones are only checked not to be the last.
     pub fn open(&self, batch: &mut Batch, storage: Option<&SharedStorage>) -> Result<()> {
         let (payload, layout) = (&self.payload, self.payload.layout());
         let tail_len = layout.segment_size.sealed() + layout.trailer_len();
@@ -263,7 +267,7 @@ impl Opener {
     }
 }
 
-/// Says whether the spare differs from the header.
+/// Checks what follows the last segment, and says whether the spare header differs from the first.
 fn check_trailer(payload: &Payload, index: u64, last_len: usize, tail: &[u8]) -> Result<bool> {
     let (layout, after_last) = (payload.layout(), &tail[last_len..]);
     let Some((trailer, extra)) = after_last.split_at_checked(layout.trailer_len()) else {
@@ -297,7 +301,7 @@ fn explain_missing_last(payload: &Payload, index: u64, tail: &[u8]) -> Error {
             missing_bytes(mark.file_len() - file_len, "before its end mark")
         }
         Some(_) => payload.damaged(index),
-        // The spare is there, so the file got this far.
+        // The spare header is there, so the file was not cut, and its last segment is damaged.
         None if memchr::memmem::find(tail, payload.header.prefix()).is_some() => {
             payload.damaged(index)
         }

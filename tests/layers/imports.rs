@@ -63,7 +63,8 @@ pub fn imports_in(root: &Path) -> Vec<Import> {
                     Target::Item(..) | Target::Module(_) => continue,
                 };
                 if seen.insert(origin.clone()) {
-                    let (file, module) = (module.file.clone(), scope.first().cloned());
+                    let file = module.file.clone();
+                    let module = scope.first().filter(|_| file != "src/lib.rs").cloned();
                     imports.push(Import { file, line: *line, module, origin });
                 }
             }

@@ -1,4 +1,4 @@
-//! Sorts the landmarks of an input into this file's and strangers'.
+//! Sorts the headers and end marks in an input into those of this file and those of other files.
 
 use std::ops::Range;
 
@@ -14,10 +14,10 @@ pub(super) struct Clues {
     pub starts: Vec<u64>,
     /// End marks that may be this file's, and whether its spare header stands before each.
     pub marks: Vec<(Mark, bool)>,
-    /// From where another file seems to start, to where it was seen.
-    pub strangers: Vec<Range<u64>>,
+    /// For each other file, the range from where it seems to start to where its header was found.
+    pub other_files: Vec<Range<u64>>,
     /// Other files that are there from their header to their end mark.
-    pub whole_strangers: Vec<Range<u64>>,
+    pub whole_other_files: Vec<Range<u64>>,
 }
 
 impl Clues {
@@ -36,32 +36,34 @@ impl Clues {
                 (storage.bytes_at(offset, PREFIX_LEN)?, landmarks.mark_after(offset));
             if header.disowns(&prefix) {
                 let start = mark.map_or(offset, |mark| mark.origin().max(0) as u64);
-                clues.strangers.push(start..offset);
+                clues.other_files.push(start..offset);
                 if let Some(mark) = mark.filter(|mark| mark.origin() >= 0)
                     && storage.bytes_at(start, PREFIX_LEN)? == prefix
                 {
-                    clues.whole_strangers.push(start..mark.end);
+                    clues.whole_other_files.push(start..mark.end);
                 }
             } else if mark.is_none() && header.resembles(&prefix) {
                 clues.note_header(map, offset)?;
             }
         }
-        clues.strangers.extend(landmarks.armors.iter().map(|&offset| offset..offset));
+        clues.other_files.extend(landmarks.armors.iter().map(|&offset| offset..offset));
         Ok(clues)
     }
 
-    /// One with no end mark after it is a first header, or a spare whose mark is cut or damaged.
+    /// Notes a copy of this file's header that has no end mark after it. That is either the first
+    /// header, or a spare whose end mark is cut or damaged, so both are tried.
     fn note_header(&mut self, map: &Map, offset: u64) -> Result<()> {
         let header_len = map.payload.header.len();
         let after = map.storage.bytes_at(offset + header_len as u64, END_MARK_LEN)?;
         let payload_len = after.first_chunk().map(|&len| u64::from_le_bytes(len));
-        // Ciphertext passes for an L this small once in 256 files, and then wastes only a few tries.
+        // Ciphertext passes for a payload length this small once in 256 files, and then wastes only
+        // a few tries.
         if let Some(payload_len @ 1..0x0100_0000_0000_0000) = payload_len.filter(|_| offset > 0) {
             let end = offset + (header_len + END_MARK_LEN) as u64;
             self.marks.push((Mark { stated: EndMark { payload_len, header_len }, end }, false));
         }
         if self.marks.iter().any(|(mark, _)| mark.end == offset) && !self.starts.is_empty() {
-            self.strangers.push(offset..offset);
+            self.other_files.push(offset..offset);
         }
         self.starts.push(offset);
         Ok(())

@@ -7,13 +7,15 @@ use super::map::{Gap, Map, Shift};
 use crate::error::Result;
 use crate::io::StorageExt;
 
-/// What `split`, `dd` and uploads cut files into.
+/// The round sizes of the parts into which `split`, `dd` and uploads cut files.
 pub(super) const COARSE_STEPS: [u64; 2] = [1 << 20, 1_000_000];
 pub(super) const FINE_STEPS: [u64; 3] = [4096, 1000, 512];
 /// Further off than this many fine steps, only missing segments are looked for, and no repeats.
 const MAX_FINE_REPEAT: u64 = 32;
-/// A size that is not round is looked for in this many parts, and jumps of this many are tried.
+/// For parts whose size is not round: the most parts that the file is supposed to have been cut
+/// into.
 const MAX_PARTS: u64 = 1000;
+/// The longest jump that is tried, in such parts.
 const MAX_PARTS_JUMPED: u64 = 16;
 
 #[derive(Clone, Copy)]
@@ -24,8 +26,9 @@ pub(super) struct Guess {
 }
 
 impl Guess {
-    /// This guess, and what it comes to if it was armor that was cut after that round number of characters or lines.
-    /// `line` is the bytes and the characters of a line. The cuts make it uncertain by a line or two.
+    /// This guess, and its variants for armor: text is cut after a round number of characters or
+    /// lines, not of decoded bytes. `line` is the bytes and the characters of one line. The cuts
+    /// damage the lines that they hit, so each variant is tried within two lines either way.
     pub fn in_lines(self, shift: Shift, line: Option<(u64, u64)>) -> impl Iterator<Item = Self> {
         let is_round = self.jump != 0 && (self.jump % 4096 == 0 || self.jump % 1000 == 0);
         let units = line

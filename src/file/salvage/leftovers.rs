@@ -20,8 +20,8 @@ pub(super) fn list(map: &Map, clues: &Clues) -> Result<Vec<Ignored>> {
     };
     let mut found: Vec<(Range<u64>, Leftover)> = Vec::new();
     for gap in map.gaps.values().map(|gap| &gap.range) {
-        let strangers = clues.strangers.iter().filter(|seen| gap.contains(&seen.end));
-        let other_file = strangers.map(|seen| seen.start.max(gap.start)).min();
+        let other_files = clues.other_files.iter().filter(|seen| gap.contains(&seen.end));
+        let other_file = other_files.map(|seen| seen.start.max(gap.start)).min();
         let before =
             map.storage.trimmed(gap.start..other_file.unwrap_or(gap.end), is_unexplained)?;
         found.extend(before.map(|range| (range, Leftover::Unplaced)));

@@ -45,7 +45,7 @@ pub(super) struct Map<'a> {
     pub pieces: Vec<Piece>,
     /// The last segment and its number. It is in `pieces` too.
     pub last: Option<(u64, Plaintext)>,
-    /// By where they start.
+    /// The gaps, by the offset at which each starts.
     pub gaps: BTreeMap<u64, Gap>,
     /// The numbers of the segments in `pieces`, as the start and the end of each run.
     found: BTreeMap<u64, u64>,
@@ -147,7 +147,8 @@ impl<'a> Map<'a> {
         }
     }
 
-    /// Notes segment `index` if `sealed` is that, and says whether it is. A short one is the last.
+    /// Notes segment `index` if `sealed` authenticates as that segment, and says whether it does.
+    /// A short segment is the last.
     pub fn try_add(
         &mut self,
         index: u64,

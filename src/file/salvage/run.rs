@@ -100,7 +100,8 @@ impl UnlockedFile<'_> {
         }
         let stated_len = clues.stated_len(&map);
         let mut salvaged = put_in_order(&mut map, stated_len, sink)?;
-        // If data is missing, that is likelier what those bytes are.
+        // If data is missing, the ciphertext before the start is likelier that data than another
+        // file.
         let unexplained = late_start.filter(|_| salvaged.lost.is_empty());
         salvaged.follows_ciphertext =
             unexplained.map(|start| in_input(start.offset).unwrap_or(start.offset));
@@ -120,7 +121,8 @@ impl UnlockedFile<'_> {
     }
 }
 
-/// With no sink, nothing is read. `stated_len` is the plaintext's length by the file's own end mark.
+/// Puts the segments of `map` into `sink` in order, and lists the holes between them. With no sink,
+/// nothing is read. `stated_len` is the plaintext's length by the file's own end mark.
 fn put_in_order(
     map: &mut Map,
     stated_len: Option<u64>,

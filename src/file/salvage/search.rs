@@ -1,8 +1,13 @@
 //! Finds segments that have moved.
 //!
-//! Only a tag can tell where a segment belongs, so the search guesses shifts. It starts with those
-//! that the landmarks give. Then it probes each gap near the shifts of its neighbours: in coarse
-//! steps before fine ones, and further afield at each level. All guesses draw on one budget.
+//! When bytes are inserted, lost or reordered, the segments after them lie at a [`Shift`] from
+//! their original offsets. Only a tag can tell where a segment belongs, so the search guesses
+//! shifts.
+//!
+//! It starts with the shifts that the headers and end marks in the input suggest, and tries each on
+//! the whole input (a sweep). Then it tries single spots in each gap that is left (a probe), with
+//! shifts near those of the segments beside the gap: in coarse steps before fine ones, and further
+//! afield at each level. All guesses draw on one budget, which keeps the time linear.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -18,8 +23,8 @@ use crate::io::StorageExt;
 const MAX_SWEEPS: usize = 3;
 /// How many end marks, and neighbours of a cut segment, are worth a try.
 const MAX_LEADS: usize = 4;
-/// What a guess costs that needs no cipher, in bytes through the cipher.
-const GLANCE: u64 = 256;
+/// What is taken from the budget for a guess that is ruled out without running the cipher.
+const COST_WITHOUT_CIPHER: u64 = 256;
 
 const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
@@ -46,7 +51,7 @@ pub(super) fn run(
         // If parts are out of order, the next one starts here, at a round offset of the original.
         map.claim(mark.end..mark.end, Some(-mark.origin()), -Shift::from(mark.end));
     }
-    for edge in clues.whole_strangers.iter().flat_map(|file| [file.start, file.end]) {
+    for edge in clues.whole_other_files.iter().flat_map(|file| [file.start, file.end]) {
         let shift =
             map.gap_at(edge).map_or(0, |gap| gap.before - Shift::from(edge - gap.range.start));
         map.claim(edge..edge, None, shift);
@@ -75,13 +80,16 @@ struct Search<'a, 'map> {
     map: &'a mut Map<'map>,
     clues: &'a Clues,
     line: Option<(u64, u64)>,
-    /// Even a complete map is searched for a repeat before this, which would show whose those bytes are.
+    /// Where the file seems to start, if other ciphertext comes before that. Even with a complete
+    /// map, the search goes on there: a repeated segment would show that those bytes are this
+    /// file's.
     late_start: Option<u64>,
     part_lens: Vec<u64>,
     /// The shifts that have been tried everywhere.
     swept: Vec<Shift>,
     budget: u64,
-    /// What divides every jump that has been found: perhaps the size of a part.
+    /// The greatest common divisor of the jumps found so far. If the file was split into parts,
+    /// this may be their size.
     step: u64,
     seams_tried: HashSet<(u64, Shift, Shift)>,
 }
@@ -95,10 +103,11 @@ impl Search<'_, '_> {
         }
         let at_first_level = |gaps: Vec<Gap>| gaps.into_iter().map(|gap| (0, gap.range.start));
         let mut queue: BTreeSet<_> = at_first_level(self.own_gaps(EVERYWHERE)).collect();
-        let mut has_news = true;
+        let mut has_new_segments = true;
         while let Some((level, start)) = queue.pop_first().filter(|_| self.budget > 0) {
-            // Joining what was cut in two clears the gaps that a deep search would be wasted on.
-            if level > 1 && std::mem::take(&mut has_news) {
+            // Joining the segments that were cut in two closes gaps on which a deep search would be
+            // wasted.
+            if level > 1 && std::mem::take(&mut has_new_segments) {
                 self.use_neighbours()?;
             }
             if self.map.is_complete()
@@ -110,7 +119,7 @@ impl Search<'_, '_> {
                 continue;
             };
             if self.probe_gap(&gap, level)? {
-                has_news = true;
+                has_new_segments = true;
                 let changed = if self.step == step { gap.range } else { EVERYWHERE };
                 queue.extend(at_first_level(self.own_gaps(changed)));
             } else if reach(level) < self.most_reach(&gap) {
@@ -120,7 +129,7 @@ impl Search<'_, '_> {
         for gap in self.own_gaps(EVERYWHERE) {
             self.sweep_from_edges(&gap, EVERYWHERE)?;
         }
-        // Every step so far could have been cut short, so these get a budget of their own.
+        // The search may have used up the budget, so these last, cheap tries get one of their own.
         self.budget = budget(self.map)? / 4;
         self.use_neighbours()
     }
@@ -128,19 +137,21 @@ impl Search<'_, '_> {
     /// The gaps that start in `range`, but for those that another file fills.
     fn own_gaps(&self, range: Range<u64>) -> Vec<Gap> {
         let is_own = |gap: &&Gap| {
-            !self.clues.whole_strangers.iter().any(|file| file.contains(&gap.range.start))
+            !self.clues.whole_other_files.iter().any(|file| file.contains(&gap.range.start))
         };
         self.map.gaps.range(range).map(|(_, gap)| gap).filter(is_own).cloned().collect()
     }
 
-    /// A large gap may hide much, and so is worth more tries.
+    /// How many steps away the probes of `gap` may go. A large gap may hide many segments, and so
+    /// is worth more tries.
     fn most_reach(&self, gap: &Gap) -> u64 {
         let len = gap.range.end - gap.range.start;
         let full_len = self.map.full_len();
         let most = (len / full_len).saturating_mul(64).max(1024);
         match self.map.missing_count() {
             _ if len < full_len => 0,
-            // Few guesses fit the place of one segment, and the scraps of two hide little.
+            // A gap of exactly one segment allows few guesses, so they are cheap. A slightly longer
+            // one most likely holds the remains of two segments.
             _ if len < 2 * full_len => {
                 if len == full_len {
                     most
@@ -148,7 +159,8 @@ impl Search<'_, '_> {
                     16
                 }
             }
-            // Nothing has come or gone here, so this is damage unless more is missing elsewhere.
+            // The shift is the same on both sides, so no bytes were inserted or lost here. The gap
+            // is plain damage, unless it holds segments that are missing elsewhere.
             Some(missing) if gap.after == Some(gap.before) => {
                 most.min(missing.saturating_mul(full_len / FINE_STEPS[2]))
             }
@@ -168,7 +180,8 @@ impl Search<'_, '_> {
         Ok(any)
     }
 
-    /// Goes on with each neighbour's shift, at these distances from it, in case only a hole ended it.
+    /// Sweeps `gap` with the shifts of the segments on either side, at these distances from them.
+    /// The run of segments may have been interrupted only by damage, and go on at the same shift.
     fn sweep_from_edges(&mut self, gap: &Gap, distances: Range<u64>) -> Result<bool> {
         let Range { start, end } = gap.range;
         let [near, far] =
@@ -198,7 +211,8 @@ impl Search<'_, '_> {
         let latest = end.saturating_sub(2 * full_len - 1).max(start);
         let edges = [latest.min(start + full_len), latest.saturating_sub(full_len).max(start)];
         let shifts: Vec<_> = [gap.before].into_iter().chain(gap.after).collect();
-        // The edges go on from where the level before left off. Other spots are new, and go less far.
+        // The probes at the edges go on where those of the level before left off. Probes inside the
+        // gap start afresh at each level, and so go less far.
         let mut probes: Vec<_> =
             edges.into_iter().zip(shifts.chunks(1)).map(|edge| (edge, near..far)).collect();
         if level.is_multiple_of(2) {
@@ -239,7 +253,7 @@ impl Search<'_, '_> {
             let rest = usize::try_from(offset - spot).ok().and_then(|skip| window.get(skip..));
             let sealed = (rest.and_then(|rest| rest.get(..full_len as usize)))
                 .filter(|sealed| (may_repeat || !self.map.has(index)) && looks_sealed(sealed));
-            if !self.spend(if sealed.is_some() { full_len } else { GLANCE }) {
+            if !self.spend(if sealed.is_some() { full_len } else { COST_WITHOUT_CIPHER }) {
                 break;
             }
             if let Some(sealed) = sealed

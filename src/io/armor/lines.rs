@@ -27,7 +27,7 @@ pub(super) const MIN_SYMBOLS: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Lines {
     symbols: usize,
-    /// With its indentation and its end.
+    /// The length of the line with its indentation and its line end.
     len: usize,
 }
 
@@ -44,7 +44,7 @@ impl Lines {
             }
         }
         let commonest = counts.into_iter().map(|(shape, count)| (count, shape)).max();
-        // With no frame, this may be a binary file that holds some text by accident.
+        // With no BEGIN or END line, this may be a binary file that holds some text by accident.
         let is_armor = |&(count, shape): &(usize, Self)| {
             count >= MIN_LINES && (is_framed || 4 * count * shape.len > text.len())
         };

@@ -185,7 +185,8 @@ fn wrap(name: &str, key: Stanza, pins: &Mutex<Pins>, context: &WrapContext) -> R
 /// Held while a plugin runs, since a token serves one at a time. It keeps the last timeout.
 static TURN: Mutex<Option<(String, Instant, PluginFault)>> = Mutex::new(None);
 
-/// Has one conversation. `has_served` says whether its outcome shows the PINs right or wrong.
+/// Runs the plugin for one conversation. `has_served` says whether its outcome shows the PINs right
+/// or wrong.
 fn run<T>(
     name: &str,
     state_machine: &str,
@@ -220,7 +221,8 @@ fn run<T>(
                 *last_timeout = Some((name.into(), Instant::now(), fault.clone()));
             }
             Ok(Some(true)) => *pins = [remembered, given].concat(),
-            // It may have been a code that serves once. A token counts wrong PINs, so never again.
+            // A remembered PIN may have been a one-time code, so the user is asked. A token counts
+            // wrong PINs, so the remembered ones are never sent again.
             Ok(Some(false)) | Err(_) if has_replayed => {
                 pins.clear();
                 continue;

@@ -18,10 +18,11 @@ use crate::error::PluginFault;
 /// All that a plugin may send in one run.
 const MAX_OUTPUT_LEN: u64 = 1 << 20;
 const KEPT_STDERR_LEN: u64 = 4096;
-/// Waiting is counted in these, so that time spent suspended does not count.
+/// Waiting is counted in these ticks and not by the clock, so that time spent suspended does not
+/// count.
 const TICK: Duration = Duration::from_millis(50);
 const NOTICE_AFTER: Duration = Duration::from_secs(3);
-/// For a plugin that has had its say to let go of its token.
+/// How long a plugin that has finished gets to release its token and exit.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// The first `age-plugin-NAME` in PATH. The protocol forbids folders relative to the current one.
@@ -42,7 +43,7 @@ fn is_program(path: &Path) -> bool {
     path.is_file()
 }
 
-/// It is killed when dropped, unless it has ended.
+/// A running plugin. It is killed when dropped, unless it has ended.
 pub(super) struct Process<'a> {
     name: &'a str,
     host: &'a dyn PluginHost,
@@ -160,7 +161,7 @@ fn relay(
         });
         let _ = replies.send(reply);
     }
-    // Its last words must not meet a closed pipe.
+    // The plugin's last output must not meet a closed pipe.
     drop(stdin);
     let _ = io::copy(&mut stdout, &mut io::sink());
 }
