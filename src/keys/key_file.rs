@@ -36,11 +36,6 @@ impl SecretKey {
         })?;
         Ok(keys)
     }
-
-    #[doc(hidden)]
-    pub fn parse_file(contents: &[u8]) -> Result<Vec<Self>> {
-        Self::read_file(contents)
-    }
 }
 
 impl Recipient {

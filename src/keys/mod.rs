@@ -54,5 +54,3 @@ pub(crate) use unwrap::{Answers, Unwrapped, Unwrappers};
 use unwrap::{Trial, Unwrap};
 use wrap::{Wrap, WrapContext, Wrapped};
 pub(crate) use wrappers::Wrappers;
-
-pub(crate) use crate::io::text::decode as decode_text;
