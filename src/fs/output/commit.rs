@@ -206,7 +206,7 @@ impl Outputs {
         }
         let replacing = outputs.first().filter(|file| !file.is_companion && file.replaces);
         let found = replacing.zip(set.find_stale).map(|(file, find)| find(&file.staged.path));
-        let mut stale = found.unwrap_or_default();
+        let mut stale = found.unwrap_or(set.stale_if_new);
         stale.retain(|old| self.may_remove(&old.path, &outputs));
 
         for (index, ready) in outputs.into_iter().enumerate() {
@@ -231,7 +231,7 @@ impl Outputs {
         // The rename of a temporary file may take the lock itself, and must not wait for it while
         // `take_name` keeps the other threads waiting.
         let locks_late = self.remembers_outputs() && first.staged.has_temporary_name();
-        let needs_lock = outputs.len() > 1 || first.replaces || locks_late;
+        let needs_lock = outputs.len() + set.stale_if_new.len() > 1 || first.replaces || locks_late;
         set.existing_file.as_deref().or(needs_lock.then_some(&first.staged.path))
     }
 

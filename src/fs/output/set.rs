@@ -22,6 +22,7 @@ pub(crate) struct OutputSet<'a> {
     pub(super) has_new_file: bool,
     pub(super) precondition: Option<Precondition<'a>>,
     pub(super) find_stale: Option<FindStale<'a>>,
+    pub(super) stale_if_new: Vec<StaleFile>,
 }
 
 /// A file that was of use only with the file that a set replaces.
@@ -47,6 +48,7 @@ impl<'a> OutputSet<'a> {
             has_new_file: false,
             precondition: None,
             find_stale: None,
+            stale_if_new: Vec::new(),
         }
     }
 
@@ -60,6 +62,11 @@ impl<'a> OutputSet<'a> {
     /// protected files and those whose names the set itself has taken.
     pub fn removing(self, find: impl FnOnce(&Path) -> Vec<StaleFile> + Send + 'a) -> Self {
         Self { find_stale: Some(Box::new(find)), ..self }
+    }
+
+    /// The files to remove if the new file replaces none: the companions of a file that is gone.
+    pub fn removing_if_new(self, stale_if_new: Vec<StaleFile>) -> Self {
+        Self { stale_if_new, ..self }
     }
 }
 

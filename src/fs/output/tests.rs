@@ -85,9 +85,10 @@ fn a_set_replaces_the_old_one_and_removes_only_what_it_leaves_stale() {
 }
 
 #[test]
-fn a_file_that_replaces_none_leaves_nothing_stale() {
-    let run = Run::forced(&[("f.parity", "kept")]);
-    run.outputs.commit(run.signed_file().removing(|_| vec![run.stale("f.parity")])).unwrap();
+fn a_file_that_replaces_none_removes_only_what_was_named_for_that_case() {
+    let run = Run::forced(&[("f.parity", "kept"), ("orphan", "old")]);
+    let set = run.signed_file().removing(|_| vec![run.stale("f.parity")]);
+    run.outputs.commit(set.removing_if_new(vec![run.stale("orphan")])).unwrap();
     run.assert_holds(&[("f", "new"), ("f.parity", "kept"), ("f.sig", "new sig")]);
 }
 
