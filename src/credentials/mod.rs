@@ -22,7 +22,7 @@ pub(crate) mod signing;
 mod sources;
 
 pub(crate) use self::decryptor::{CredentialDecryptor, CredentialDecryptor as Unlocker};
-pub(crate) use self::encryptor::{CredentialEncryptor, CredentialEncryptor as Lock};
+pub(crate) use self::encryptor::CredentialEncryptor;
 pub(crate) use self::key_guard::KeyGuard;
 pub(crate) use self::loaded::Credentials;
 pub(crate) use self::options::CredentialOptions;

@@ -4,25 +4,13 @@ use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::loaded::Credentials;
-use crate::keys::{Recipient, SecretKey};
+use crate::keys::SecretKey;
 
 impl Credentials {
-    /// Whether `key` is one of these credentials, or the secret half of one.
+    /// Whether `key` is one of the secret keys that are open.
     pub fn include(&self, key: &SecretKey) -> bool {
-        match key.recipient() {
-            Some(recipient) => self.include_recipient(&recipient),
-            None => self.open_keys().any(|own| text_of(own).ct_eq(&text_of(key)).into()),
-        }
-    }
-
-    fn include_recipient(&self, recipient: &Recipient) -> bool {
-        self.recipients.keys.contains(recipient)
-            || self.public_halves().any(|own| own == *recipient)
-            || self.open_keys().any(|own| own.recipient().as_ref() == Some(recipient))
-    }
-
-    fn open_keys(&self) -> impl Iterator<Item = &SecretKey> {
-        self.keys.iter().chain(self.protected.iter().filter_map(|it| it.if_opened()).flatten())
+        let opened = self.protected.iter().filter_map(|it| it.if_opened()).flatten();
+        self.keys.iter().chain(opened).any(|own| text_of(own).ct_eq(&text_of(key)).into())
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 
 use super::sources;
+use crate::io::text;
 use crate::keys::{Passphrase, PassphraseSource};
 use crate::report::failure::Failure;
 use crate::report::{NoAnswer, Reporter};
@@ -24,6 +25,15 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
+    /// Whether it can be read without troubling the user. A command may prompt.
+    pub fn is_silent(&self) -> bool {
+        matches!(self, Self::File { .. } | Self::Env(_))
+    }
+
+    pub fn is_regular_file(&self) -> bool {
+        matches!(self, Self::File { file, .. } if file.metadata().is_ok_and(|it| it.is_file()))
+    }
+
     /// Reads the passphrase, unless it has to be typed. `flag` is `--passphrase` or the like, for errors.
     pub(super) fn read(&self, flag: &str, reporter: &Reporter) -> Result<Option<Passphrase>> {
         let passphrase = match self {
@@ -64,6 +74,17 @@ impl PassphraseInput {
     pub fn oddity(&self) -> Option<&'static str> {
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         known.as_ref()?.as_ref().ok()?.iter().find_map(Passphrase::oddity)
+    }
+
+    /// The passphrase, if a file with these `contents` holds it. This never prompts and runs no
+    /// command, so it misses such a passphrase until a file has needed it.
+    pub fn find_in(&self, contents: &[u8]) -> Option<Passphrase> {
+        if self.origin.is_silent() {
+            // A failure is kept, and reported when the passphrase is needed.
+            let _ = self.acquire(|| Ok(vec![self.read("")??]));
+        }
+        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        find_in(known.as_ref()?.as_ref().ok()?, contents)
     }
 
     /// The passphrases of the run. Only the first caller reads them, while the others wait.
@@ -160,6 +181,14 @@ impl PassphraseSource for PassphraseInput {
         }
         Ok(())
     }
+}
+
+/// The one of `passphrases` that is the first line of `contents`, where password stores keep it.
+pub(super) fn find_in(passphrases: &[Passphrase], contents: &[u8]) -> Option<Passphrase> {
+    let decoded = text::is_utf16(contents).then(|| text::decode(contents)).flatten();
+    let utf8 = decoded.as_ref().map_or(contents, |text| text.as_bytes());
+    let line = Passphrase::new(utf8.split(|&byte| byte == b'\n').next()?).ok()?;
+    passphrases.iter().find(|&passphrase| *passphrase == line).cloned()
 }
 
 /// Adds a hint to a wrong passphrase that has an [oddity](Passphrase::oddity).

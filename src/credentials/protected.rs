@@ -18,7 +18,7 @@ pub(crate) const ENV: &str = "AEGISX_KEY_PASSPHRASE";
 
 /// The passphrases of a run's protected keys.
 pub(crate) struct KeyPassphrase {
-    origin: Origin,
+    pub(super) origin: Origin,
     kdf_limit: u64,
     reporter: Reporter,
     /// Keys often share a passphrase, so these are tried before anyone is asked.
@@ -39,6 +39,17 @@ impl KeyPassphrase {
             .on_kdf(move |deriving| reporter.show_deriving(deriving))
     }
 
+    /// Whether a file with these `contents` holds one of the passphrases. This never prompts.
+    pub(super) fn is_in(&self, contents: &[u8]) -> bool {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = known.get_or_insert_with(|| self.read_untyped());
+        known.as_ref().is_ok_and(|known| passphrase::find_in(known, contents).is_some())
+    }
+
+    fn read_untyped(&self) -> Result<Vec<Passphrase>, Failure> {
+        self.origin.read("", &self.reporter).map(Vec::from_iter).map_err(Failure::of)
+    }
+
     /// Calls `open` with passphrases until one opens the key file `name`. `open` must refuse a wrong
     /// passphrase with [`Error::WrongKey`].
     pub fn open<T>(
@@ -51,8 +62,7 @@ impl KeyPassphrase {
             outcome => outcome.map(Some).context(name.to_owned()),
         };
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let read = || self.origin.read("", &self.reporter).map(Vec::from_iter);
-        let known = known.get_or_insert_with(|| read().map_err(Failure::of));
+        let known = known.get_or_insert_with(|| self.read_untyped());
         let known = known.as_mut().map_err(|failure| failure.clone())?;
         for passphrase in known.iter() {
             if let Some(opened) = open(passphrase)? {

@@ -27,8 +27,6 @@ const MAX_KEY_LEN: usize = 64 << 10;
 /// A key is ready in a namespace of its own, so that the trial can never pass for the signature of a file.
 const TRIAL_NAMESPACE: &str = "aegisx-trial";
 
-pub(crate) type Notary = FileSigner;
-
 impl Credentials {
     /// Reads the signing key at `path`, which joins the files that no output may replace. Its
     /// signatures will have this `label`.

@@ -101,9 +101,14 @@ impl SlotChanges {
         self.effect = Effect::Changed;
     }
 
+    /// The slots that the file has afterwards.
+    pub(super) fn result(&self) -> impl Iterator<Item = &SlotInfo> {
+        self.kept.iter().chain(&self.added)
+    }
+
     /// Whether no secret of this run is known to open the result.
     pub(super) fn locks_out(&self) -> bool {
-        !self.kept.iter().chain(&self.added).any(|slot| slot.is_yours)
+        !self.result().any(|slot| slot.is_yours)
     }
 }
 

@@ -29,7 +29,8 @@ pub(super) struct RekeyKeys {
     /// The same with the passphrase. All files share it, so that Argon2 runs once.
     native_keys_and_passphrase: Encryptor,
     cost: Argon2Cost,
-    settings: Decryptor,
+    /// A decryptor with no credential.
+    pub settings: Decryptor,
 }
 
 impl RekeyKeys {

@@ -12,12 +12,12 @@ mod keys;
 mod links;
 mod options;
 mod outcome;
-mod own_key;
 mod plan;
 mod request;
 mod resume;
 mod rules;
 mod runner;
+mod secrets_inside;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -6,10 +6,9 @@ use super::changes::{Effect, SlotChanges, Slots};
 use super::context::Planner;
 use super::options::Mode;
 use super::outcome::{RekeyOutcome, Warning};
-use super::own_key::locks_key_in;
 use super::resume::Resumption;
 use super::rules::{self, FileFacts, Finding};
-use crate::credentials::Credentials;
+use super::secrets_inside::slots_opened_from_inside;
 use crate::credentials::owners::SlotInfo;
 use crate::error::Error;
 use crate::file::{EncryptedFile, Rekey, UnlockedFile};
@@ -73,7 +72,14 @@ impl Planner<'_> {
         let metadata = stored.metadata()?;
         let links = sys::link_count(&metadata);
         let facts = FileFacts {
-            locks_key_in: locks_key_in(&mut file, metadata.len(), &rekey, self.user_credentials())?,
+            opened_from_inside: slots_opened_from_inside(
+                &mut file,
+                metadata.len(),
+                &rekey,
+                &changes,
+                self.keys,
+            )?,
+            is_armored: file.is_armored(),
             leaves_hard_links: is_rewritten
                 && self.links.misses_some(links.max(stored.parity_links()), &metadata),
             cannot_be_signed_anew: stored.has_signature() && self.resigner.is_none(),
@@ -94,11 +100,6 @@ impl Planner<'_> {
         }
         let change = stored.prepare(&mut file, rekey, self.resigner.as_ref())?;
         Ok(FilePlan { outcome, change: is_written.then_some(change) })
-    }
-
-    /// The credentials with which the user means to open the files afterwards.
-    fn user_credentials(&self) -> &Credentials {
-        if self.request.mode.replaces_old_credentials() { &self.keys.new } else { &self.keys.old }
     }
 
     fn compare(&self, file: &mut EncryptedFile, before: &[SlotInfo], rekey: &Rekey) -> SlotChanges {

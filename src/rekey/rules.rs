@@ -8,7 +8,7 @@ use super::changes::{SlotChanges, select};
 use super::options::Mode;
 use super::request::Request;
 use crate::credentials::owners::{Owner, SlotInfo};
-use crate::format::Slot;
+use crate::format::{Slot, SlotType};
 use crate::stored::rekey::StrayParity;
 
 /// Something about a change that the user must know.
@@ -28,6 +28,8 @@ pub(crate) enum Concern {
     MayStay { removed: Vec<Arc<Owner>>, slots: Vec<SlotInfo> },
     /// The file is a protected key file, and only the key inside it would be left to open it.
     LocksKeyIn,
+    /// Any other file holds the key or the passphrase that would be needed to open it.
+    LocksSecretIn,
     /// Other hard links to the file or to its parity would keep the old slots.
     LeavesHardLinks,
     /// The file's signature would not fit the new payload.
@@ -59,7 +61,9 @@ impl Concern {
 /// What matters about a file besides its slots.
 #[derive(Default)]
 pub(super) struct FileFacts {
-    pub locks_key_in: bool,
+    /// The positions of the slots of the result that a secret inside the file opens.
+    pub opened_from_inside: Vec<usize>,
+    pub is_armored: bool,
     /// The file would be rewritten, and it or its parity has hard links that the run does not reach.
     pub leaves_hard_links: bool,
     /// The file has a signature, and the run has no key to make another.
@@ -98,7 +102,7 @@ pub(super) fn of_file(request: &Request, changes: &SlotChanges, facts: FileFacts
     // An old header that lives on does harm only if it lets in someone whom the new one does not.
     let revokes = reencrypts || !changes.removed.is_empty();
     let refusals = [
-        facts.locks_key_in.then_some(Concern::LocksKeyIn),
+        locks_secret_in(changes, &facts),
         // A forced change warns of the links when it rewrites the file, so it needs no finding.
         (revokes && facts.leaves_hard_links && !request.force).then_some(Concern::LeavesHardLinks),
         (reencrypts && facts.cannot_be_signed_anew).then_some(Concern::DropsSignature),
@@ -123,6 +127,22 @@ pub(super) fn of_interruption(
     }
 }
 
+fn locks_secret_in(changes: &SlotChanges, facts: &FileFacts) -> Option<Concern> {
+    if facts.opened_from_inside.is_empty() {
+        return None;
+    }
+    // `-k` opens a protected key file only by a passphrase, whatever other slots it has.
+    let loses_passphrase = changes.removed.iter().any(SlotInfo::is_passphrase)
+        && !changes.result().any(SlotInfo::is_passphrase);
+    if facts.is_armored && loses_passphrase {
+        return Some(Concern::LocksKeyIn);
+    }
+    let outside = || changes.result().filter(|it| !facts.opened_from_inside.contains(&it.position));
+    let shuts_you_out =
+        changes.removed.iter().any(|slot| slot.is_yours) && !outside().any(|slot| slot.is_yours);
+    (shuts_you_out || outside().next().is_none()).then_some(Concern::LocksSecretIn)
+}
+
 fn leaves_in(request: &Request, changes: &SlotChanges) -> Option<Finding> {
     // One newcomer in the user's place is a successor. Any other list looks like the whole team.
     let is_successor = request.listed == 1
@@ -135,14 +155,21 @@ fn leaves_in(request: &Request, changes: &SlotChanges) -> Option<Finding> {
 
 fn drops_recovery(request: &Request, changes: &SlotChanges) -> Option<Finding> {
     let SlotChanges { kept, removed, added, .. } = changes;
-    // Whoever stays in by a key on the list, and gives a passphrase too, is not replacing that.
+    // Whoever stays in by a key on the list, and gives a recovery secret too, is not replacing that.
     let stays_on_list = request.listed > 0 && kept.iter().any(|slot| slot.is_yours);
-    // A new passphrase takes the place of one old passphrase.
-    let passphrases = |slots: &[SlotInfo]| slots.iter().filter(|it| it.is_passphrase()).count();
-    let loses_passphrase = passphrases(removed) > passphrases(added);
-    let lost = select(removed, |slot| match slot.is_passphrase() {
-        true => loses_passphrase && (!slot.is_yours || stays_on_list),
-        false => !slot.is_public() && !slot.is_yours && request.listed > 0,
+    // A new passphrase or symmetric key takes the place of one old one.
+    let has_fewer = |slot_type| {
+        let count =
+            |slots: &[SlotInfo]| slots.iter().filter(|it| it.slot_type == slot_type).count();
+        count(removed) > count(added)
+    };
+    let lost = select(removed, |slot| match slot.slot_type {
+        Some(SlotType::Passphrase | SlotType::Symmetric) if slot.is_yours => {
+            stays_on_list && has_fewer(slot.slot_type)
+        }
+        Some(SlotType::Passphrase) => has_fewer(slot.slot_type),
+        Some(SlotType::Symmetric) => request.listed > 0,
+        _ => false,
     });
     (request.mode.replaces_old_credentials() && !lost.is_empty())
         .then(|| Concern::DropsRecovery(lost).refusal())

@@ -88,8 +88,13 @@ fn a_list_of_public_keys_does_not_drop_a_recovery_secret() {
     let you = yours(person());
     let only_you = request(Mode::Only, &[&you]);
     for slot_type in [SlotType::Passphrase, SlotType::Symmetric] {
-        let dropped = changes(&[&you], &[&anonymous(slot_type)], &[]);
-        assert_eq!(judge(&only_you, &dropped), "refused DropsRecovery", "{slot_type:?}");
+        let (unknown, given) = (anonymous(slot_type), yours(anonymous(slot_type)));
+        for recovery in [&unknown, &given] {
+            let dropped = changes(&[&you], &[recovery], &[]);
+            assert_eq!(judge(&only_you, &dropped), "refused DropsRecovery", "{recovery:?}");
+        }
+        assert_eq!(judge(&only_you, &changes(&[&you], &[&given], &[&given])), "allowed");
+        assert_eq!(judge(&only_you, &changes(&[], &[&given], &[&you])), "allowed");
     }
     let (old, new) = (anonymous(SlotType::Passphrase), yours(anonymous(SlotType::Passphrase)));
     assert_eq!(judge(&only_you, &changes(&[&you], &[&old], &[&new])), "allowed");
@@ -144,4 +149,20 @@ fn old_headers_that_live_on_matter_only_if_someone_is_removed() {
         judge(Mode::Reencrypt, changes(&[&you], &[], &[])),
         "refused LeavesHardLinks DropsSignature LeavesParity"
     );
+}
+
+#[test]
+fn a_secret_inside_the_file_is_no_way_in() {
+    let (you, bob) = (yours(person()), SlotInfo { position: 1, ..person() });
+    let (carol, passphrase) = (person(), yours(anonymous(SlotType::Passphrase)));
+    let judge = |is_armored, changes: SlotChanges| {
+        let facts = FileFacts { opened_from_inside: vec![0], is_armored, ..FileFacts::default() };
+        let request = request(Mode::Only, &[]);
+        verdict(&request, rules::of_file(&request, &changes, facts))
+    };
+    assert_eq!(judge(false, changes(&[&you], &[&carol], &[])), "refused LocksSecretIn");
+    assert_eq!(judge(false, changes(&[&you, &bob], &[&passphrase], &[])), "refused LocksSecretIn");
+    assert_eq!(judge(true, changes(&[&you, &bob], &[&passphrase], &[])), "refused LocksKeyIn");
+    assert_eq!(judge(false, changes(&[&you, &bob], &[&carol], &[])), "allowed");
+    assert_eq!(judge(false, changes(&[&you], &[&passphrase], &[&yours(bob.clone())])), "allowed");
 }

@@ -1,5 +1,7 @@
 //! A team whose members bring the keys that they have.
 
+mod last_copies;
+
 use crate::sandbox::*;
 
 /// The owners of `f.aegisx` by the list `all`, as `key` sees them.

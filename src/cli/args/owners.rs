@@ -7,10 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::groups::{Recipients, Secrets, plugin_timeout_from_env};
-use super::signature::Signing;
-use crate::credentials::signing::FileSigner;
-use crate::credentials::{CredentialOptions, Credentials, RecipientOptions};
-use crate::report::Reporter;
+use crate::credentials::{CredentialOptions, RecipientOptions};
 
 #[derive(Args, Default)]
 pub(crate) struct KnownOwners {
@@ -85,17 +82,5 @@ impl Secrets {
             options.plugin_timeout = plugin_timeout_from_env()?;
         }
         Ok(options)
-    }
-}
-
-impl Credentials {
-    pub fn notary(
-        &mut self,
-        flags: Signing,
-        stdin_is_data: bool,
-        reporter: &Reporter,
-    ) -> Result<Option<FileSigner>> {
-        let load = |path| self.load_signing_key(path, flags.label, stdin_is_data, reporter);
-        flags.signing_key.map(load).transpose()
     }
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::slot_info::{Owner, SlotInfo};
 use crate::credentials::loaded::Credentials;
-use crate::credentials::passphrase::Origin;
 use crate::credentials::plugins::is_plugin;
 use crate::credentials::protected::LazyProtectedKey;
 use crate::credentials::recipients::RecipientList;
@@ -74,9 +73,8 @@ impl KnownKeys {
             public_halves.extend(new.public_halves());
             lists.push(&new.recipients);
         }
-        let passphrase = own.passphrase.clone().filter(|source| {
-            own.has_keys() && matches!(source.origin, Origin::File { .. } | Origin::Env(_))
-        });
+        let passphrase =
+            own.passphrase.clone().filter(|source| own.has_keys() && source.origin.is_silent());
         let mut seen = HashSet::new();
         let recipients = (lists.iter().flat_map(|list| &list.keys))
             .chain(keys.iter().filter_map(|key| key.recipient.as_ref()))

@@ -128,6 +128,11 @@ fn concern(concern: &Concern, mode: Mode) -> Message {
             "it is a protected key file, and its key would be locked inside it".into(),
             "leave it out, or give it a new passphrase",
         ),
+        Concern::LocksSecretIn => (
+            "it holds the key or passphrase that opens the result, which would be locked inside it"
+                .into(),
+            "leave it out, or let it keep a credential that is stored elsewhere",
+        ),
         Concern::LeavesHardLinks => (
             "it has to be rewritten, so other hard links to it or to its parity keep the old slots"
                 .into(),
