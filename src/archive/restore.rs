@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::read::{ArchiveOptions, OpenArchive, with_archive};
+use super::read::{ArchiveOptions, with_archive};
 use super::unpack::Options;
 use crate::setup::Setup;
 
@@ -20,14 +20,6 @@ pub(crate) struct UnpackOptions {
 pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
     let UnpackOptions { folder, force, is_synced } = options;
     with_archive(archive, Some("unpacking"), setup, |archive| {
-        let OpenArchive { name, members, wanted, own_files } = archive;
-        let options = Options { force, is_synced, protected: own_files };
-        super::unpack::unpack(
-            (name, members),
-            (&folder, wanted),
-            options,
-            setup.threads,
-            &setup.reporter,
-        )
+        super::unpack::unpack(archive, &folder, Options { force, is_synced }, setup)
     })
 }

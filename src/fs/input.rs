@@ -16,7 +16,6 @@ use super::removal::Removal;
 use super::stamp::Preserved;
 use crate::error::Error;
 use crate::io::{Source, Storage, Stream};
-use crate::parity::{Parity, ProtectedFile};
 use crate::report::failure::Failure;
 use crate::sys::{self, Blocking, Metadata};
 
@@ -99,16 +98,15 @@ impl Input {
         self.direct.as_ref().map_or(&self.file as _, |direct| direct as _)
     }
 
-    /// Nothing for a pipe. A file that a crash has left empty still has its parity.
-    pub fn with_parity(
-        &self,
-        parity: Parity<'static>,
-    ) -> Option<crate::error::Result<ProtectedFile<'static>>> {
+    /// A handle that outlives this input, or None for a pipe. Unlike [`Self::storage`], it is also
+    /// given for an empty file, since one that a crash has left empty still has its parity.
+    pub fn owned_storage(&self) -> Option<crate::error::Result<OwnedStorage>> {
         let is_empty = self.metadata.as_ref().is_some_and(|it| it.is_file() && it.len() == 0);
-        (self.seekable || is_empty).then(|| match &self.direct {
-            Some(direct) => parity.with_file(direct.try_clone().map_err(Error::Read)?),
-            None => parity.with_file(self.file.try_clone().map_err(Error::Read)?),
-        })
+        let clone = || match &self.direct {
+            Some(direct) => Ok(OwnedStorage(Box::new(direct.try_clone()?))),
+            None => Ok(OwnedStorage(Box::new(self.file.try_clone()?))),
+        };
+        (self.seekable || is_empty).then(|| clone().map_err(Error::Read))
     }
 
     /// The time and the rights that the file had when it was opened.
@@ -184,6 +182,23 @@ impl Input {
     /// under another name.
     pub fn remove(self) -> Result<bool> {
         self.removal.context("not removed, because it is no regular file")?.carry_out(self.file)
+    }
+}
+
+/// An input that is read through the cache, or by direct I/O.
+pub(crate) struct OwnedStorage(Box<dyn Storage + Send + Sync>);
+
+impl Storage for OwnedStorage {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.0.read_at(buffer, offset)
+    }
+
+    fn is_direct(&self) -> bool {
+        self.0.is_direct()
     }
 }
 

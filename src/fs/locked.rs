@@ -11,7 +11,6 @@ use super::entry::Entry;
 use super::identity::{is_at, look_alike};
 use super::name_lock::NameLock;
 use super::output::NEW_OWNER;
-pub(crate) use super::output::old::open_to_look;
 use super::paths::{folder_of, followed};
 use super::staged::{Durability, Staged, sync_name};
 use super::stamp::{Preserved, TIME_NOT_KEPT};

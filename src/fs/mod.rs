@@ -1,4 +1,9 @@
 //! Inputs, and outputs that never cost the file which they replace.
+//!
+//! An output passes through three layers. `output` decides whether it may be written, and commits
+//! it with its companions. `staged` writes its bytes. `staging` keeps it out of sight and then gives
+//! it its name, under the `name_lock` where that is needed. `rekey` and `repair` reach `staged`
+//! through `locked`, and `unpack` uses `staging` directly.
 
 pub(crate) mod changes;
 pub(crate) mod direct;

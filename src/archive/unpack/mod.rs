@@ -29,15 +29,16 @@ use super::member::{
     ACL, Kind, MAX_DEPTH, Member, ReadFault, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
     split,
 };
+use super::read::OpenArchive;
 use super::tar::Members;
 use super::wanted::Wanted;
 use crate::fs::entry::Entry;
 use crate::fs::identity::FileMap;
 use crate::fs::paths::folded_bytes;
 use crate::io::Buffer;
-use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::{count, show};
+use crate::setup::Setup;
 use crate::sys;
 use crate::work::Task;
 
@@ -47,17 +48,17 @@ const MAX_SMALL_LEN: u64 = 256 << 10;
 const PIECE_LEN: usize = 1 << 20;
 const SETUID_AND_SETGID: u32 = 0o6000;
 
-/// `archive` is its name, for messages.
-pub(crate) fn unpack(
-    (archive, members): (&str, Members),
-    (top, wanted): (&Path, Wanted),
+/// Restores the wanted members of `archive` under the folder `top`.
+pub(super) fn unpack(
+    archive: OpenArchive,
+    top: &Path,
     options: Options,
-    threads: usize,
-    reporter: &Reporter,
+    setup: &Setup,
 ) -> Result<()> {
+    let OpenArchive { name: archive, members, wanted, own_files } = archive;
     sys::unmask_owner();
     let tree = Tree::open(top, options.is_synced).with_context(|| show(top))?;
-    let rules = Rules::new(options, tree.top());
+    let rules = Rules::new(options, own_files, tree.top());
     let mut protected = FileMap::default();
     rules.protected.iter().for_each(|file| protected.insert(file, ()));
     let mut run = Unpacking {
@@ -67,7 +68,7 @@ pub(crate) fn unpack(
         members,
         wanted,
         tree,
-        queue: Queue::new(rules, threads, reporter),
+        queue: Queue::new(rules, setup.threads, &setup.reporter),
         pieces: Default::default(),
         folded_names: NameSet::default(),
         deferred_links: DeferredLinks::default(),
@@ -81,25 +82,8 @@ pub(crate) fn unpack(
     }
     let Unpacking { tree, mut queue, wanted, deferred_links, lost_privileges, lost_xattrs, .. } =
         run;
-    if tree.guessed > 0 {
-        let folders = count(tree.guessed, "folder");
-        reporter.warn(format_args!("{archive}: {folders} got mode 0700, as the real one is lost"));
-    }
-    if tree.kept_private > 0 {
-        reporter.warn(format_args!(
-            "{}: kept mode 0700 on {}\nhint: if an earlier run was cut short, finish it with -f",
-            show(top),
-            count(tree.kept_private, "existing folder")
-        ));
-    }
-    if tree.shielded > 0 {
-        reporter.warn(format_args!(
-            "{}: made {} private, as an existing folder is more open than the archive's\n\
-             hint: with -f, existing folders get the archive's modes",
-            show(top),
-            count(tree.shielded, "member")
-        ));
-    }
+    let reporter = &setup.reporter;
+    tree.warn_of_private_modes(archive, top, reporter);
     tree.leave_all(&mut queue);
     queue.settle_all();
     if let Err(error) = queue.rules.syncs.finish().context("could not be synced") {

@@ -11,13 +11,12 @@ use crate::sys::{self, Folder};
 pub(crate) struct Options {
     pub force: bool,
     pub is_synced: bool,
-    /// The archive and the credentials, which not even `-f` replaces.
-    pub protected: Vec<Identity>,
 }
 
 pub(super) struct Rules {
     pub force: bool,
     pub sets_owners: bool,
+    /// The archive and the credentials, which not even `-f` replaces.
     pub protected: Vec<Identity>,
     pub syncs: TreeSync,
     /// Set once the file system has only seemed to take a mode or a time.
@@ -27,7 +26,11 @@ pub(super) struct Rules {
 }
 
 impl Rules {
-    pub fn new(Options { force, is_synced, protected }: Options, top: &Arc<Folder>) -> Self {
+    pub fn new(
+        Options { force, is_synced }: Options,
+        protected: Vec<Identity>,
+        top: &Arc<Folder>,
+    ) -> Self {
         Self {
             force,
             sets_owners: sys::is_root(),

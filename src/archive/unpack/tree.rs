@@ -15,6 +15,8 @@ use super::queue::Queue;
 use crate::archive::member::{Attributes, parts, shown, split};
 use crate::fs::leftovers;
 use crate::fs::paths::{folded, folder_of};
+use crate::report::Reporter;
+use crate::report::names::{count, show};
 use crate::sys::{self, Access, FileKind, Folder};
 
 /// How many bytes of extended attributes the open folders may have waiting. Any more are set at once.
@@ -45,15 +47,15 @@ pub(super) struct Tree {
     /// Whether headers have been lost, which may be those of folders that were private.
     pub has_met_gap: bool,
     /// How many folders were made private because their headers may have been lost.
-    pub guessed: u64,
+    guessed: u64,
     /// How many existing folders are as private as an interrupted run leaves them.
-    pub kept_private: u64,
+    kept_private: u64,
     /// The folders that have been found too open, for tars that come back to one.
     too_open: NameSet,
     /// The folders that were there before, and have been rid of leftovers.
     swept: NameSet,
     /// How many members were made private because their folder is too open.
-    pub shielded: u64,
+    shielded: u64,
 }
 
 impl Tree {
@@ -237,6 +239,30 @@ impl Tree {
         let Some(Level { folder, pending, .. }) = self.levels.pop() else { return };
         queue.add_folder(FinishedFolder { name: self.path.clone(), folder, pending });
         self.path.truncate(self.levels.last().map_or(0, |level| level.name_len));
+    }
+
+    /// Tells of the folders and members that are more private than the archive says.
+    pub fn warn_of_private_modes(&self, archive: &str, top: &Path, reporter: &Reporter) {
+        if self.guessed > 0 {
+            let folders = count(self.guessed, "folder");
+            reporter
+                .warn(format_args!("{archive}: {folders} got mode 0700, as the real one is lost"));
+        }
+        if self.kept_private > 0 {
+            reporter.warn(format_args!(
+            "{}: kept mode 0700 on {}\nhint: if an earlier run was cut short, finish it with -f",
+            show(top),
+            count(self.kept_private, "existing folder")
+        ));
+        }
+        if self.shielded > 0 {
+            reporter.warn(format_args!(
+                "{}: made {} private, as an existing folder is more open than the archive's\n\
+                 hint: with -f, existing folders get the archive's modes",
+                show(top),
+                count(self.shielded, "member")
+            ));
+        }
     }
 
     pub fn leave_all(mut self, queue: &mut Queue) {

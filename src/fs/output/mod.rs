@@ -2,11 +2,10 @@
 
 mod commit;
 mod held_end;
-pub(crate) mod old;
+mod old;
 mod opened;
 mod options;
 mod outputs;
-#[allow(dead_code)]
 mod set;
 mod stream;
 mod target;

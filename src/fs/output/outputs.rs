@@ -26,7 +26,6 @@ pub(crate) const NEW_OWNER: &str = "it was another user's, and is now yours";
 /// The rules for all the outputs of one run.
 pub(crate) struct Outputs {
     pub(super) options: OutputOptions,
-    pub spares_strangers: bool,
     /// The files that must survive, and what each is.
     protected: FileMap<&'static str>,
     /// The files that this run has committed. Two names can differ and still be one, as on a file
@@ -42,7 +41,6 @@ impl Outputs {
     pub fn new(options: impl Into<OutputOptions>, reporter: &Reporter) -> Self {
         Self {
             options: options.into(),
-            spares_strangers: false,
             protected: FileMap::default(),
             committed: Mutex::default(),
             reporter: reporter.clone(),
@@ -51,7 +49,6 @@ impl Outputs {
         }
     }
 
-    #[allow(dead_code)]
     pub fn options(&self) -> &OutputOptions {
         &self.options
     }
@@ -169,8 +166,7 @@ impl Outputs {
     }
 
     pub(super) fn refuse_stranger(&self, path: &Path, existing: &Metadata) -> Result<()> {
-        let old = self.spares_strangers.then_some(crate::companion::is_written_by_aegisx as _);
-        if let Some(may_replace) = self.options.may_replace.or(old)
+        if let Some(may_replace) = self.options.may_replace
             && !may_replace(path, existing)?
         {
             let failure = Failure::new("already exists, and does not look like an aegisx file");

@@ -261,7 +261,7 @@ fn members_that_differ_in_case_never_overwrite_each_other_on_any_disk() {
     let pairs: Vec<_> = (0..64).map(|n| [format!("README{n}"), format!("readme{n}")]).collect();
     let names = (0..2).flat_map(|case| pairs.iter().map(move |pair| &pair[case]));
     sandbox.seal(names.fold(Tar::default(), |tar, name| tar.file(name, name.as_str())).end());
-    for flags in ["-j4", "-j4", "-j4", "-j4 -f"] {
+    for flags in ["-v -j4", "-v -j4", "-v -j4", "-v -j4 -f"] {
         let ran = sandbox.unpack(flags).run().exits(folds.into());
         for pair in &pairs {
             let is_there = |name: &&String| sandbox.read(&format!("out/{name}")) == name.as_bytes();
