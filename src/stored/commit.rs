@@ -5,24 +5,33 @@
 
 use std::path::Path;
 
-use crate::companion::{Companion, Companions, Kind, NamedCompanions};
-use crate::fs::output::{Output, OutputSet, StaleFile, Target};
+use anyhow::Result;
+
+use super::orphans::{companions_beside, orphans, stale};
+use crate::companion::{Companions, NamedCompanions};
+use crate::fs::output::{Output, OutputSet, Outputs, StaleFile, Target};
 
 /// A finished output with its finished companions.
 pub(crate) struct FileSet {
     pub file: Output,
     companions: Vec<Output>,
     is_encrypted: bool,
+    /// What to remove if the file replaces none.
+    orphans: Vec<StaleFile>,
 }
 
 impl FileSet {
     /// Plaintext, which has no companions.
     pub fn alone(file: Output) -> Self {
-        Self { file, companions: Vec::new(), is_encrypted: false }
+        Self { file, companions: Vec::new(), is_encrypted: false, orphans: Vec::new() }
     }
 
-    pub(super) fn encrypted(file: Output, companions: Vec<Output>) -> Self {
-        Self { file, companions, is_encrypted: true }
+    pub(super) fn encrypted(
+        file: Output,
+        companions: Vec<Output>,
+        orphans: Vec<StaleFile>,
+    ) -> Self {
+        Self { file, companions, is_encrypted: true, orphans }
     }
 
     /// How many files it holds open.
@@ -38,21 +47,24 @@ impl FileSet {
     ) -> OutputSet<'a> {
         let is_encrypted = self.is_encrypted;
         OutputSet::new(self.file, self.companions)
+            .removing_if_new(self.orphans)
             .removing(move |replaced| stale_files(replaced, named, target, is_encrypted))
     }
 }
 
 /// The set to commit for a repaired copy of the file that has `fixed`. If the copy replaces that
 /// same file, the companions there stay.
-pub(super) fn set_of_copy(
+pub(super) fn set_of_copy<'a>(
     copy: Output,
     fixed: Option<[u8; 32]>,
-    named: &NamedCompanions,
-) -> OutputSet<'_> {
-    OutputSet::from(copy).removing(move |replaced| {
+    named: &'a NamedCompanions,
+    outputs: &Outputs,
+) -> Result<OutputSet<'a>> {
+    let orphans = orphans(&copy, outputs, |old| Some(old.fixed) == fixed)?;
+    Ok(OutputSet::from(copy).removing_if_new(orphans).removing(move |replaced| {
         let companions = named.of(replaced).own().into_iter();
         companions.filter(|old| Some(old.fixed) != fixed).map(stale).collect()
-    })
+    }))
 }
 
 /// All that goes with the file that is about to be `replaced`.
@@ -69,18 +81,12 @@ fn stale_files(
         companions.extend(Companions::beside(link).own());
     }
     // A run that was killed may have left the companions of a still earlier payload.
-    for kind in Kind::ALL.into_iter().filter(|_| is_encrypted) {
-        let place = kind.beside(replaced);
-        if !companions.iter().any(|known| known.path == place) {
-            companions.extend(Companion::at(kind, &place).ok().flatten());
+    for old in is_encrypted.then(|| companions_beside(replaced)).unwrap_or_default() {
+        if !companions.iter().any(|known| known.path == old.path) {
+            companions.push(old);
         }
     }
-    // The newest goes first, because the search for undo files stops at a gap in their numbers.
-    let undo_files = named.of(replaced).undo_files().into_iter().rev();
+    let undo_files = named.of(replaced).undo_files().into_iter();
     let undo_files = undo_files.map(|path| StaleFile { path, noun: None });
     companions.into_iter().map(stale).chain(undo_files).collect()
-}
-
-fn stale(companion: Companion) -> StaleFile {
-    StaleFile { path: companion.path, noun: Some(companion.kind.noun()) }
 }

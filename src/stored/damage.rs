@@ -1,35 +1,13 @@
 //! What the commands say about a damaged file.
 
-use anyhow::Result;
-
-use crate::credentials::Unlocker;
 use crate::error::Error;
-use crate::file::{EncryptedFile, Ignored, Leftover, Loss};
-use crate::fs::input::Input;
-use crate::report::failure::{Failure, FailureKind};
+use crate::file::{Ignored, Leftover, Loss};
+use crate::report::failure::Failure;
 use crate::report::names::count;
 
 pub(crate) const FINISH_REKEY: &str = "run that rekey again, or `aegisx rekey --repair`";
 
-/// Unlocks a file that was opened strictly, with a hint if its spare header would do better.
-pub(crate) fn unlock(file: &mut EncryptedFile, input: &Input, unlocker: &Unlocker) -> Result<()> {
-    unlocker.unlock(file).map_err(|error| {
-        if matches!(FailureKind::of(&error), FailureKind::WrongKey | FailureKind::Damaged)
-            && spare_differs(input) == Some(true)
-        {
-            let hint = "its spare header differs, and may open: try `aegisx rekey --repair`";
-            return Failure::of(error).hint(hint).into();
-        }
-        error
-    })
-}
-
-/// Whether the two header copies differ, if the input lets that be seen.
-pub(crate) fn spare_differs(input: &Input) -> Option<bool> {
-    Some(EncryptedFile::open_to_rekey(input.storage()?).ok()?.headers().len() > 1)
-}
-
-/// Adds the command that would get further.
+/// Adds a hint at the command that would get past this damage.
 pub(crate) fn with_recovery_hint(error: Error) -> anyhow::Error {
     let hint = match &error {
         Error::DamagedHeader(_) => {

@@ -17,7 +17,7 @@ mod find_parity;
 pub(crate) mod inspect;
 mod local;
 mod new_file;
-pub(crate) mod parity;
+mod orphans;
 pub(crate) mod paste;
 mod protect;
 mod reader;
@@ -32,7 +32,9 @@ mod signatures;
 mod staging;
 mod store;
 mod tags;
-pub(crate) mod trust;
+#[cfg(test)]
+mod tests;
+mod trust;
 mod verify;
 
 pub(crate) use self::commit::FileSet;
@@ -43,7 +45,7 @@ pub(crate) use self::new_file::{CompanionOptions, NewStoredFile};
 pub(crate) use self::protect::{ProtectOptions, protect};
 pub(crate) use self::reader::PlaintextReader;
 pub(crate) use self::removal::CompanionRemoval;
-pub(crate) use self::repair::{RepairOptions, repair};
+pub(crate) use self::repair::{RepairOptions, repair, undo_files_with_slots};
 pub(crate) use self::run::StoredFiles;
 pub(crate) use self::sign::{SignOptions, sign};
 pub(crate) use self::signatures::describe_claim;

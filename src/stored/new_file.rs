@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::commit::FileSet;
+use super::orphans::{orphans, warn_if_redirected};
 use super::staging::{DEFAULT_PERCENT, NewCompanion, explain_read_back, is_write_only, name_of};
-use crate::companion::{Companions, Kind, NamedCompanions};
+use crate::companion::{Companion, Companions, Kind, NamedCompanions};
 use crate::credentials::signing::FileSigner;
-use crate::fs::output::{Output, Outputs};
+use crate::fs::output::{Output, Outputs, StaleFile};
 use crate::fs::paths::are_one_name;
 use crate::parity::Parity;
 use crate::payload::Digest;
@@ -34,6 +35,7 @@ pub(crate) struct NewStoredFile<'a> {
     pub output: Output,
     signature: Option<Output>,
     parity: Option<NewParity>,
+    orphans: Vec<StaleFile>,
     outputs: &'a Outputs,
     options: &'a CompanionOptions,
     reporter: &'a Reporter,
@@ -55,7 +57,15 @@ impl<'a> NewStoredFile<'a> {
         size: Option<u64>,
         reporter: &'a Reporter,
     ) -> Result<Self> {
-        let mut new = Self { output, signature: None, parity: None, outputs, options, reporter };
+        let mut new = Self {
+            output,
+            signature: None,
+            parity: None,
+            orphans: Vec::new(),
+            outputs,
+            options,
+            reporter,
+        };
         if options.signer.is_some() {
             new.signature = Some(new.stage_companion(Kind::Signature, &options.named)?);
         }
@@ -64,6 +74,11 @@ impl<'a> NewStoredFile<'a> {
             Some(percent) => Some(new.stage_parity(percent, &options.named)?),
             None => new.inherit_parity(),
         };
+        let is_renewed = |old: &Companion| {
+            new.outputs().filter_map(Output::staged).any(|new| are_one_name(&new.path, &old.path))
+        };
+        warn_if_redirected(&new.output, is_renewed, reporter);
+        new.orphans = orphans(&new.output, outputs, is_renewed)?;
         reporter.add_work(new.parity.as_ref().and(size).unwrap_or(0));
         Ok(new)
     }
@@ -81,6 +96,7 @@ impl<'a> NewStoredFile<'a> {
             staged.path = path;
         }
         self.signature = None;
+        self.orphans.clear();
         if self.parity.take().is_some() {
             let percent = self.options.parity_percent.unwrap_or(DEFAULT_PERCENT);
             self.parity = Some(self.stage_parity(percent, &NamedCompanions::default())?);
@@ -98,7 +114,7 @@ impl<'a> NewStoredFile<'a> {
             signer.sign(digest.context("there is no digest to sign")?, &mut signature)?;
             companions.push(signature);
         }
-        Ok(FileSet::encrypted(self.output, companions))
+        Ok(FileSet::encrypted(self.output, companions, self.orphans))
     }
 
     fn stage_parity(&self, percent: u8, named: &NamedCompanions) -> Result<NewParity> {

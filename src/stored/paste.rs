@@ -16,7 +16,7 @@ pub(crate) const PAUSE: Duration = Duration::from_millis(100);
 
 /// The encrypted file in `input`. A terminal is read to the END line before anything else happens:
 /// a prompt would take the rest of a paste for passphrases, and a failure would leave it to the shell.
-pub(crate) fn encrypted_source<'a>(
+pub(super) fn encrypted_source<'a>(
     input: &'a Input,
     reporter: &Reporter,
 ) -> crate::error::Result<Source<'a>> {

@@ -69,8 +69,7 @@ fn undo_files(companions: Companions) -> Vec<PathBuf> {
 }
 
 fn remove_undo_files(paths: &[PathBuf], changed_folders: &mut Vec<PathBuf>) -> Result<()> {
-    // The newest goes first, because the search for undo files stops at a gap in their numbers.
-    for path in paths.iter().rev() {
+    for path in paths {
         std::fs::remove_file(path).with_context(|| format!("{}: not removed", show(path)))?;
         changed_folders.push(folder_of(path).to_owned());
     }

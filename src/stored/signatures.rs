@@ -24,7 +24,9 @@ use crate::sys::{self, Patient};
 #[derive(Default)]
 pub(super) struct SignatureHealth {
     pub damage: Option<Failure>,
-    /// Why a signature that is not known to be damaged would be of no use to `--signer`.
+    /// Set if the signature is lost or is another file's. `--signer` has its own errors for that.
+    pub loss: Option<Failure>,
+    /// Why a signature may be of no use, though nothing is known to be wrong with the file's own.
     pub doubts: Vec<String>,
 }
 
@@ -80,15 +82,22 @@ impl StoredFile<'_> {
     pub(super) fn signature_health(&self) -> SignatureHealth {
         let mut health = SignatureHealth::default();
         // A descriptor can be read only once, and that is left to `claim`.
-        let places = self.companions.places(Kind::Signature).into_iter();
-        for place in places.filter(|place| !is_stdin(place) && descriptor_behind(place).is_none()) {
-            let doubt = match self.signature_at(&place) {
+        let named = self.companions.named(Kind::Signature);
+        if named.is_some_and(|path| is_stdin(path) || descriptor_behind(path).is_some()) {
+            return health;
+        }
+        let places = self.companions.places(Kind::Signature);
+        for place in &places {
+            let fault = match self.signature_at(place) {
+                Ok(None) if self.store.is_broken_link(place) => {
+                    "is a symlink that leads nowhere".into()
+                }
                 Ok(None | Some(Found::OfAnotherProgram(_))) => continue,
                 Ok(Some(Found::Damaged(why))) => {
-                    health.damage = Some(damaged(&place, why));
+                    health.damage = Some(damaged(place, why));
                     continue;
                 }
-                Ok(Some(Found::Intact(_))) if !self.is_stale_signature(&place) => continue,
+                Ok(Some(Found::Intact(_))) if !self.is_stale_signature(place) => continue,
                 Ok(Some(Found::Intact(_))) => {
                     "belongs to another file, or to an earlier one of this name".into()
                 }
@@ -97,9 +106,19 @@ impl StoredFile<'_> {
                         "is damaged beyond recognition, or is not a signature for aegisx ({error})"
                     )
                 }
-                Err(error) => format!("cannot be read: {error}"),
+                Err(error) => {
+                    health.doubts.push(format!("{} cannot be read: {error}", show(place)));
+                    continue;
+                }
             };
-            health.doubts.push(format!("{} {doubt}", show(&place)));
+            let fault = format!("{} {fault}", show(place));
+            // A symlink such as `latest` moves on, so what lies beside it may be for an earlier target.
+            if Some(place) != places.last() {
+                health.doubts.push(fault);
+                continue;
+            }
+            let hint = "restore the file and its signature from another copy. If you know that the file is the right one, remove the signature";
+            health.loss = Some(Failure::of_kind(FailureKind::Damaged, fault).hint(hint));
         }
         health
     }

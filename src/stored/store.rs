@@ -32,6 +32,9 @@ pub(crate) trait Store {
 
     /// Opens the file at a place where a companion may lie. Nothing, if no regular file is there.
     fn open_companion(&self, place: &Path) -> io::Result<Option<CompanionBytes>>;
+
+    /// Whether a symlink at `place` leads nowhere.
+    fn is_broken_link(&self, place: &Path) -> bool;
 }
 
 pub(crate) type CompanionBytes = Box<dyn crate::io::Storage + Send + Sync>;
@@ -59,5 +62,9 @@ impl Store for Input {
 
     fn open_companion(&self, place: &Path) -> io::Result<Option<CompanionBytes>> {
         Ok(open_regular(place)?.map(|file| Box::new(file) as _))
+    }
+
+    fn is_broken_link(&self, place: &Path) -> bool {
+        place.is_symlink() && !place.exists()
     }
 }

@@ -57,15 +57,16 @@ fn one_undo_file_takes_back_a_repair_that_was_interrupted_anywhere() {
     sandbox.write("damaged", &before).aegisx("protect --parity 30 sound").ok();
     let start = "rm -f f.aegisx.undo*; cp damaged f.aegisx; cp sound.parity f.aegisx.parity";
     let undo = "aegisx repair -q --undo f.aegisx.undo f.aegisx";
+    let succeeds = |script: &str| sandbox.run(script).exits(0);
     for (call, action) in [("store", "kill"), ("store", "kill-after"), ("store", "fail")] {
         sandbox.at_every(call, action, &format!("{start}; aegisx repair -j1 f.aegisx"), |ran| {
             assert!(sandbox.read(FILE) == before || ran.stderr.contains("f.aegisx.undo"));
-            sandbox.ok("aegisx repair -q f.aegisx; cmp f.aegisx sound; test ! -e f.aegisx.undo2");
-            sandbox.ok(&format!("{undo}; cmp f.aegisx damaged"));
+            succeeds("aegisx repair -q f.aegisx; cmp f.aegisx sound; test ! -e f.aegisx.undo2");
+            succeeds(&format!("{undo}; cmp f.aegisx damaged"));
         });
         let script = format!("rm -f f.aegisx.undo?; cp sound f.aegisx; {undo}");
         sandbox.at_every(call, action, &script, |_| {
-            sandbox.ok(&format!("{undo}; cmp f.aegisx damaged"));
+            succeeds(&format!("{undo}; cmp f.aegisx damaged"));
         });
     }
 }
@@ -73,8 +74,10 @@ fn one_undo_file_takes_back_a_repair_that_was_interrupted_anywhere() {
 #[test]
 fn an_undo_file_is_as_private_as_its_file_and_lies_beside_the_target_of_a_link() {
     let sandbox = damaged();
-    sandbox.ok("chmod 640 f.aegisx; ln -s f.aegisx latest; umask 0; aegisx repair -q latest
-        test $(stat -c %a f.aegisx.undo) = 640");
+    sandbox.ok(
+        "chmod 640 f.aegisx; ln -s f.aegisx latest; umask 0; aegisx repair -q latest 2>/dev/null
+        test $(stat -c %a f.aegisx.undo) = 640",
+    );
 }
 
 #[test]
@@ -85,8 +88,8 @@ fn what_is_read_only_is_repaired_only_if_that_can_be_undone() {
     sandbox.ok("cp f.aegisx damaged; chmod 555 .");
     sandbox.refuses(&format!("{repair} f.aegisx"), 1, "what would be overwritten cannot be kept");
     sandbox.ok(&format!(
-        "chmod 755 .; chmod 444 f.aegisx; {repair} -q --preserve f.aegisx; cmp f.aegisx sound
-        {repair} -q --preserve --undo f.aegisx.undo f.aegisx; cmp f.aegisx damaged"
+        "chmod 755 .; chmod 444 f.aegisx; {repair} -q --preserve f.aegisx 2>/dev/null; cmp f.aegisx sound
+        {repair} -q --preserve --undo f.aegisx.undo f.aegisx 2>/dev/null; cmp f.aegisx damaged"
     ));
 }
 
@@ -297,6 +300,26 @@ fn direct_reads_give_the_same_parity_and_the_same_repair() {
     sandbox.ok("aegisx protect --io direct sound; cmp sound.parity f.aegisx.parity");
     assert!(sandbox.read(PARITY).len() * 1000 <= sandbox.read(FILE).len() * 55);
     sandbox.wipe(FILE, 5 << 20, LARGE * 3 / 100);
-    sandbox.ok("aegisx decrypt -k key --io direct f.aegisx -fo out 2>/dev/null; cmp f out; aegisx repair -q --io direct f.aegisx");
+    sandbox.ok("aegisx decrypt -k key --io direct f.aegisx -fo out 2>/dev/null; cmp f out; aegisx repair -q --io direct f.aegisx 2>/dev/null");
     sandbox.assert_sound();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_redirected_output_warns_of_the_companions_that_it_outdates() {
+    let sandbox = Sandbox::with_file(1000);
+    sandbox.ok("aegisx protect f.aegisx");
+    let ran = sandbox.run("aegisx encrypt -k key <f >f.aegisx").exits(0);
+    ran.says("f.aegisx.parity: it is the parity file of an earlier file");
+}
+
+#[test]
+fn a_signature_that_is_a_broken_symlink_fails_the_scrub() {
+    let sandbox = Sandbox::with_file(1000);
+    sandbox.ok("ln -s unmounted/s f.aegisx.sig");
+    sandbox.refuses(
+        "aegisx verify -k key f.aegisx",
+        4,
+        "f.aegisx.sig is a symlink that leads nowhere",
+    );
 }

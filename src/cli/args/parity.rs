@@ -81,7 +81,7 @@ pub(crate) struct Repair {
 
     /// Take an earlier repair back, with the undo file that it named
     ///
-    /// A repair that no key or signature confirms keeps what it overwrites in FILE.aegisx.undo.
+    /// A repair with no key keeps what it overwrites in FILE.aegisx.undo.
     /// Parity that was made of a damaged copy would otherwise ruin a sound one.
     #[arg(long, value_name = "UNDO", conflicts_with_all = ["saved_header", "parity_file"])]
     pub undo: Option<PathBuf>,

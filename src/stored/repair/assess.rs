@@ -90,11 +90,16 @@ impl StoredFile<'_> {
     }
 
     /// With no key, a signature is the only second opinion. Parity that was made of a damaged copy
-    /// would put that damage into a sound one. Says whether a signature confirms the repair.
-    pub(super) fn ask_signature(&self, protected: &ProtectedFile, scrub: &Scrub) -> Result<bool> {
+    /// would put that damage into a sound one. A signature that agrees confirms nothing, since it may
+    /// have been made of the same damaged copy.
+    pub(super) fn refuse_if_signature_objects(
+        &self,
+        protected: &ProtectedFile,
+        scrub: &Scrub,
+    ) -> Result<()> {
         let stated = self.stated_digests(protected.header().map(|header| header.fixed()));
-        if stated.is_empty() {
-            return Ok(false);
+        if stated.is_empty() || scrub.damaged.is_empty() {
+            return Ok(());
         }
         let digest = if scrub.is_repairable() {
             let len = match self.store.storage().filter(|_| scrub.extra_len > 0) {
@@ -116,7 +121,7 @@ impl StoredFile<'_> {
             let hint = "either may have been made of a damaged copy, so keep both, and give `aegisx repair` a credential to decide with";
             return Err(Failure::of_kind(FailureKind::Damaged, message).hint(hint).into());
         }
-        Ok(is_as_signed && scrub.is_repairable())
+        Ok(())
     }
 
     /// Lists the data that is still damaged after a repair, and returns the error for that.

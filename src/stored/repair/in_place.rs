@@ -37,8 +37,11 @@ impl Repairer<'_> {
             return self.conclude(job, &locked, Some(scrub), &lost);
         }
 
-        let is_confirmed = lost.is_some() || file.stored.ask_signature(&protected, &scrub)?;
-        let keep_undo_file = || match is_confirmed {
+        if lost.is_none() {
+            file.stored.refuse_if_signature_objects(&protected, &scrub)?;
+        }
+        // Only the tags confirm a repair.
+        let keep_undo_file = || match lost.is_some() {
             true => Ok(()),
             false => {
                 self.keep_undo_file(job, locked.file(), |sink| protected.write_undo(&scrub, sink))

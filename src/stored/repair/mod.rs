@@ -11,3 +11,4 @@ mod undo;
 
 pub(crate) use self::run::{RepairOptions, repair};
 pub(super) use self::undo::suggest_undo;
+pub(crate) use self::undo::undo_files_with_slots;

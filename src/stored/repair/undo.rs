@@ -1,6 +1,7 @@
 //! Keeps what a repair with no key overwrites, and puts that back for `repair --undo`.
 
 use std::fs::{self, File};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ use crate::fs::input::Input;
 use crate::fs::output::Target;
 use crate::fs::paths::followed;
 use crate::fs::staged::{Durability, Staged, sync_name};
-use crate::io::Sink;
+use crate::io::{Sink, StorageExt};
 use crate::parity::Undo;
 use crate::report::failure::{self, Failure, FailureKind};
 use crate::report::names::show;
@@ -82,6 +83,7 @@ impl Repairer<'_> {
         let file = input.storage().context("an undo file is of no use to a pipe")?;
         let header = undo_file.header_of(file)?;
         let mut output = self.open_copy(job, input, target)?;
+        self.spare_copy_on_disk(&output, Some(header.fixed()), target)?;
         blame_writes(undo_file.undo.copy_to(file, &header, output.sink()), target)?;
         self.commit_copy(output, Some(header.fixed()), target)
     }
@@ -102,8 +104,8 @@ impl Repairer<'_> {
             .hint("-o PATH writes a copy instead, and a repair with a credential keeps nothing")
         })?;
         if let Some(kept) = kept {
-            self.setup.reporter.note(format_args!(
-            "{}: no key or signature confirms this change, so what it overwrites is kept in {}\nhint: {} puts that back",
+            self.setup.reporter.warn(format_args!(
+            "{}: no key confirms this change, so what it overwrites is kept in {}\nhint: {} puts that back",
             job.name,
             show(&kept),
             command(&kept, path)
@@ -182,4 +184,18 @@ fn command(undo: &Path, file: &Path) -> String {
             .unwrap_or_else(|| placeholder.into())
     };
     format!("`aegisx repair --undo {} {}`", word(undo, "UNDO"), word(file, "FILE"))
+}
+
+/// The undo files that hold any slot of `header`, which a rekey cannot remove from them. An undo
+/// file leaves out the intact bytes of a header, but not those of one that had moved.
+pub(crate) fn undo_files_with_slots(companions: Companions, header: &Header) -> Vec<PathBuf> {
+    // It looks for parts of each wrapped key, since the bytes that happened to match are left out.
+    let parts: Vec<_> =
+        header.slots().iter().flat_map(|slot| slot.wrapped_key.chunks_exact(8)).collect();
+    let holds_slot = |path: &Path| {
+        let file = open_regular(path).ok()??;
+        let found = file.find_each(0..file.end().ok()?, &parts, |_, _| Ok(ControlFlow::Break(())));
+        Some(found.ok()?.is_some())
+    };
+    companions.undo_files().into_iter().filter(|path| holds_slot(path).unwrap_or(true)).collect()
 }

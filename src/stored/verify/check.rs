@@ -34,8 +34,9 @@ impl StoredFile<'_> {
         depth: Depth,
         findings: &mut Findings,
     ) -> Result<()> {
-        let SignatureHealth { damage, doubts } = self.signature_health();
-        // If a signer is required, each of these becomes an error of its own.
+        let SignatureHealth { damage, loss, doubts } = self.signature_health();
+        // If a signer is required, a loss or a doubt becomes an error when its claim is read.
+        let damage = damage.or(loss.filter(|_| options.trust.is_none()));
         doubts.iter().filter(|_| options.trust.is_none()).for_each(|doubt| self.warn(doubt));
         let trust = options.trust.as_ref().filter(|_| damage.is_none());
         let verdict = match depth {

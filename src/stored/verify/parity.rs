@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::findings::Findings;
+use crate::companion::Kind;
 use crate::credentials::CredentialDecryptor;
 use crate::error::Error;
 use crate::parity::{ProtectedFile, Scrub};
@@ -10,6 +11,7 @@ use crate::report::failure::{self, Failure, FailureKind};
 use crate::stored::advice::{self, NEEDS_RENEWAL, SALVAGE};
 use crate::stored::damage::with_recovery_hint;
 use crate::stored::file::StoredFile;
+use crate::stored::find_parity::NoParity;
 
 impl StoredFile<'_> {
     /// Checks the file with no key. Without parity it fails, unless `has_other_check` says that a
@@ -21,7 +23,7 @@ impl StoredFile<'_> {
     ) -> Result<()> {
         let protected = match self.find_parity()? {
             Ok(own) => own.protected,
-            Err(missing) if has_other_check => return self.mention_missing_parity(&missing),
+            Err(missing) if has_other_check => return self.judge_missing_parity(&missing),
             Err(missing) => {
                 return Err(
                     missing.failure(FailureKind::Other, "there is nothing to check it with")
@@ -41,7 +43,7 @@ impl StoredFile<'_> {
     pub(super) fn check_parity_of_signed_file(&self, findings: &mut Findings) -> Result<()> {
         let protected = match self.find_parity() {
             Ok(Ok(own)) => own.protected,
-            Ok(Err(missing)) => return self.mention_missing_parity(&missing),
+            Ok(Err(missing)) => return self.judge_missing_parity(&missing),
             Err(error) if self.parity_is_named() => return Err(error),
             Err(error) => {
                 self.warn(failure::message(&error));
@@ -56,6 +58,19 @@ impl StoredFile<'_> {
             return Ok(());
         }
         self.judge_scrub(&protected, &scrub)
+    }
+
+    /// For a file that has passed so far. If the parity under its name is another file's, the file
+    /// that had this name is gone.
+    fn judge_missing_parity(&self, missing: &NoParity) -> Result<()> {
+        let is_own_place = |path| self.companions.places(Kind::Parity).last() == Some(path);
+        match missing {
+            NoParity::Foreign(path) if !self.parity_is_named() && is_own_place(path) => {
+                let hint = "restore the file from another copy. If you know that it is the right one, `aegisx protect -f` makes its parity anew";
+                Err(Failure::of_kind(FailureKind::Damaged, missing.reason()).hint(hint).into())
+            }
+            _ => self.mention_missing_parity(missing),
+        }
     }
 
     fn judge_scrub(&self, protected: &ProtectedFile, scrub: &Scrub) -> Result<()> {
@@ -86,7 +101,7 @@ impl StoredFile<'_> {
         let protected = match self.find_parity() {
             Ok(Ok(own)) => own.protected,
             Ok(Err(missing)) => {
-                return verdict.and_then(|()| self.mention_missing_parity(&missing));
+                return verdict.and_then(|()| self.judge_missing_parity(&missing));
             }
             Err(error) => {
                 self.warn(failure::message(&error));

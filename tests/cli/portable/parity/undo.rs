@@ -7,7 +7,7 @@ const UNDO: &str = "f.aegisx.undo";
 impl Sandbox {
     #[track_caller]
     fn undo(&self, name: &str) -> &Self {
-        self.aegisx(format!("repair -q --undo {name} f.aegisx")).ok();
+        self.aegisx(format!("repair -q --undo {name} f.aegisx")).run().exits(0);
         self
     }
 
@@ -76,14 +76,12 @@ fn an_undo_file_holds_no_slot_and_outlasts_a_rekey() {
 }
 
 #[test]
-fn a_key_or_a_signature_leaves_nothing_to_undo() {
+fn only_a_key_leaves_nothing_to_undo() {
     let sandbox = Sandbox::with_signed_file(100_000);
     sandbox.aegisx("protect f.aegisx").ok();
-    sandbox.wipe(FILE, 5000, 100).aegisx("repair -q f.aegisx").ok();
-    std::fs::remove_file(sandbox.path("f.aegisx.sig")).unwrap();
     sandbox.wipe(FILE, 5000, 100).aegisx("repair -q -k key f.aegisx").ok();
     assert!(!sandbox.has(UNDO));
-    sandbox.wipe(FILE, 5000, 100).aegisx("repair -q f.aegisx").ok();
+    sandbox.wipe(FILE, 5000, 100).aegisx("repair -q f.aegisx").run().exits(0).says(UNDO);
     sandbox.aegisx("repair -k key f.aegisx").run().exits(0).says("f.aegisx.undo: removed");
     assert!(!sandbox.has(UNDO));
 }
@@ -123,7 +121,7 @@ fn later_runs_take_no_notice_of_an_undo_file() {
     sandbox.folders(&["d"]).write("d/f", data(9000));
     let encrypt = || sandbox.aegisx("encrypt -q -k key --parity 5 --rm --recursive d").ok();
     encrypt();
-    sandbox.wipe("d/f.aegisx", 500, 10).aegisx("repair -q --recursive d").ok();
+    sandbox.wipe("d/f.aegisx", 500, 10).aegisx("repair -q --recursive d").run().exits(0);
     sandbox.write("d/g", "");
     encrypt();
     assert!(sandbox.has("d/f.aegisx.undo") && sandbox.tree("d").len() == 5);
@@ -178,6 +176,55 @@ fn the_frozen_undo_file_is_as_specified_and_still_works() {
 
     let sandbox = Sandbox::new();
     sandbox.write(FILE, &damaged).write(PARITY, frozen("parity-v1/small.aegisx.parity"));
-    sandbox.aegisx("repair -q f.aegisx").ok();
+    sandbox.aegisx("repair -q f.aegisx").run().exits(0);
     assert!(sandbox.read(UNDO) == undo && sandbox.undo(UNDO).read(FILE) == damaged);
+}
+
+#[test]
+fn parity_and_a_signature_of_one_rotted_copy_do_not_cost_the_sound_one() {
+    let sandbox = Sandbox::with_signed_file(100_000);
+    sandbox.write("sound", sandbox.read(FILE)).edit(FILE, "rotted", |file| file[5000] ^= 1);
+    sandbox.aegisx("sign --signing-key web1 rotted").ok();
+    sandbox.aegisx("protect rotted").ok();
+    sandbox.write(PARITY, sandbox.read("rotted.parity"));
+    sandbox.write("f.aegisx.sig", sandbox.read("rotted.sig"));
+    sandbox.aegisx("repair f.aegisx").run().exits(0).says(UNDO);
+    assert!(sandbox.undo(UNDO).read(FILE) == sandbox.read("sound"));
+}
+
+#[test]
+fn a_repair_with_no_key_replaces_no_other_copy_of_the_file() {
+    let sandbox = Sandbox::ruined();
+    sandbox.aegisx("repair forged -fo sound").refuses(1, "another copy of this file");
+    let undo = "repair --undo f.aegisx.undo f.aegisx -fo forged";
+    sandbox.aegisx(undo).refuses(1, "another copy of this file");
+    // The same bytes cost nothing, and a key can tell which copy is sound.
+    sandbox.aegisx("repair forged -fo f.aegisx").ok();
+    sandbox.aegisx("protect sound").ok();
+    sandbox.aegisx("repair -k key sound -fo forged").ok();
+    assert!(sandbox.read("forged") == sandbox.read("sound"));
+}
+
+#[test]
+fn undo_files_after_a_gap_in_their_numbers_are_found() {
+    let sandbox = protected(LEN, "");
+    let repair = |offset| sandbox.wipe(FILE, offset, 10).aegisx("repair f.aegisx").run().exits(0);
+    let _ = [5000, 50_000, 90_000].map(repair);
+    for name in [UNDO, "f.aegisx.undo2"] {
+        std::fs::remove_file(sandbox.path(name)).unwrap();
+    }
+    repair(200_000).says("f.aegisx.undo4");
+    sandbox.aegisx("encrypt -f -k key f").ok();
+    assert_eq!(sandbox.names(FILE), [FILE, PARITY]);
+}
+
+#[test]
+fn a_header_in_an_undo_file_stops_the_removal_of_a_slot() {
+    let sandbox = protected(LEN, "");
+    sandbox.edit(FILE, FILE, |file| drop(file.drain(LEN - 9000..LEN - 8000)));
+    sandbox.aegisx("repair f.aegisx").run().exits(0).says(UNDO);
+    let rekey = || sandbox.aegisx("rekey -q -k key --new-key other f.aegisx");
+    rekey().refuses(1, "f.aegisx.undo holds a copy of the old header");
+    sandbox.aegisx("repair -q -k key f.aegisx").ok();
+    rekey().ok();
 }

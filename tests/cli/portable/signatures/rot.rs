@@ -56,9 +56,9 @@ fn only_the_signature_of_a_known_program_passes_in_silence() {
     sandbox.aegisx("encrypt -k key --signing-key web1 f -o g").ok();
     let verify = || sandbox.aegisx("verify -q -k key f.aegisx");
     sandbox.write(SIGNATURE, sandbox.read("g.sig"));
-    verify().refuses(0, "warning: f.aegisx: f.aegisx.sig belongs to another file");
+    verify().refuses(4, "f.aegisx: f.aegisx.sig belongs to another file");
     sandbox.write(SIGNATURE, data(400));
-    verify().refuses(0, "damaged beyond recognition");
+    verify().refuses(4, "damaged beyond recognition");
     sandbox.write(SIGNATURE, [0x89, 1, 0x33, 4]);
     verify().ok();
 
@@ -77,5 +77,31 @@ fn a_file_that_differs_from_its_signature_gets_neither_a_new_one_nor_parity() {
     {
         let ran = sandbox.aegisx(format!("{command} f.aegisx"));
         ran.refuses(4, "no longer what its signature states");
+    }
+}
+
+#[test]
+fn a_file_that_another_has_overwritten_fails_by_either_companion() {
+    for companion in ["f.aegisx.parity", SIGNATURE] {
+        let sandbox = Sandbox::with_signed_file(10);
+        sandbox.aegisx("protect f.aegisx").ok();
+        sandbox.aegisx("encrypt -k key f -o g").ok();
+        sandbox.write(&companion.replace("f.aegisx", "g"), sandbox.read(companion));
+        for command in ["verify -k key g", "verify -k key --quick g"] {
+            sandbox.aegisx(command).refuses(4, "belongs to another file");
+        }
+    }
+}
+
+#[test]
+fn the_companions_of_a_deleted_file_count_as_an_existing_output() {
+    for command in ["encrypt -k key f", "pack -k key f -o f.aegisx", "repair g -o f.aegisx"] {
+        let sandbox = Sandbox::with_signed_file(10);
+        sandbox.aegisx("protect f.aegisx").ok();
+        sandbox.aegisx("encrypt -k key --parity 5 f -o g").ok();
+        std::fs::remove_file(sandbox.path("f.aegisx")).unwrap();
+        sandbox.aegisx(command).refuses(1, "the parity file of an earlier f.aegisx");
+        sandbox.aegisx(format!("{command} -f")).run().exits(0).says("f.aegisx.sig: removed");
+        assert_eq!(sandbox.names("f.aegisx"), ["f.aegisx"]);
     }
 }
