@@ -10,6 +10,7 @@ use super::blocks::buffer_for;
 use super::shape::Shape;
 use crate::error::{Error, Result};
 use crate::io::{Buffer, Storage};
+use crate::sys::limits::allocate_within_limit;
 
 /// The code works on this many bytes of each block at a time.
 const LANE_LEN: usize = 64;
@@ -68,8 +69,9 @@ impl Decoder {
     pub fn new(shape: Shape) -> Result<Self> {
         let Shape { block_len, data, parity, .. } = shape;
         let engine = engine()?;
-        check_memory((data + parity.next_power_of_two()).next_power_of_two() * block_len)?;
-        let inner = HighRateDecoder::new(data, parity, block_len, engine, None).map_err(refused)?;
+        let len = (data + parity.next_power_of_two()).next_power_of_two() * block_len;
+        let new = || HighRateDecoder::new(data, parity, block_len, engine, None);
+        let inner = if_memory_allows(len, new)?.map_err(refused)?;
         Ok(Self { inner, shape })
     }
 
@@ -96,13 +98,14 @@ impl Decoder {
 
 fn engine() -> Result<DefaultEngine> {
     const TABLES_LEN: usize = 9 << 20;
-    check_memory(TABLES_LEN).map(|()| DefaultEngine::new())
+    if_memory_allows(TABLES_LEN, DefaultEngine::new)
 }
 
-/// The library aborts if it cannot allocate, so the allocation is tried first.
-fn check_memory(len: usize) -> Result<()> {
-    let mut trial = Vec::<u8>::new();
-    std::hint::black_box(&mut trial).try_reserve_exact(len).map_err(|_| Error::out_of_memory(len))
+/// Calls `make`, which takes `len` bytes. The library aborts if it cannot allocate, so the
+/// allocation is tried first.
+fn if_memory_allows<T>(len: usize, make: impl FnOnce() -> T) -> Result<T> {
+    let fits = || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(len).is_ok();
+    allocate_within_limit(len, || fits().then(make)).ok_or_else(|| Error::out_of_memory(len))
 }
 
 fn refused(error: reed_solomon_simd::Error) -> Error {

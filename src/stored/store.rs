@@ -49,7 +49,7 @@ impl Store for Input {
     }
 
     fn with_parity(&self, parity: Parity<'static>) -> Option<Result<ProtectedFile<'static>>> {
-        Input::with_parity(self, parity)
+        Some(self.owned_storage()?.and_then(|file| parity.with_file(file)))
     }
 
     fn spare_header_differs(&self) -> Option<bool> {

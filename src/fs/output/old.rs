@@ -33,12 +33,3 @@ impl crate::fs::direct::DirectIo {
         }
     }
 }
-
-impl crate::fs::input::Input {
-    pub fn with_parity(
-        &self,
-        parity: crate::parity::Parity<'static>,
-    ) -> Option<crate::error::Result<crate::parity::ProtectedFile<'static>>> {
-        Some(self.owned_storage()?.and_then(|file| parity.with_file(file)))
-    }
-}
