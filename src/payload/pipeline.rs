@@ -13,6 +13,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use super::feed::{Batch, Feed};
 use crate::error::Result;
 use crate::io::{SharedStorage, Source};
+use crate::sys::limits::memory_left;
 
 /// For less data than this, starting threads would cost more than it saves.
 pub(crate) const PARALLEL_FROM: u64 = 4 << 20;
@@ -21,6 +22,8 @@ const MAX_IN_FLIGHT: usize = 68 << 20;
 
 /// Batches beyond one a worker, which keep the output busy while a worker is held up.
 const EXTRA_BATCHES: usize = 6;
+/// What the pipeline leaves free under a memory limit, for the small allocations that follow.
+const SPARE_MEMORY: u64 = 4 << 20;
 const STACK_LEN: usize = 1 << 20;
 
 /// How to run one file.
@@ -87,11 +90,14 @@ pub(super) fn run(
 fn affordable(threads: usize, batch_len: usize) -> (usize, usize) {
     let can_allocate =
         |len| std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(len).is_ok();
+    // Under `ulimit`, the pipeline takes at most half of what is left, since zstd may run beside it.
+    let fits_limit = |len| memory_left().is_none_or(|left| len as u64 + SPARE_MEMORY <= left / 2);
     let most = MAX_IN_FLIGHT / batch_len;
     let mut workers = threads.min(most);
     while workers > 1 {
         let batches = most.min(workers + EXTRA_BATCHES);
-        if can_allocate(batches * batch_len + 2 * workers * STACK_LEN) {
+        let len = batches * batch_len + 2 * workers * STACK_LEN;
+        if fits_limit(len) && can_allocate(len) {
             return (workers, batches);
         }
         workers /= 2;
