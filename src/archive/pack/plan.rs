@@ -1,5 +1,6 @@
 //! Decides what `pack` takes, and where the archive goes.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -129,6 +130,14 @@ fn target(options: &PackOptions) -> Result<Target> {
 /// The paths that were given as arguments, less those that are excluded.
 fn named_roots(options: &PackOptions, reporter: &Reporter) -> Vec<Root> {
     let (paths, excludes) = (options.selection.names(), options.selection.excludes());
+    let named: HashSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
+    // The shell's wildcards also lead into excluded folders. But a path that is named besides a
+    // folder above it can only be meant as an exception to the globs.
+    let is_in_excluded_folder = |path: &Path, is_folder| {
+        let named_above = path.ancestors().skip(1).find(|above| named.contains(above));
+        excludes.cover_listed(path, is_folder)
+            && named_above.is_none_or(|above| excludes.cover_listed(above, true))
+    };
     let mut roots = Vec::new();
     for path in paths {
         let root = Root { path: path.clone(), follows: options.sole_path().is_some() };
@@ -138,10 +147,9 @@ fn named_roots(options: &PackOptions, reporter: &Reporter) -> Vec<Root> {
                 "{name}: a symlink, and packed as one\nhint: {name}/ would pack the folder that it leads to"
             ));
         }
-        // With one folder, the globs can only be meant for what is in it. Other paths may come
-        // from the shell's wildcards, which also lead into excluded folders.
+        // With one folder, the globs can only be meant for what is in it.
         let is_excluded = (!is_folder || paths.len() > 1)
-            && (excludes.cover(path, path, is_folder) || excludes.cover_listed(path, is_folder));
+            && (excludes.cover(path, path, is_folder) || is_in_excluded_folder(path, is_folder));
         match (is_excluded, is_folder) {
             (false, _) => roots.push(root),
             (true, true) => reporter.warn(format_args!("{name}: excluded")),

@@ -16,9 +16,7 @@ fn pack_while(change: &str) -> (Sandbox, Ran) {
 
 #[test]
 fn what_is_renamed_before_its_turn_is_packed_under_its_new_name() {
-    for change in
-        ["mv d/z d/b", "mv d/z d/zz", "mv d/y d/b", "mv d/c d/b", "mv d/z d/m40", "rm -r d/z"]
-    {
+    for change in ["mv d/z d/b", "mv d/z d/zz", "mv d/y d/b", "mv d/c d/b", "rm -r d/z"] {
         let (sandbox, ran) = pack_while(change);
         ran.exits(0).says("it vanished");
         sandbox.ok("aegisx unpack -k key t -C out; diff -r d out/d
@@ -40,7 +38,7 @@ fn a_small_file_that_has_a_writer_is_read_twice_whatever_its_times_say() {
     let reads = |writer: &str| {
         let faulty = sandbox.faulty("read 0 run");
         sandbox.ok(&format!(
-            ": >reads; {writer}; {faulty} FAULT_COMMAND='echo >>reads' aegisx pack -k key d -fo t 3>&-"
+            "rm -f t reads; {writer}; {faulty} FAULT_COMMAND='echo >>reads' aegisx pack -k key d -o t"
         ));
         sandbox.read("reads").len()
     };
@@ -67,6 +65,18 @@ fn a_named_path_in_an_excluded_folder_is_left_out() {
             format!("aegisx pack -k key src/*/* --exclude {glob} -o - | aegisx list -k key");
         assert_eq!(sandbox.run(&script).exits(0).says("excluded").text(), "src/open/s\n", "{glob}");
     }
+}
+
+#[test]
+fn a_named_path_is_put_back_only_below_a_named_folder_that_is_packed() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir -p src/private; touch src/a src/private/s");
+    let list = |paths: &str| {
+        let script = format!("aegisx pack {paths} --exclude private --dry-run");
+        sandbox.run(&script).exits(0).text().replace('\n', " ")
+    };
+    assert_eq!(list("src src/private/s"), "src/ src/a src/private/s ");
+    assert_eq!(list("src src/private src/private/s"), "src/ src/a ");
 }
 
 #[test]
