@@ -12,14 +12,14 @@ pub(super) const MAX_DECODERS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Rebuilt {
-    /// By their numbers in the payload, and without the zeros that follow its end.
+    /// The rebuilt blocks, by their numbers in the payload, and without the zeros that follow its end.
     pub blocks: Vec<(u64, Vec<u8>)>,
     /// Whether the group has no other damaged block.
     pub is_complete: bool,
 }
 
 impl ProtectedFile<'_> {
-    /// Only blocks that match their checksums go in, and only such come out.
+    /// Only blocks that match their checksums are decoded from, and only such are returned.
     pub(super) fn rebuild(&self, group: u64, decoder: &mut Decoder) -> Result<Rebuilt> {
         let (shape, payload) = (self.parity.descriptor.shape, self.payload());
         let Some(table) = self.parity.table(group)? else { return Ok(Rebuilt::default()) };

@@ -23,7 +23,7 @@ impl ProtectedFile<'_> {
     /// after [`Parity::with_file`](super::Parity::with_file), tells what is left.
     ///
     /// With no key, parity that was forged as a whole cannot be told from the real one. To rule that
-    /// out, first [verify](crate::EncryptedFile::verify) this as storage.
+    /// out, first [verify](crate::UnlockedFile::verify) this as storage.
     ///
     /// # Errors
     ///

@@ -17,7 +17,7 @@ impl Parity<'_> {
     /// `sink`. `progress` is told how many bytes of the file are done so far.
     ///
     /// Parity preserves the file as it is now. With no key, only wiped stretches and the framing can
-    /// be seen to be wrong, so [verify](EncryptedFile::verify) it first where that is possible.
+    /// be seen to be wrong, so [verify](crate::UnlockedFile::verify) it first where that is possible.
     ///
     /// # Errors
     ///
@@ -45,7 +45,7 @@ impl Parity<'_> {
     }
 }
 
-/// The header and L of a file in which all that lies around the payload is sound.
+/// The header and the payload's length, if both headers and the end mark are sound.
 fn whole_frame(file: &SharedStorage) -> Result<(Header, u64)> {
     let mut opened = EncryptedFile::open(Source::storage(file)?)?;
     if opened.is_armored() {

@@ -66,7 +66,7 @@ impl Signature {
         Ok(statement::fixed_in(&tidied(&with_lf(&read_secret(input, MAX_LEN)?))))
     }
 
-    /// Checks it against the key that it names itself. Anyone can make one that passes, so this
+    /// Checks the signature against the key that it names. Anyone can make one that passes, so this
     /// finds damage, and never forgery.
     ///
     /// # Errors
@@ -76,8 +76,8 @@ impl Signature {
         self.signed_message().map(drop)
     }
 
-    /// Whether `bytes` have some trace of a signature file. If they are then no intact one, they are
-    /// a damaged one, and not some other program's file.
+    /// Whether `bytes` have some trace of a signature file. If they do and are not intact, they are
+    /// a damaged signature, and not some other program's file.
     pub(crate) fn resembles(bytes: &[u8]) -> bool {
         let text = with_lf(bytes);
         let has = |trace: &[u8]| memmem::find(&text, trace).is_some();
@@ -86,7 +86,7 @@ impl Signature {
         statement::has_trace(&text) || has_statement || has(END) && !has(BEGIN)
     }
 
-    /// The digest that it states. Anyone may have written that, so it shows a file to be unchanged,
+    /// The digest that the signature states. Anyone may have written that, so it shows a file to be unchanged,
     /// and never to be authentic.
     pub(crate) fn unchecked_digest(&self) -> Option<Digest> {
         let parse = |message: &[u8]| Some(*Statement::parse(message).ok()?.digest());
@@ -142,7 +142,7 @@ impl Signature {
         })
     }
 
-    /// The spelling of its statement that holds under its own key.
+    /// The text of the statement, in whichever spelling verifies under the key that the signature names.
     fn signed_message(&self) -> Result<Vec<u8>> {
         let (key, namespace) = (self.signature.public_key(), self.signature.namespace());
         let holds = |message: &Vec<u8>| {
@@ -153,7 +153,7 @@ impl Signature {
         Ok(message.ok_or(Rejection::Altered)?)
     }
 
-    /// Which of `signers` made it, and only then what it says.
+    /// Finds which of `signers` made the signature, and only then parses its statement.
     pub(super) fn open<'a>(&self, signers: &'a [Signer]) -> Result<(&'a Signer, Statement)> {
         // This comes first, so that a changed byte of the key does not read as another signer.
         let message = self.signed_message()?;

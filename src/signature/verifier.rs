@@ -6,7 +6,7 @@ use super::{Label, Signature, Signer, Statement};
 use crate::error::{Rejection, Result};
 use crate::format::Header;
 
-/// Clocks differ.
+/// A signature may be dated this far in the future, since clocks differ.
 const MAX_AHEAD: Duration = Duration::from_secs(5 * 60);
 
 /// Accepts the signatures of some signers, perhaps only under one label or if they are recent.
@@ -42,18 +42,17 @@ pub struct Verifier {
 }
 
 /// What an accepted signer says of a file. **The file has yet to be shown to have that digest**, by
-/// [`verify_digest`], [`verify_first`] or [`decrypt_staged`].
+/// [`verify_digest`] or [`verify_first`].
 ///
-/// [`verify_digest`]: crate::EncryptedFile::verify_digest
-/// [`verify_first`]: crate::EncryptedFile::verify_first
-/// [`decrypt_staged`]: crate::EncryptedFile::decrypt_staged
+/// [`verify_digest`]: crate::UnlockedFile::verify_digest
+/// [`verify_first`]: crate::UnlockedFile::verify_first
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[must_use = "the file has not been held against the digest"]
 pub struct Claim {
-    /// Who says it.
+    /// Who signed the statement.
     pub signer: Signer,
-    /// What they say.
+    /// The digest, the time and the label that were signed.
     pub statement: Statement,
 }
 
