@@ -65,11 +65,7 @@ impl CredentialDecryptor {
         &self.decryptor
     }
 
-    pub fn unlock(&self, file: &mut EncryptedFile) -> Result<()> {
-        file.unlock(&self.decryptor).map_err(|error| self.explain(error, file.headers()))
-    }
-
-    pub fn unlock_file<'a>(&self, file: &mut EncryptedFile<'a>) -> Result<UnlockedFile<'a>> {
+    pub fn unlock<'a>(&self, file: &mut EncryptedFile<'a>) -> Result<UnlockedFile<'a>> {
         file.unlocked(&self.decryptor).map_err(|error| self.explain(error, file.headers()))
     }
 

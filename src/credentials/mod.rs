@@ -21,7 +21,7 @@ mod recipients;
 pub(crate) mod signing;
 mod sources;
 
-pub(crate) use self::decryptor::{CredentialDecryptor, CredentialDecryptor as Unlocker};
+pub(crate) use self::decryptor::CredentialDecryptor;
 pub(crate) use self::encryptor::CredentialEncryptor;
 pub(crate) use self::key_guard::KeyGuard;
 pub(crate) use self::loaded::Credentials;

@@ -42,7 +42,7 @@ impl Planner<'_> {
         if self.request.mode == Mode::Repair {
             file.prefer_spare();
         }
-        let (mut file, old_opens_it) = match self.keys.decryptor.unlock_file(&mut file) {
+        let (mut file, old_opens_it) = match self.keys.decryptor.unlock(&mut file) {
             Ok(file) => (file, true),
             Err(error) if is_wrong_key(&error) => match self.resume(file, error)? {
                 Resumption::Repeat(file) => (*file, false),
@@ -84,6 +84,7 @@ impl Planner<'_> {
                 && self.links.misses_some(links.max(stored.parity_links()), &metadata),
             cannot_be_signed_anew: stored.has_signature() && self.resigner.is_none(),
             stray_parity: stored.stray_parity(),
+            undo_files: stored.undo_files_keeping(file.header()),
         };
         let mut findings = rules::of_slots(&self.request, &before, &changes);
         findings.extend(rules::of_file(&self.request, &changes, facts));

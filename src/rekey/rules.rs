@@ -36,6 +36,8 @@ pub(crate) enum Concern {
     DropsSignature,
     /// What may be the file's parity cannot be updated, and would keep the old slots.
     LeavesParity(StrayParity),
+    /// The undo file of this name holds a copy of the old header.
+    LeavesUndoFile(String),
     /// The change would keep a slot that an interrupted rekey had begun to remove.
     UndoesRemoval,
     /// The two headers differ, and the change starts from the older or from the newer.
@@ -69,6 +71,8 @@ pub(super) struct FileFacts {
     /// The file has a signature, and the run has no key to make another.
     pub cannot_be_signed_anew: bool,
     pub stray_parity: Vec<StrayParity>,
+    /// The names of the undo files that hold old slots, and that the change would not remove.
+    pub undo_files: Vec<String>,
 }
 
 /// Returns the concerns to warn of if the change may go ahead, or else those that forbid it.
@@ -108,7 +112,8 @@ pub(super) fn of_file(request: &Request, changes: &SlotChanges, facts: FileFacts
         (reencrypts && facts.cannot_be_signed_anew).then_some(Concern::DropsSignature),
     ];
     let strays = facts.stray_parity.into_iter().map(Concern::LeavesParity);
-    (refusals.into_iter().flatten().map(Concern::refusal))
+    let undo_files = facts.undo_files.into_iter().filter(|_| revokes).map(Concern::LeavesUndoFile);
+    (refusals.into_iter().flatten().chain(undo_files).map(Concern::refusal))
         .chain(strays.map(|stray| stray.refusal_if(revokes)))
         .collect()
 }

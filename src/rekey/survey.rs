@@ -50,7 +50,7 @@ impl<'a> Survey<'a> {
             self.unseen.set(rest);
             // Whatever is wrong with that file is reported in its turn.
             let _ = look_at(job, |mut file| {
-                let mut file = self.keys.decryptor.unlock_file(&mut file)?;
+                let mut file = self.keys.decryptor.unlock(&mut file)?;
                 self.keys.known.identify(&mut file).map(|slots| self.record(&slots))
             });
         }

@@ -134,6 +134,7 @@ fn old_headers_that_live_on_matter_only_if_someone_is_removed() {
         let facts = FileFacts {
             leaves_hard_links: true,
             cannot_be_signed_anew: true,
+            undo_files: vec!["f.undo".into()],
             stray_parity: vec![StrayParity { name: "f.parity".into(), is_readable: true }],
             ..FileFacts::default()
         };
@@ -143,11 +144,11 @@ fn old_headers_that_live_on_matter_only_if_someone_is_removed() {
     assert_eq!(judge(Mode::Add, changes(&[&you], &[], &[&bob])), "allowed LeavesParity");
     assert_eq!(
         judge(Mode::Only, changes(&[&you], &[&bob], &[])),
-        "refused LeavesHardLinks LeavesParity"
+        "refused LeavesHardLinks LeavesUndoFile LeavesParity"
     );
     assert_eq!(
         judge(Mode::Reencrypt, changes(&[&you], &[], &[])),
-        "refused LeavesHardLinks DropsSignature LeavesParity"
+        "refused LeavesHardLinks DropsSignature LeavesUndoFile LeavesParity"
     );
 }
 

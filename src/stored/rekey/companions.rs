@@ -92,6 +92,10 @@ impl<'a> CompanionUpdate<'a> {
         !self.parity.is_empty()
     }
 
+    pub fn has_undo_files(&self) -> bool {
+        !self.undo_files.is_empty()
+    }
+
     pub fn has_signature(&self) -> bool {
         !self.signatures.is_empty()
     }

@@ -10,12 +10,15 @@ use super::resign::{Resigner, SignedOriginal};
 use super::waiting_signature;
 use crate::companion::Companions;
 use crate::file::{EncryptedFile, Rekey, UnlockedFile};
+use crate::format::Header;
 use crate::fs::locked::{Locked, Rewriting};
 use crate::fs::staged::{Durability, Staged};
 use crate::report::failure::Failure;
+use crate::report::names::show;
 use crate::select::plan::Job;
 use crate::stored::damage::with_recovery_hint;
 use crate::stored::file::StoredFile;
+use crate::stored::undo_files_with_slots;
 use crate::sys::{self, Metadata};
 
 const KEEP_BOTH: &str = "keep both the old and the new credentials, and run the same command again";
@@ -124,6 +127,14 @@ impl<'a, H: Handle> FileToRekey<'a, H> {
 
     pub fn stray_parity(&self) -> Vec<StrayParity> {
         self.companions.stray_parity.clone()
+    }
+
+    /// The names of the undo files that would keep slots of `header`. A new payload removes them.
+    pub fn undo_files_keeping(&self, header: &Header) -> Vec<String> {
+        if self.options.replaces_payload || !self.companions.has_undo_files() {
+            return Vec::new();
+        }
+        undo_files_with_slots(self.lookup(), header).iter().map(show).collect()
     }
 
     /// Adds a hint at `repair` to an error about damage, if the file has parity.

@@ -2,8 +2,8 @@
 //!
 //! A parity file has a saved copy of the header, so it must change before the file does. Otherwise a
 //! crash could leave a removed slot in the parity, from where `repair` would bring it back.
-//! [`FileToRekey`] enforces that order: it never hands out its file or its lock, and its `write` is
-//! the only way to anything that can be committed.
+//! [`FileToRekey`] enforces that order: it never hands out its file or its lock, and only its `write`
+//! gives anything that can be committed. That is also the one caller of `Rekey::write_in_place`.
 
 mod companions;
 mod file;

@@ -85,6 +85,8 @@ fn rm_keeps_the_file_that_a_passphrase_came_from() {
     ] {
         sandbox.ok("rm -rf home; mkdir home; echo data >home/z; { cat pass; echo note; } >home/pw");
         let encrypt = format!("PW=$(<pass) aegisx encrypt {CHEAP} --rm --recursive home {source}");
+        let alone = encrypt.replace("--recursive home", "home/pw");
+        sandbox.refuses(&alone, 1, "it holds the passphrase");
         sandbox.run(&encrypt).exits(1).says("it holds the passphrase");
         sandbox.ok("test \"$(echo home/*)\" = 'home/pw home/z.aegisx'");
     }

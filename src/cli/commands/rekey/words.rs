@@ -154,6 +154,10 @@ fn concern(concern: &Concern, mode: Mode) -> Message {
             ),
             "mount its disk or move it away, or make it anew with `aegisx protect -f`",
         ),
+        Concern::LeavesUndoFile(name) => (
+            format!("{name} holds a copy of the old header, and so keeps the old slots"),
+            "`aegisx repair` with a credential checks the file and removes it, or remove it yourself",
+        ),
         Concern::UndoesRemoval => (
             "an earlier rekey was interrupted, and this one keeps a slot that it was removing"
                 .into(),
