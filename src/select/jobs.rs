@@ -9,19 +9,19 @@ use anyhow::Result;
 use super::plan::Job;
 use crate::fs::group;
 use crate::report::Reporter;
-use crate::report::failure::{self};
+use crate::report::failure;
 use crate::work::on_threads;
 
 /// From this size on, the library gives one file several threads.
 const LARGE_FILE: u64 = 4 << 20;
 /// Each file in progress takes a few descriptors.
 const MAX_SMALL_AT_ONCE: usize = 64;
-/// Each has a pipeline of its own, so this bounds their memory.
+/// Each large file has a pipeline of its own, so this bounds their memory.
 const MAX_LARGE_AT_ONCE: usize = 4;
 
 /// What came of one file.
 pub(crate) struct Outcome {
-    /// For stdout.
+    /// The text for stdout.
     pub report: String,
     pub result: Result<()>,
 }
@@ -44,8 +44,9 @@ pub(crate) fn run_all(
     run_in_groups(jobs, threads, reporter, work, |_| None, finish)
 }
 
-/// The same in two steps, where `finish` gives an outcome for each thing that `work` made. A thing
-/// is finished together with the next few if `may_wait` says how many outputs it holds open.
+/// Like [`run_all`], but in two steps, so that small files can share one sync. `work` writes a job's
+/// outputs, and `finish` commits a group of them and gives an outcome for each job. `may_wait` says
+/// how many outputs a job holds open, or `None` if the job must be finished at once and by itself.
 pub(crate) fn run_in_groups<T>(
     jobs: &[Job],
     threads: usize,
@@ -55,7 +56,7 @@ pub(crate) fn run_in_groups<T>(
     finish: impl Fn(Vec<(&Job, T)>) -> Vec<Outcome> + Sync,
 ) -> Result<()> {
     let stopped = AtomicBool::new(false);
-    let tally = Mutex::new(Tally {
+    let in_order = Mutex::new(InOrder {
         reporter,
         waiting: BTreeMap::new(),
         reported: 0,
@@ -74,15 +75,15 @@ pub(crate) fn run_in_groups<T>(
             let (numbers, made): (Vec<_>, Vec<_>) =
                 waiting.into_iter().map(|(number, made)| (number, (&jobs[number], made))).unzip();
             let outcomes = finish(made);
-            // Its turn may be yet to come, and no other file should start meanwhile.
+            // A fatal error is reported only in its turn, but no other file should start meanwhile.
             let ends_run =
                 outcomes.iter().any(|it| it.result.as_ref().is_err_and(failure::ends_run));
-            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut in_order = in_order.lock().unwrap_or_else(PoisonError::into_inner);
             numbers
                 .into_iter()
                 .zip(outcomes)
-                .for_each(|(number, outcome)| tally.add(number, outcome));
-            stopped.fetch_or(ends_run || tally.fatal.is_some(), Ordering::Relaxed);
+                .for_each(|(number, outcome)| in_order.add(number, outcome));
+            stopped.fetch_or(ends_run || in_order.fatal.is_some(), Ordering::Relaxed);
         };
         on_threads(workers, || {
             let (mut waiting, mut open, mut bytes) = (Vec::new(), 0, 0);
@@ -109,7 +110,8 @@ pub(crate) fn run_in_groups<T>(
         first += alike.len();
     }
 
-    let Tally { failed, fatal, .. } = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let InOrder { failed, fatal, .. } =
+        in_order.into_inner().unwrap_or_else(PoisonError::into_inner);
     reporter.sum_up_errors();
     if failed > 0 && jobs.len() > 1 && fatal.is_none() {
         reporter.always(format_args!("{failed} of {} files failed", jobs.len()));
@@ -117,7 +119,8 @@ pub(crate) fn run_in_groups<T>(
     fatal.map_or(Ok(()), Err)
 }
 
-/// What `look` says of each of `items`, in order. It is for looks that are quick, and very many.
+/// Calls `look` on each of `items`, side by side, and returns the results in order. It is meant for
+/// very many quick calls, such as one `stat` for each file.
 pub(crate) fn map<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
@@ -135,7 +138,8 @@ pub(crate) fn map<T: Sync, R: Send>(
     results
 }
 
-struct Tally<'a> {
+/// Reports the outcomes in the order of the jobs, whatever order they come in.
+struct InOrder<'a> {
     reporter: &'a Reporter,
     /// Outcomes that came before their turn.
     waiting: BTreeMap<usize, Outcome>,
@@ -144,7 +148,7 @@ struct Tally<'a> {
     fatal: Option<anyhow::Error>,
 }
 
-impl Tally<'_> {
+impl InOrder<'_> {
     fn add(&mut self, index: usize, outcome: Outcome) {
         self.waiting.insert(index, outcome);
         while self.fatal.is_none()
