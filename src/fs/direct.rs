@@ -1,7 +1,7 @@
 //! Reads and writes that go around the page cache, with several requests in flight.
 //!
 //! A backup reads what is not cached and wants its output on the disk. The cache then only costs
-//! time, and evicts what others use. Wherever a direct call is not_kept, a plain one takes over.
+//! time, and evicts what others use. Wherever a direct call is refused, a plain one takes over.
 
 use std::fs::File;
 use std::io;
