@@ -178,12 +178,19 @@ impl Encryptor {
     ///
     /// Those of [`Self::writer`], and [`Error::Credential`].
     pub fn new_file(&self) -> Result<NewFile> {
+        self.new_file_with_id(keys::random()?)
+    }
+
+    /// The same with a random id that the caller has drawn, as a mirror does to record its outputs
+    /// before they exist. The file key is new on every call, and every nonce is used under a key
+    /// that is derived from it or from a slot's id, which is new with it.
+    pub(crate) fn new_file_with_id(&self, file_id: [u8; 16]) -> Result<NewFile> {
         let engine = self.machine.engine()?;
         let fixed = Fixed {
             cipher: self.cipher.unwrap_or_else(|| engine.preferred(Family::Aegis256X)),
             segment_size: self.segment_size.ok_or(Error::InvalidSettings(SegmentSize::RULE))?,
             padded: self.pad,
-            file_id: keys::random()?,
+            file_id,
         };
         let file_key = FileKey::generate()?;
         let slots = self.slots(Vec::new(), &file_key, fixed)?;

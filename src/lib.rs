@@ -76,6 +76,8 @@ mod keys;
 mod machine;
 #[cfg(feature = "cli")]
 mod mirror;
+#[cfg(feature = "cli")]
+mod mirror_record;
 mod parity;
 mod payload;
 #[cfg(feature = "cli")]
@@ -88,6 +90,8 @@ mod select;
 #[cfg(feature = "cli")]
 mod setup;
 mod signature;
+#[cfg(feature = "cli")]
+mod state;
 #[cfg(feature = "cli")]
 mod stored;
 mod sys;
@@ -122,5 +126,5 @@ pub mod details {
     pub use crate::keys::PassphraseSource;
     pub use crate::parity::{Margin, Scrub};
     pub use crate::payload::NewFile;
-    pub use crate::signature::Label;
+    pub use crate::signature::{Label, MirrorPath};
 }

@@ -22,6 +22,8 @@ const LAYERS: &[&[&str]] = &[
     &["convert"],
     &["stored"],
     &["select"],
+    &["mirror_record"],
+    &["state"],
     &["companion", "credentials"],
     &["setup"],
     &["fs", "zstd"],
@@ -50,7 +52,8 @@ const TERMINAL_CRATES: &[&str] = &["clap", "clap_complete", "console", "indicati
 const COMPANION_USERS: &[&str] = &["stored", "companion", "credentials", "parity", "signature"];
 
 /// The types of `parity` and `signature` that only hold a setting or a result, and so are free to use.
-const COMPANION_VALUES: &[&str] = &["Claim", "Label", "Margin", "Scrub", "Signer", "Statement"];
+const COMPANION_VALUES: &[&str] =
+    &["Claim", "Label", "Margin", "MirrorPath", "Scrub", "Signer", "Statement"];
 
 fn layer(module: &str) -> Option<usize> {
     LAYERS.iter().position(|row| row.contains(&module))

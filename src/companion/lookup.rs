@@ -65,6 +65,11 @@ impl<'a> Companions<'a> {
         self.file
     }
 
+    /// The same, unless it only names a descriptor, and so says nothing about where the file lies.
+    pub fn file_by_name(self) -> Option<&'a Path> {
+        self.file.filter(|_| !self.is_descriptor)
+    }
+
     /// The path that a flag gave for this kind.
     pub fn named(self, kind: Kind) -> Option<&'a Path> {
         self.named.get(kind)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::dry_run::Step;
-use super::folders::OutputFolders;
+use super::folders::{OpenFolders, OutputFolders};
 use super::rules::OutputRules;
 use crate::companion::{Kind, NamedCompanions, is_companion, is_written_by_aegisx};
 use crate::credentials::{Credentials, KeyGuard};
@@ -32,6 +32,7 @@ pub(crate) struct Conversion<'a> {
     setup: &'a Setup,
     content: Content,
     pub outputs: Outputs,
+    open_folders: OpenFolders,
     /// The key and passphrase files, which `--rm` must not take for inputs.
     credential_files: FileMap<()>,
     /// Under `--rm`, it keeps the files that may be the only way to open the outputs.
@@ -91,7 +92,19 @@ impl<'a> Conversion<'a> {
         let mut credential_files = FileMap::default();
         credentials.files.iter().for_each(|file| credential_files.insert(file, ()));
         let key_guard = credentials.key_guard().filter(|_| rules.removes_inputs && !is_restore);
-        Self { plan, rules, named, setup, content, outputs, credential_files, key_guard }
+        let open_folders =
+            OpenFolders::find(if is_restore && rules.preserves { &plan.folders } else { &[] });
+        Self {
+            plan,
+            rules,
+            named,
+            setup,
+            content,
+            outputs,
+            open_folders,
+            credential_files,
+            key_guard,
+        }
     }
 
     /// Makes the folders, has `write` fill the output of each job, and commits the outputs.
@@ -104,7 +117,7 @@ impl<'a> Conversion<'a> {
             self.plan.jobs.iter().any(|job| matches!(job.target, Target::Stdout { .. }));
         self.reporter().begin_progress(verb, self.plan.total_size(), to_stdout);
         let folders = self.make_folders();
-        let result = self.write_all(write, |_| {});
+        let result = self.write_all(|job, threads| write(job, threads).map(Some), |_| {});
         folders.finish();
         result
     }
@@ -114,33 +127,32 @@ impl<'a> Conversion<'a> {
             &self.plan.folders,
             self.rules,
             self.direction(),
+            &self.open_folders,
             &self.outputs,
             self.reporter(),
         )
     }
 
-    /// `write` is given a job and the threads that it may use. `on_success` is told of each job whose
-    /// output has been committed.
+    /// `write` is given a job and the threads that it may use, and may pass the job over. `on_success`
+    /// is told of each job whose output has been committed.
     pub fn write_all(
         &self,
-        write: impl Fn(&Job, usize) -> Result<Written> + Sync,
+        write: impl Fn(&Job, usize) -> Result<Option<Written>> + Sync,
         on_success: impl Fn(&Job) + Sync,
     ) -> Result<()> {
         let write = |job: &Job, threads| {
-            let mut written = write(job, threads)?;
+            let Some(mut written) = write(job, threads)? else { return Ok(None) };
             // A file may wait for its group's sync, and should hold few descriptors meanwhile.
             written.input.take_if(|_| !self.rules.removes_inputs);
             written.input.iter_mut().for_each(Input::end_reads);
-            Ok(written)
+            Ok(Some(written))
         };
-        let may_wait = |written: &Result<Written>| {
-            let set = &written.as_ref().ok()?.set;
+        let may_wait = |written: &Result<Option<Written>>| {
+            let set = &written.as_ref().ok()?.as_ref()?.set;
             self.outputs.gains_by_waiting(&set.file).then(|| set.output_count())
         };
-        let commit = |group: Vec<(&Job, Result<Written>)>| {
-            let results = self.commit(group).into_iter();
-            let noted = results.map(|(job, result)| result.inspect(|()| on_success(job)));
-            noted.map(Outcome::from).collect()
+        let commit = |group: Vec<(&Job, _)>| {
+            self.commit(group, &on_success).into_iter().map(Outcome::from).collect()
         };
         jobs::run_in_groups(
             &self.plan.jobs,
@@ -162,14 +174,19 @@ impl<'a> Conversion<'a> {
 
     pub fn open_input(&self, job: &Job) -> Result<Input> {
         self.check(job)?;
-        let name = || job.name.clone();
-        let input =
-            Input::open(job.path.as_deref(), self.rules.removes_inputs).with_context(name)?;
-        if let (Some(guard), Some(path), Some(file)) = (&self.key_guard, &job.path, input.storage())
-        {
-            guard.check(path, file).with_context(name)?;
+        Input::open(job.path.as_deref(), self.rules.removes_inputs)
+            .with_context(|| job.name.clone())
+    }
+
+    /// Under `--rm`, refuses an input that may be the only way to open the outputs. Call it once the
+    /// slots are made, since a passphrase that is typed is known only then.
+    pub fn keep_last_key(&self, job: &Job, input: &Input) -> Result<()> {
+        match (&self.key_guard, &job.path, input.storage()) {
+            (Some(guard), Some(path), Some(file)) => {
+                guard.check(path, file).with_context(|| job.name.clone())
+            }
+            _ => Ok(()),
         }
-        Ok(input)
     }
 
     /// If the job has an `input`, that must have chosen how it is read.
@@ -185,7 +202,10 @@ impl<'a> Conversion<'a> {
         self.check(job)?;
         let mut output =
             self.outputs.open(&job.target, self.content).with_context(|| job.target.name())?;
-        output.preserve(job.stamp_to_preserve(input).filter(|_| self.rules.preserves));
+        let stamp = job.stamp_to_preserve(input).filter(|_| self.rules.preserves);
+        let limited =
+            |stamp| job.derived_output().map_or(stamp, |it| self.open_folders.limit(it, stamp));
+        output.preserve(stamp.map(limited));
         Ok(output)
     }
 
@@ -211,7 +231,11 @@ impl<'a> Conversion<'a> {
 
     fn steps_of(&self, job: &Job) -> Result<String> {
         // Opening a FIFO would wait for its writer.
-        if job.size.is_some() { self.open_input(job).map(drop) } else { self.check(job) }?;
+        if job.size.is_some() {
+            self.keep_last_key(job, &self.open_input(job)?)?
+        } else {
+            self.check(job)?
+        }
         self.outputs.check(&job.target).with_context(|| job.target.name())?;
         let mut steps = Step::Convert(self.direction(), job).to_string();
         if let Some(path) = job.path.as_ref().filter(|_| self.rules.removes_inputs) {
@@ -225,39 +249,40 @@ impl<'a> Conversion<'a> {
     }
 
     /// Commits the outputs of a group of jobs, and only then removes their inputs.
-    fn commit<'j>(&self, group: Vec<(&'j Job, Result<Written>)>) -> Vec<(&'j Job, Result<()>)> {
+    fn commit(
+        &self,
+        group: Vec<(&Job, Result<Option<Written>>)>,
+        on_success: impl Fn(&Job),
+    ) -> Vec<Result<()>> {
         let (mut sets, mut rests, mut changed_folders) = (Vec::new(), Vec::new(), Vec::new());
         for (job, written) in group {
-            let rest = written.map(|Written { input, set, verdict }| {
+            let mut take_set = |Written { input, set, verdict }| {
                 sets.push(set.into_output_set(&job.target, self.named));
                 (input, verdict)
-            });
-            rests.push((job, rest));
+            };
+            rests.push((job, written.map(|written| written.map(&mut take_set))));
         }
         let mut commits = self.outputs.commit_sets(sets).into_iter();
-        let mut results = Vec::new();
-        for (job, rest) in rests {
-            let result = rest.and_then(|(input, verdict)| {
-                commits
-                    .next()
-                    .context("was never committed")?
-                    .with_context(|| job.target.name())?;
-                if verdict.is_ok() {
-                    self.reporter().detail(format_args!("{} -> {}", job.name, job.target.name()));
-                }
-                if let Some(input) = input {
-                    self.remove_input(job, input, &mut changed_folders)
-                        .with_context(|| job.name.clone())?;
-                }
-                verdict
-            });
-            results.push((job, result));
-        }
+        let mut conclude = |job: &Job, rest: Result<Option<(Option<Input>, Result<()>)>>| {
+            let Some((input, verdict)) = rest? else { return Ok(()) };
+            commits.next().context("was never committed")?.with_context(|| job.target.name())?;
+            if verdict.is_ok() {
+                self.reporter().detail(format_args!("{} -> {}", job.name, job.target.name()));
+                on_success(job);
+            }
+            if let Some(input) = input {
+                self.remove_input(job, input, &mut changed_folders)
+                    .with_context(|| job.name.clone())?;
+            }
+            verdict
+        };
+        let mut results: Vec<_> =
+            rests.into_iter().map(|(job, rest)| conclude(job, rest)).collect();
         if let Err(error) = group::sync_folders(changed_folders.iter().map(PathBuf::as_path)) {
             let failure =
                 Failure::of(error.context("a power cut could bring back what was removed"));
-            let succeeded = results.iter_mut().filter(|(_, result)| result.is_ok());
-            succeeded.for_each(|(_, result)| *result = Err(failure.clone().into()));
+            let succeeded = results.iter_mut().filter(|result| result.is_ok());
+            succeeded.for_each(|result| *result = Err(failure.clone().into()));
         }
         results
     }

@@ -8,9 +8,11 @@ use super::conversion::{Conversion, Written, blame};
 use super::rules::OutputRules;
 use crate::companion::NamedCompanions;
 use crate::credentials::{CredentialOptions, Credentials};
+use crate::fs::incomplete;
 use crate::fs::input::Input;
 use crate::fs::output::{Content, Output};
 use crate::report::failure::{Failure, FailureKind};
+use crate::report::names::show;
 use crate::select::{Destination, Direction, Job, Naming, Plan, Purpose, Request, Selection};
 use crate::setup::Setup;
 use crate::stored::{Extraction, FileSet, ReadOptions, StoredFile, Trust, TrustOptions};
@@ -131,7 +133,13 @@ impl Decryption<'_> {
             .salvage(&self.reading.unlocker, output.sink())
             .map_err(|error| blame(job, output.explain(error)))?;
         let verdict = shortfall.map_or(Ok(()), |shortfall| {
-            let summary = format!("{}: salvaged to {}, {shortfall}", job.name, job.target.name());
+            let mut name = job.target.name();
+            // The file that is there may have just what is missing here.
+            if let (true, Output::Staged(staged, _)) = (output.replaces_data(), &mut output) {
+                staged.path = incomplete::free_name(&staged.path);
+                name = show(&staged.path);
+            }
+            let summary = format!("{}: salvaged to {name}, {shortfall}", job.name);
             Err(Failure::of_kind(FailureKind::DataLost, summary).into())
         });
         Ok(Written { input: Some(input), set: FileSet::alone(output), verdict })

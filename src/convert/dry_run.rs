@@ -10,7 +10,6 @@ use crate::select::{Direction, Job};
 pub(crate) enum Step<'a> {
     Convert(Direction, &'a Job),
     Remove(&'a Path),
-    Chmod(u32, &'a Path),
 }
 
 impl fmt::Display for Step<'_> {
@@ -21,7 +20,6 @@ impl fmt::Display for Step<'_> {
                 writeln!(f, "{verb} {} -> {}", job.name, job.target.name())
             }
             Self::Remove(path) => writeln!(f, "remove {}", show(path)),
-            Self::Chmod(mode, path) => writeln!(f, "chmod {mode:03o} {}", show(path)),
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::payload::{Digest, NewFile};
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::select::{Job, Plan, Purpose, Request, Selection};
+use crate::signature::MirrorPath;
 use crate::zstd::{Compressor, Uncut};
 
 pub(crate) fn encrypt_files(sealer: &Sealer, selection: &Selection) -> Result<()> {
@@ -37,7 +38,7 @@ pub(crate) fn encrypt_files(sealer: &Sealer, selection: &Selection) -> Result<()
     })?;
     companions.named.check_file_count(plan.jobs.len())?;
     let sealing = sealer.begin(&plan);
-    sealing.conversion.run(|job, threads| encrypt_file(&sealing, job, threads))
+    sealing.conversion.run(|job, threads| encrypt_file(&sealing, job, None, threads))
 }
 
 /// Encrypts what the command in `words` prints, and finishes the file only if the command exits with
@@ -65,8 +66,20 @@ pub(crate) fn encrypt_command(sealer: &Sealer, words: &[OsString], ok_codes: &[u
     })
 }
 
+/// What a mirror has settled about an output before it is written.
+pub(crate) struct MirrorOutput {
+    pub file_id: [u8; 16],
+    /// Nothing without `--output-dir`.
+    pub path: Option<MirrorPath>,
+}
+
 /// A file that changes while it is read gets a second try, if its output can start over.
-pub(crate) fn encrypt_file(sealing: &Sealing, job: &Job, threads: usize) -> Result<Written> {
+pub(crate) fn encrypt_file(
+    sealing: &Sealing,
+    job: &Job,
+    in_mirror: Option<&MirrorOutput>,
+    threads: usize,
+) -> Result<Written> {
     let Sealer { shape, setup, .. } = sealing.sealer;
     let mut input = sealing.conversion.open_input(job)?;
     // The compressor's reads are not aligned for direct I/O.
@@ -74,8 +87,10 @@ pub(crate) fn encrypt_file(sealing: &Sealing, job: &Job, threads: usize) -> Resu
     let threads = input.choose_reads(bypass, job.size, threads);
     for is_first_try in [true, false] {
         let mut new = sealing.stage(job, Some(&input))?;
+        new.mirror_path = in_mirror.and_then(|it| it.path.clone());
+        let file_id = in_mirror.map(|it| it.file_id);
         let may_retry = is_first_try && input.storage().is_some() && new.output.can_be_discarded();
-        let attempt = Attempt { sealer: sealing.sealer, job, input: &input, may_retry, threads };
+        let attempt = Attempt { sealing, job, input: &input, file_id, may_retry, threads };
         if let Some(sealed) = attempt.write_to(&mut new.output)? {
             return Ok(Written::new(Some(input), new.finish(sealed.digest, threads)?));
         }
@@ -93,9 +108,10 @@ pub(crate) fn encrypt_file(sealing: &Sealing, job: &Job, threads: usize) -> Resu
 
 /// One pass over an input.
 struct Attempt<'a> {
-    sealer: &'a Sealer,
+    sealing: &'a Sealing<'a>,
     job: &'a Job,
     input: &'a Input,
+    file_id: Option<[u8; 16]>,
     may_retry: bool,
     threads: usize,
 }
@@ -109,9 +125,18 @@ struct Sealed {
 impl Attempt<'_> {
     /// Gives nothing, and leaves `output` unfinished, if the input was rewritten meanwhile.
     fn write_to(&self, output: &mut Output) -> Result<Option<Sealed>> {
-        let Self { sealer, job, input, may_retry, threads } = *self;
+        let Self {
+            sealing: Sealing { sealer, conversion },
+            job,
+            input,
+            file_id,
+            may_retry,
+            threads,
+        } = *self;
         let reporter = &sealer.setup.reporter;
-        let file = sealer.new_file(threads)?;
+        let file = file_id
+            .map_or_else(|| sealer.new_file(threads), |id| sealer.new_file_with_id(id, threads))?;
+        conversion.keep_last_key(job, input)?;
         if input.storage().is_none() && input.file.is_terminal() {
             // Someone who forgot to name a file would wonder why nothing happens.
             let keys = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };

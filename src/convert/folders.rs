@@ -1,6 +1,6 @@
 //! The folders under `--output-dir`, which are made even if they hold no file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::rules::OutputRules;
@@ -27,6 +27,7 @@ impl OutputFolders {
         folders: &[Folder],
         rules: &OutputRules,
         direction: Direction,
+        open: &OpenFolders,
         outputs: &Outputs,
         reporter: &Reporter,
     ) -> Self {
@@ -38,7 +39,7 @@ impl OutputFolders {
             reporter: reporter.clone(),
         };
         let mut created = Vec::new();
-        for folder @ Folder { path, stamp } in folders {
+        for folder @ Folder { path, stamp, .. } in folders {
             let existing = sys::symlink_metadata(path).ok();
             let gets_stamp = gets_stamp(folder, existing.as_ref(), rules);
             let was_read_only = stamp
@@ -57,6 +58,7 @@ impl OutputFolders {
                 }
             }
             let Some(mut stamp) = stamp.filter(|_| gets_stamp) else { continue };
+            stamp = open.limit(path, stamp);
             if private.contains(path.as_path()) {
                 stamp = stamp.limited_to(|| 0o700);
             }
@@ -103,6 +105,40 @@ fn gets_stamp(folder: &Folder, existing: Option<&Metadata>, rules: &OutputRules)
     };
     let is_top = rules.destination.folder() == Some(&folder.path);
     rules.updates && existing.is_dir() && (!is_top || lets_in_the_same())
+}
+
+/// For a restore into folders that exist already, and so keep their modes.
+///
+/// A file that anyone may read is still private in a folder that only its owner may enter. Where the
+/// existing folder lets in more people than its source did, what is put in it must keep them out itself.
+#[derive(Default)]
+pub(super) struct OpenFolders(HashMap<PathBuf, u32>);
+
+impl OpenFolders {
+    pub fn find(folders: &[Folder]) -> Self {
+        const CLASSES: [u32; 2] = [0o070, 0o007];
+        let shut_out =
+            |mode: u32| CLASSES.into_iter().filter(|class| mode & class & 0o111 == 0).sum::<u32>();
+        let mut open = Self::default();
+        for Folder { path, stamp, .. } in folders {
+            let existing = sys::metadata(path).ok().as_ref().and_then(sys::mode_of);
+            if let Some((existing, source)) = existing.zip(stamp.and_then(|stamp| stamp.rights)) {
+                let withheld =
+                    (open.withheld_at(path) | shut_out(source.mode)) & !shut_out(existing);
+                open.0.extend((withheld != 0).then(|| (path.clone(), withheld)));
+            }
+        }
+        open
+    }
+
+    /// `stamp` as it may be given to the file or folder at `path`.
+    pub fn limit(&self, path: &Path, stamp: Stamp) -> Stamp {
+        stamp.limited_to(|| !self.withheld_at(path))
+    }
+
+    fn withheld_at(&self, path: &Path) -> u32 {
+        self.0.get(folder_of(path)).copied().unwrap_or(0)
+    }
 }
 
 /// The highest folders that a restore will make. Nothing authenticates the modes of what is in them,

@@ -14,6 +14,7 @@ mod sealer;
 pub(crate) use self::conversion::{Written, blame};
 pub(crate) use self::decrypt::{DecryptOptions, decrypt};
 pub(crate) use self::dry_run::Step;
-pub(crate) use self::encrypt::{encrypt_command, encrypt_file, encrypt_files};
+pub(crate) use self::encrypt::{MirrorOutput, encrypt_command, encrypt_file, encrypt_files};
+pub(crate) use self::folders::OutputFolders;
 pub(crate) use self::rules::OutputRules;
 pub(crate) use self::sealer::{EncryptOptions, Sealer, Sealing, Shape};

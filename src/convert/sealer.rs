@@ -14,6 +14,7 @@ use crate::format::Argon2Cost;
 use crate::fs::input::Input;
 use crate::fs::output::Content;
 use crate::io::{Sink, Source};
+use crate::keys;
 use crate::payload::{Digest, NewFile};
 use crate::report::failure::Failure;
 use crate::report::names;
@@ -113,10 +114,15 @@ impl Sealer {
     /// Draws a file key and makes the slots. That may prompt, so call it only once the file's input
     /// and output have been opened.
     pub fn new_file(&self, threads: usize) -> Result<NewFile> {
+        self.new_file_with_id(keys::random()?, threads)
+    }
+
+    /// The same with a random `file_id` that the caller has drawn.
+    pub fn new_file_with_id(&self, file_id: [u8; 16], threads: usize) -> Result<NewFile> {
         if let Some(signer) = &self.companions.signer {
             signer.prepare()?;
         }
-        let new_file = || anyhow::Ok(self.encryptor.encryptor()?.new_file()?);
+        let new_file = || anyhow::Ok(self.encryptor.encryptor()?.new_file_with_id(file_id)?);
         // Whatever is wrong with a credential would be wrong for every other file too.
         let mut file = new_file().map_err(|error| Failure::of(error).ending_run())?;
         file.set_threads(threads);

@@ -7,6 +7,7 @@
 mod decryptor;
 mod encryptor;
 mod files;
+mod fingerprint;
 mod key_guard;
 pub(crate) mod keygen;
 mod keys;

@@ -19,7 +19,7 @@ use crate::payload::Digest;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
-use crate::signature::{Label, Signature, Signer, SigningKey, Statement};
+use crate::signature::{Label, MirrorPath, Signature, Signer, SigningKey, Statement};
 use crate::sys::Patient;
 
 /// Far more than any key takes.
@@ -129,8 +129,14 @@ impl FileSigner {
     }
 
     /// Fills `output` with a signature of `digest`, dated now.
-    pub fn sign(&self, digest: Digest, output: &mut Output) -> Result<()> {
-        let statement = Statement::new(digest, SystemTime::now(), self.label.clone())?;
+    pub fn sign(
+        &self,
+        digest: Digest,
+        path: Option<MirrorPath>,
+        output: &mut Output,
+    ) -> Result<()> {
+        let statement =
+            Statement::new(digest, SystemTime::now(), self.label.clone())?.with_mirror_path(path);
         let (signature, sink) = (self.signature_of(&statement)?, output.sink());
         let written = sink.put(&[&signature.to_bytes()]).and_then(|()| sink.finish());
         written

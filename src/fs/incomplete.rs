@@ -1,4 +1,4 @@
-//! The name of an archive that lacks a path or a file, and so must not pass for the whole one.
+//! The name of an output that lacks something, and so must not pass for the whole one or replace it.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;

@@ -49,6 +49,13 @@ fn is_abandoned(file: &File) -> bool {
         && !inspected().is_ok_and(|found| found.completeness == Completeness::Whole)
 }
 
+/// Whether `path` is a temporary file that a killed run has left. A whole encrypted file counts only
+/// if the caller knows it to be its own.
+pub(crate) fn is_left_at(path: &Path, is_own: impl FnOnce() -> bool) -> bool {
+    path.file_name().is_some_and(may_be_abandoned)
+        && File::open(path).is_ok_and(|file| is_abandoned(&file) || is_own())
+}
+
 /// Removes the abandoned temporary files in a folder in which this run has not written yet.
 pub(crate) fn sweep(folder: &Folder) {
     for (name, _) in folder.entries().into_iter().flatten().map_while(Result::ok) {

@@ -7,6 +7,7 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::entry::Entry;
@@ -102,6 +103,15 @@ impl Drop for NameLock {
         }
         let _ = folder.folder().remove_folder(folder.name());
     }
+}
+
+/// Whether `path` is the folder of a lock, which a killed run may have left. A walk passes over it.
+pub(crate) fn is_lock_folder(path: &Path) -> bool {
+    let hash = path
+        .file_name()
+        .and_then(|it| it.to_str()?.strip_prefix(".aegisx-")?.strip_suffix(".lock"));
+    hash.is_some_and(|hash| hash.len() == 16)
+        && path.read_dir().is_ok_and(|mut it| it.next().is_none())
 }
 
 fn folder_for(name: &Entry) -> Entry {

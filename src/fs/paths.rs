@@ -29,6 +29,13 @@ pub(crate) fn without_dots(path: &Path) -> &Path {
     path.strip_prefix(".").unwrap_or(path)
 }
 
+/// `path` from the root, with no `..` in it. Symlinks after its last `..` stay as they were typed.
+pub(crate) fn absolute_as_typed(path: &Path) -> std::io::Result<PathBuf> {
+    let full = std::path::absolute(path)?;
+    let Some(above) = full.ancestors().find(|it| it.ends_with("..")) else { return Ok(full) };
+    Ok(above.canonicalize()?.join(full.strip_prefix(above).unwrap_or(&full)))
+}
+
 /// `path`, and then each place to which a symlink there leads.
 fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     let next = |path: &PathBuf| Some(folder_of(path).join(sys::read_link(path).ok()?));

@@ -2,7 +2,6 @@
 //! the others.
 
 use std::fs::{File, FileTimes};
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::rights::Rights;
@@ -15,10 +14,8 @@ const SECOND: u128 = 1_000_000_000;
 /// The steps in which times are kept, in nanoseconds: by FAT, by many servers, by exFAT, by cloud
 /// stores, by macOS's shares and by NTFS.
 const TICKS: [u128; 6] = [2 * SECOND, SECOND, 10_000_000, 1_000_000, 1000, 100];
-/// After this long, a new write has a time that can be told from the last one's. That takes two
-/// ticks, since a time may be rounded up. Even the finest clock for files ticks only every 10 ms.
-const FINE_WAIT: Duration = Duration::from_millis(20);
-const COARSE_WAIT: Duration = Duration::from_secs(4);
+/// Within this long of a write, another one may get the same time on the coarsest file system.
+const RECENT: Duration = Duration::from_secs(4);
 
 /// The modification time and the rights of an input, which its output is to get.
 #[derive(Clone, Copy)]
@@ -26,8 +23,6 @@ pub(crate) struct Preserved {
     pub time: SystemTime,
     /// None on Windows, which has no modes.
     pub rights: Option<Rights>,
-    /// Whether the input's file system counts time in milliseconds or longer steps.
-    is_coarse: bool,
 }
 
 /// What a file system refused to give a file, or ignored.
@@ -41,7 +36,7 @@ impl Preserved {
     /// Returns None unless `metadata` is that of a regular file or a folder.
     pub fn of(metadata: &Metadata) -> Option<Self> {
         let time = metadata.modified().ok().filter(|_| metadata.is_file() || metadata.is_dir())?;
-        Some(Self { time, rights: Rights::of(metadata), is_coarse: is_coarse(metadata) })
+        Some(Self { time, rights: Rights::of(metadata) })
     }
 
     /// Drops the rights that the original's ACL withholds. `allowed` reads that ACL, and is called
@@ -67,7 +62,7 @@ impl Preserved {
 
     /// Whether a file has this time, as nearly as its file system can keep it.
     pub fn is_time_of(&self, metadata: &Metadata) -> bool {
-        metadata.modified().is_ok_and(|kept| distance(kept, self.time) < tick(metadata))
+        has_time(metadata, self.time)
     }
 
     /// Gives `file` the time and the rights. Call it after the last write.
@@ -84,13 +79,6 @@ impl Preserved {
         sys::metadata_of(file).is_ok_and(|now| self.is_time_of(&now))
     }
 
-    /// Updates what was seen when the input was listed with what it has `now` that it is open. A
-    /// time that is too new to be told from the next write's is not taken, so that the next run
-    /// looks at the file again.
-    pub fn renewed(self, now: Self) -> Self {
-        if now.is_recent() { Self { rights: now.rights, ..self } } else { now }
-    }
-
     /// Takes from a companion the rights that its file will not have.
     pub fn limit(&self, companion: &File) -> NotKept {
         let own = sys::metadata_of(companion).ok().as_ref().and_then(sys::mode_of);
@@ -98,27 +86,15 @@ impl Preserved {
         NotKept { time: false, mode: rights.is_some_and(|it| it.give_to(companion).is_err()) }
     }
 
-    /// How long to wait before reading the input, if its copy goes into `folder`. Until then, a write
-    /// to the input could get a time that the copy cannot tell from this one, and `--update` would
-    /// never notice that write.
-    pub fn doubt_left(&self, folder: &Path) -> Duration {
-        let is_coarse = || {
-            self.is_coarse
-                || sys::is_cloud_mount(folder)
-                || sys::metadata(folder).is_ok_and(|folder| is_coarse(&folder))
-        };
-        let wait = if self.is_recent() && is_coarse() { COARSE_WAIT } else { FINE_WAIT };
-        match self.time.elapsed() {
-            Ok(age) => wait.saturating_sub(age),
-            Err(ahead) if ahead.duration() < wait => wait + ahead.duration(),
-            Err(_) => Duration::ZERO,
-        }
-    }
-
-    /// Whether [`Self::doubt_left`] can be anything but zero.
+    /// Whether the file could be written to again and keep this time.
     pub fn is_recent(&self) -> bool {
-        distance(SystemTime::now(), self.time) < COARSE_WAIT.as_nanos()
+        distance(SystemTime::now(), self.time) < RECENT.as_nanos()
     }
+}
+
+/// Whether a file has `time`, as nearly as its file system can keep it.
+pub(crate) fn has_time(metadata: &Metadata, time: SystemTime) -> bool {
+    metadata.modified().is_ok_and(|kept| distance(kept, time) < tick(metadata))
 }
 
 fn distance(a: SystemTime, b: SystemTime) -> u128 {

@@ -1,199 +1,207 @@
-//! One run of `encrypt --update`.
+//! One run of `encrypt --update`, from the names to the last deletion.
 
-use std::collections::{HashMap, HashSet};
-use std::io::ErrorKind;
+use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Once;
 
 use anyhow::Result;
 
-use super::prune::Pruning;
-use super::update::{Current, LOOKS_AT_ONCE, Update, may_be_one};
-use crate::companion::{Kind, is_encrypted};
-use crate::convert::{Sealer, Step, encrypt_file};
-use crate::fs::identity::folded_hash;
-use crate::fs::output::{Target, shared_output};
-use crate::fs::paths::{descriptor_behind, folder_of, followed};
-use crate::report::Reporter;
+use super::mirror::Mirror;
+use super::output::StoredAs;
+use super::store::{FileIds, claim_outputs, store};
+use super::survey::{Inputs, Look, Status, survey};
+use super::{checks, delete};
+use crate::companion::Kind;
+use crate::convert::{OutputFolders, Sealer};
+use crate::fs::staged::Durability;
 use crate::report::names::{count, show};
-use crate::select::naming::output_name;
-use crate::select::{Direction, Found, Inventory, Job, Plan, Purpose, Request, Selection, jobs};
+use crate::select::{Folder, Inventory, Origin, Plan, Purpose, Request, Selection, VANISHED};
 use crate::sys;
+
+/// By night the inodes have left the cache, so a look mostly waits, however few the cores.
+const LOOKS_AT_ONCE: usize = 8;
 
 pub(crate) struct MirrorOptions {
     pub deletes: bool,
+    pub max_delete: Option<usize>,
+    pub adopts: bool,
     /// `-j`, if it is given.
     pub most_threads: Option<usize>,
 }
 
 pub(crate) fn update(
-    sealer: &Sealer,
+    mut sealer: Sealer,
     selection: &Selection,
     options: &MirrorOptions,
 ) -> Result<()> {
-    let reporter = &sealer.setup.reporter;
+    (sealer.rules.updates, sealer.rules.preserves) = (true, true);
+    if options.deletes {
+        // After a rename, the old output goes only once the new one is on the disk.
+        sealer.rules.durability = Durability::Synced;
+    }
     let is_walked = selection.is_recursive || selection.has_list();
     let request = Request {
         selection,
         naming: &sealer.naming(),
         purpose: Purpose::Update,
         skipped_companions: if is_walked { &Kind::ALL } else { &[] },
-        reporter,
+        reporter: &sealer.setup.reporter,
     };
-    let Inventory { inputs, folders, trees } = Inventory::gather(request)?;
-    sealer.companions.named.check_file_count(inputs.len())?;
-    let pruning = (options.deletes)
-        .then(|| Pruning::new(trees, selection.excludes(), sealer.shape.is_compressed))
-        .transpose()?;
-    let signer = sealer.companions.signer.as_ref().map(|it| it.signer()).transpose()?;
-    let update = Update { sealer, signer };
-    let threads = options.most_threads.unwrap_or(sealer.setup.threads.max(LOOKS_AT_ONCE));
-    let looks = jobs::map(&inputs, threads, |found| current(found, &update, options.deletes));
-    let (mut jobs, mut skipped) = (Vec::new(), Vec::with_capacity(inputs.len()));
-    for (found, current) in inputs.into_iter().zip(looks) {
-        match current {
-            Some(current) => skipped.push(current),
-            None => jobs.push(found.into_job(&request)),
-        }
+    request.check()?;
+    let mut mirror = Mirror::open(&sealer, selection)?;
+    let inputs = Inputs { inventory: Inventory::gather(request)?, request };
+    sealer.companions.named.check_file_count(inputs.inventory.inputs.len())?;
+    let looks = plan(&mut mirror, &inputs, options)?;
+    carry_out(&mut mirror, &inputs, &looks, options)
+}
+
+/// Decides what to do about each input. It fails, with nothing changed, if the run must not go on.
+fn plan(mirror: &mut Mirror, inputs: &Inputs, options: &MirrorOptions) -> Result<Vec<Look>> {
+    let Sealer { credentials, rules, setup, .. } = mirror.sealer;
+    if options.deletes {
+        checks::check_trees(&inputs.inventory.trees)?;
     }
-    let plan = Plan::new(refuse_outputs_that_are_one(jobs, &mut skipped, reporter), folders);
-    let mut sealing = sealer.begin(&plan);
-    if !plan.jobs.is_empty() {
-        sealing.conversion.outputs.protect(skipped.iter().map(|it| &it.input), "an input");
+    mirror.identify_sources(&inputs.inventory.trees);
+    if options.adopts {
+        checks::adopt_everything(mirror, inputs);
     }
-    let is_dry = sealer.rules.is_dry;
-    let tend_the_rest = || {
-        pass_on_modes(&skipped, is_dry, reporter)?;
-        if !skipped.is_empty() {
-            let files = count(skipped.len() as u64, "file");
-            reporter.note(format_args!(
-                "{files} up to date; a skipped file keeps the credentials that it had"
-            ));
+    let earlier_credentials = mirror.state.credentials;
+    // A dry run asks for no passphrase, and so takes a protected key to be last night's.
+    if !(rules.is_dry && credentials.has_closed_keys()) {
+        mirror.state.credentials = credentials.fingerprint(&mirror.state.salt)?;
+    }
+    let threads = options.most_threads.unwrap_or(setup.threads.max(LOOKS_AT_ONCE));
+    let mut looks = survey(mirror, inputs, threads)?;
+    checks::adopt_unrecorded_outputs(mirror, inputs, &mut looks);
+    let has_outputs = looks.iter().any(Look::has_own_output);
+    if !has_outputs {
+        checks::refuse_if_vanished(mirror)?;
+    }
+    let has_new_passphrase = checks::check_secrets(mirror, inputs, &looks)?;
+    if has_new_passphrase {
+        looks = survey(mirror, inputs, threads)?;
+    }
+    if has_outputs && !mirror.had_state {
+        setup
+            .reporter
+            .note("this host has no state for the mirror, so everything is encrypted anew");
+    } else if has_outputs && (has_new_passphrase || earlier_credentials != mirror.state.credentials)
+    {
+        setup.reporter.note("the credentials have changed, so everything is encrypted anew");
+    }
+    Ok(looks)
+}
+
+fn carry_out(
+    mirror: &mut Mirror,
+    inputs: &Inputs,
+    looks: &[Look],
+    options: &MirrorOptions,
+) -> Result<()> {
+    let reporter = mirror.reporter;
+    for (index, _) in
+        looks.iter().enumerate().filter(|(_, look)| matches!(look.status, Status::Vanished))
+    {
+        inputs
+            .file(index)
+            .inspect(|(path, _)| reporter.warn(format_args!("{}: {VANISHED}", show(path))));
+    }
+    renew_state(mirror, inputs, looks);
+    let (first, after_deletion) = Work::split(inputs, looks, options.deletes);
+    let mut folders = Vec::from_iter(make_folders(mirror, &first.folders));
+    let (ids, mut is_stored) =
+        (FileIds::draw()?, Vec::from_iter(looks.iter().map(Look::is_up_to_date)));
+    claim_outputs(mirror, inputs, looks, &ids);
+    // On a full disk nothing can be stored, but deleting may still make room for the next run.
+    let may_store = mirror.save_record().inspect_err(|error| reporter.error(error)).is_ok();
+    let mut work = || {
+        reporter.begin_progress("encrypting", Some(0), false);
+        if may_store {
+            store(mirror, inputs, looks, &first.inputs, &ids)?
+                .into_iter()
+                .for_each(|index| is_stored[index] = true);
         }
-        let Some(pruning) = &pruning else { return Ok(()) };
-        if !reporter.failures().is_empty() {
-            reporter.warn("nothing is deleted after a failure");
-            return Ok(());
+        let up_to_date = looks.iter().filter(|look| look.is_up_to_date()).count();
+        if up_to_date > 0 {
+            reporter.note(format_args!("{} up to date", count(up_to_date as u64, "file")));
         }
-        let current = skipped.iter().map(|current| current.output.as_path());
-        let kept: HashSet<_> =
-            plan.jobs.iter().filter_map(Job::derived_output).chain(current).collect();
-        pruning.run(&kept, (&plan.folders, &sealing.conversion.outputs), is_dry, reporter)
+        if options.deletes && mirror.may_delete() {
+            // Again, since a path through a folder that has just been made may lead anywhere.
+            checks::check_trees(&inputs.inventory.trees)?;
+            delete::delete(mirror, inputs, looks, &is_stored, options.max_delete)?;
+            // A claim on a file that is gone does no harm, so a failure to drop it is none of the run's.
+            let _ = mirror.save_record();
+        }
+        folders.extend(make_folders(mirror, &after_deletion.folders));
+        if may_store {
+            store(mirror, inputs, looks, &after_deletion.inputs, &ids).map(drop)
+        } else {
+            Ok(())
+        }
     };
-    if is_dry {
-        return sealing.conversion.print_plan().and_then(|()| tend_the_rest());
-    }
-    let folders = sealing.conversion.make_folders();
-    outwait_coarse_times(&plan);
-    reporter.begin_progress("encrypting", plan.total_size(), false);
-    let written =
-        sealing.conversion.write_all(|job, threads| encrypt_file(&sealing, job, threads), |_| {});
-    let result = written.and_then(|()| tend_the_rest());
-    folders.finish();
+    let result = work();
+    folders.into_iter().rev().for_each(OutputFolders::finish);
     result
 }
 
-fn current(found: &Found, update: &Update, deletes: bool) -> Option<Current> {
-    let (Found::File { path, .. }, Some(stem)) = (found, found.stem()) else { return None };
-    let Sealer { shape, rules, .. } = update.sealer;
-    let derived = |zstd| output_name(stem, Direction::Encrypt, zstd).ok();
-    let output = match rules.destination.target() {
-        Target::Named(named) if descriptor_behind(&named).is_none() => followed(&named),
-        Target::Stdout { asked: false } => derived(shape.is_compressed)?,
-        _ => return None,
-    };
-    // `x.zst.aegisx` may hold `x` or `x.zst`, and only a size tells which. With none to go by, the
-    // output under the other name is deleted only beside one that this run has written.
-    let is_in_doubt = match stem.extension().is_some_and(|extension| extension == "zst") {
-        true => shape.is_padded && !shape.is_compressed,
-        false => shape.is_compressed,
-    };
-    if deletes && is_in_doubt && is_encrypted(&derived(!shape.is_compressed)?).ok()? {
-        return None;
+/// Takes in what the survey has learnt, and drops the entries of inputs that have left their tree.
+fn renew_state(mirror: &mut Mirror, inputs: &Inputs, looks: &[Look]) {
+    let mut is_seen = vec![false; mirror.state.entries.len()];
+    let mut refreshed = Vec::new();
+    for look in looks {
+        match &look.status {
+            Status::Current(index) => is_seen[*index as usize] = true,
+            Status::Refreshed(entry) => refreshed.push(**entry),
+            Status::Vanished | Status::Changed(_) => {}
+        }
     }
-    update.current(path, output)
+    let trees = inputs.inventory.trees.iter().zip(0..).filter(|(tree, _)| !tree.is_listed);
+    let walked: HashSet<_> = trees.map(|(_, index)| mirror.owner(Origin::Walked(index))).collect();
+    let (before, mut is_seen) = (is_seen.len(), is_seen.into_iter());
+    let entries = &mut mirror.state.entries;
+    entries.retain(|entry| {
+        is_seen.next() == Some(true) || !walked.contains(&StoredAs::from(entry.stored).owner)
+    });
+    if entries.len() < before || !refreshed.is_empty() {
+        mirror.state.merge(refreshed.into_iter());
+        mirror.save_state();
+    }
 }
 
-/// Two inputs with one output would take turns at it from night to night, or both pass for stored.
-/// On some file systems `a` and `A` are such a pair.
-fn refuse_outputs_that_are_one(
-    jobs: Vec<Job>,
-    skipped: &mut Vec<Current>,
-    reporter: &Reporter,
-) -> Vec<Job> {
-    let paths =
-        jobs.iter().map(Job::derived_output).chain(skipped.iter().map(|it| Some(&*it.output)));
-    let mut outputs: Vec<_> = paths
-        .enumerate()
-        .filter_map(|(index, path)| Some((folded_hash(path?), index, path?)))
-        .collect();
-    outputs.sort_unstable_by_key(|&(hash, index, _)| (hash, index));
-    let mut shared = Vec::new();
-    for alike in outputs.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-        let mut distinct: Vec<(usize, &Path)> = Vec::new();
-        for &(_, index, path) in alike {
-            match distinct.iter().find(|(_, other)| may_be_one(path, other)) {
-                Some(&(other, _)) => shared.extend([index, other]),
-                None => distinct.push((index, path)),
-            }
-        }
-        if let [(_, a), (_, b), ..] = distinct[..]
-            && sys::is_cloud_mount(folder_of(a))
+fn make_folders(mirror: &Mirror, folders: &[Folder]) -> Option<OutputFolders> {
+    let plan = Plan::new(Vec::new(), folders.to_vec());
+    (!mirror.sealer.rules.is_dry).then(|| mirror.sealer.begin(&plan).conversion.make_folders())
+}
+
+/// Folders to make, and the indices of inputs to store.
+#[derive(Default)]
+struct Work {
+    folders: Vec<Folder>,
+    inputs: Vec<usize>,
+}
+
+impl Work {
+    /// What can be done at once, and what must wait for `--delete`: when `x` gives way to a folder
+    /// `x.aegisx`, or the reverse, the old output has the name that the new one needs.
+    fn split(inputs: &Inputs, looks: &[Look], deletes: bool) -> (Self, Self) {
+        let is_file = |path: &Path| sys::symlink_metadata(path).is_ok_and(|it| it.is_file());
+        let folders = inputs.inventory.folders.iter().map(|folder| folder.path.as_path());
+        let blocked: HashSet<_> = folders.filter(|path| deletes && is_file(path)).collect();
+        let is_blocked =
+            |path: &Path| !blocked.is_empty() && path.ancestors().any(|it| blocked.contains(it));
+        let (mut first, mut later) = (Self::default(), Self::default());
+        (later.folders, first.folders) =
+            inputs.inventory.folders.iter().cloned().partition(|it| is_blocked(&it.path));
+        for (index, change) in
+            looks.iter().enumerate().filter_map(|(index, look)| Some((index, look.change()?)))
         {
-            let (a, b) = (show(a), show(b));
-            reporter
-                .warn(format_args!("{a}: this cloud's server may take it and {b} for one file"));
+            let waits = deletes
+                && (change.is_blocked || inputs.output(index).is_some_and(|it| is_blocked(&it)));
+            if waits { &mut later } else { &mut first }.inputs.push(index);
         }
+        // Only within one part of a night does a commit see that two new names are one file.
+        first
+            .inputs
+            .sort_by_key(|&index| !looks[index].change().is_some_and(|change| change.has_namesake));
+        (first, later)
     }
-    shared.sort_unstable();
-    shared.dedup();
-    let planned = jobs.len();
-    let judge = |(index, job): (usize, Job)| match shared.contains(&index) {
-        true => job.with_output_refused(shared_output()),
-        false => job,
-    };
-    let mut jobs: Vec<_> = jobs.into_iter().enumerate().map(judge).collect();
-    for index in shared.iter().rev().filter_map(|index| index.checked_sub(planned)) {
-        let name = show(skipped.swap_remove(index).output);
-        jobs.push(
-            Job::without_file(name, Target::Stdout { asked: false }).refused(shared_output()),
-        );
-    }
-    jobs
-}
-
-/// Waits until any further write to an input will show in its time. That is a few seconds at most,
-/// and only for an input that has just been written, with a file system that rounds times.
-fn outwait_coarse_times(plan: &Plan) {
-    let mut newest = HashMap::new();
-    for job in &plan.jobs {
-        let (Target::Derived(path) | Target::Named(path)) = &job.target else { continue };
-        if let Some(stamp) = job.stamp.filter(|stamp| stamp.is_recent()) {
-            newest.entry(folder_of(path)).or_insert_with(Vec::new).push(stamp);
-        }
-    }
-    let waits = newest.iter().flat_map(|(folder, all)| all.iter().map(|it| it.doubt_left(folder)));
-    std::thread::sleep(waits.max().unwrap_or_default());
-}
-
-fn pass_on_modes(skipped: &[Current], is_dry: bool, reporter: &Reporter) -> Result<()> {
-    let refusal = Once::new();
-    for current @ Current { output, new_rights, .. } in skipped {
-        let Some(rights) = *new_rights else { continue };
-        if is_dry {
-            reporter.print(Step::Chmod(rights.mode, output))?;
-            continue;
-        }
-        match current.pass_on(rights) {
-            Ok(true) => reporter.detail(format_args!("{}: mode {:03o}", show(output), rights.mode)),
-            // Each of the others would differ too, and cost a request.
-            Ok(false) => break,
-            // FAT's answer, and also that of another user's file.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => refusal.call_once(|| {
-                reporter.warn(format_args!("{}: its mode cannot be changed", show(output)));
-            }),
-            Err(error) => reporter.error(&anyhow::Error::new(error).context(show(output))),
-        }
-    }
-    Ok(())
 }

@@ -13,8 +13,9 @@ use super::plan::FilePlan;
 use super::request::Request;
 use super::survey::Survey;
 use crate::credentials::{Credentials, RecipientList};
+use crate::mirror_record::Mirrors;
 use crate::report::failure;
-use crate::select::{Job, Plan};
+use crate::select::{Job, KeptTimes, Plan};
 use crate::setup::Setup;
 use crate::stored::rekey::{FileOptions, FileToRekey, Resigner};
 
@@ -76,8 +77,9 @@ pub(crate) fn run(
         // the right passphrase would be called wrong.
         planner.survey.old_opens_some_file();
     }
-    let _writable =
-        (options.preserve && !options.dry_run).then(|| plan.make_input_folders_writable());
+    let kept_times = KeptTimes::of_files(&plan, options.preserve, &Mirrors::default());
+    let kept_times = if options.dry_run { kept_times } else { kept_times.and_folders(&plan) };
+    kept_times.tell_how_to_copy(reporter);
     // The files take turns, because two names of one file would find each other's lock.
     for job in &plan.jobs {
         let checked = if options.preserve {
@@ -85,6 +87,7 @@ pub(crate) fn run(
         } else {
             job.check().map_err(Into::into)
         };
+        let file_options = FileOptions { preserve: kept_times.covers(job), ..file_options };
         let outcome = match checked {
             Ok(()) => match rekey_file(job, &planner, file_options, observer) {
                 Err(error) if failure::ends_run(&error) => return Err(error),

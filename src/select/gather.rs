@@ -6,20 +6,22 @@ use std::{fs, io};
 
 use anyhow::Result;
 
-use super::inventory::{Folder, Found, Inventory, Tree};
+use super::inventory::{Folder, Found, Inventory, Origin, Tree};
 use super::job::Job;
 use super::naming::{Direction, has_extension};
 use super::neighbours;
 use super::request::{Purpose, Request};
 use super::scope::Scope;
-use super::walk::{Entry, Walker};
+use super::walk::{Entry, Walk, WalkedFolder, Walker};
 use crate::companion::{Companion, Kind};
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::paths::{are_one_folder, descriptor_behind, folder_of, without_dots};
-use crate::fs::stamp::Stamp;
+use crate::fs::stamp::Preserved;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::{count, show};
 use crate::sys::{self, Metadata};
+
+pub(crate) const VANISHED: &str = "it vanished before it could be read";
 
 impl Inventory {
     pub fn gather(request: Request) -> Result<Self> {
@@ -58,23 +60,30 @@ impl Inventory {
             Direction::Encrypt if has_names => request.reporter.warn("found no file to encrypt"),
             _ => {}
         }
-        inventory.inputs.retain(|found| !is_skipped_companion(found, &request));
+        let mut inputs = std::mem::take(&mut inventory.inputs);
+        inputs.retain(|found| !inventory.is_skipped_companion(found, &request));
+        inventory.inputs = inputs;
         Ok(inventory)
     }
-}
 
-/// See [`Request::skipped_companions`].
-fn is_skipped_companion(found: &Found, request: &Request) -> bool {
-    let Found::File { path, mirrored } = found else { return false };
-    let is_skipped =
-        Kind::by_name(path).is_some_and(|(kind, file)| {
+    /// See [`Request::skipped_companions`].
+    fn is_skipped_companion(&self, found: &Found, request: &Request) -> bool {
+        let Found::File(path, origin) = found else { return false };
+        let is_in_place = || {
+            let mirrored = self.mirrored(path, *origin, request.output_folder());
+            mirrored.is_none_or(|it| are_one_folder(folder_of(path), folder_of(&it)))
+        };
+        let is_skipped = Kind::by_name(path).is_some_and(|(kind, file)| {
             request.skipped_companions.contains(&kind) && has_extension(&file)
-        }) && mirrored.as_ref().is_none_or(|it| are_one_folder(folder_of(path), folder_of(it)))
+        }) && is_in_place()
             && Companion::lies_with_its_file(path);
-    if is_skipped {
-        request.reporter.detail(format_args!("{}: skipped: it is part of its file", show(path)));
+        if is_skipped {
+            request
+                .reporter
+                .detail(format_args!("{}: skipped: it is part of its file", show(&**path)));
+        }
+        is_skipped
     }
-    is_skipped
 }
 
 struct Gathering<'a> {
@@ -101,7 +110,7 @@ impl Gathering<'_> {
         let root = if is_folder { argument } else { Path::new("") };
         let scope = Scope { root: Some(root), ..self.scope };
         // With one folder, the globs can only be meant for what is in it.
-        if (!is_folder || has_others) && scope.excludes(argument, is_folder) {
+        if (!is_folder || has_others) && scope.excludes_argument(argument, is_folder) {
             let message = format!("{}: excluded", show(argument));
             return if is_folder { reporter.warn(message) } else { reporter.note(message) };
         }
@@ -110,10 +119,10 @@ impl Gathering<'_> {
             && let Some(skip) = neighbours::skip_of_argument(argument, is_argument)
         {
             let gone = self.walker.leave_out(argument.to_owned(), skip, &scope);
-            return gone.into_iter().for_each(|entry| self.entry(entry, |_| None));
+            return gone.into_iter().for_each(|entry| self.entry(entry, Origin::Named));
         }
         let folder = request.output_folder();
-        let own_name = folder.map(|folder| folder.join(argument.file_name().unwrap_or_default()));
+        let own_name = self.inventory.mirrored(argument, Origin::Named, folder);
         match metadata {
             Ok(metadata) if is_folder && selection.is_recursive => {
                 // One folder is mirrored as a whole; each of several keeps its name.
@@ -124,10 +133,7 @@ impl Gathering<'_> {
                         && mirror.is_some_and(|mirror| are_one_folder(mirror, argument));
                 self.tree(argument, metadata, mirror, &Scope { in_place, ..scope });
             }
-            _ => self
-                .inventory
-                .inputs
-                .push(Found::File { path: argument.into(), mirrored: own_name }),
+            _ => self.inventory.inputs.push(Found::File(argument.into(), Origin::Named)),
         }
     }
 
@@ -145,37 +151,58 @@ impl Gathering<'_> {
 
     fn tree(&mut self, root: &Path, metadata: Metadata, mirror: Option<&Path>, scope: &Scope) {
         let Request { selection, naming, reporter, .. } = scope.request;
-        let mirrored = |path: &Path| Some(mirror?.join(path.strip_prefix(root).ok()?));
+        let (origin, is_listed) =
+            (Origin::Walked(self.inventory.trees.len() as u32), scope.root.is_none());
+        self.inventory.trees.push(Tree {
+            source: root.into(),
+            mirror: mirror.map(Into::into),
+            is_listed,
+        });
         let before = self.inventory.inputs.len();
-        for entry in self.walker.walk(root, metadata, scope) {
-            self.entry(entry, mirrored);
+        let mut walk = Walk::new(root, metadata, scope);
+        while let Some(entry) = walk.next(&mut self.walker) {
+            self.entry(entry, origin);
         }
-        let has_files = self.inventory.inputs.len() > before;
-        let is_alone = selection.names().len() == 1;
-        if !has_files && !is_alone && naming.direction == Direction::Decrypt && scope.root.is_some()
+        let is_one_of_several = selection.names().len() > 1 && !is_listed;
+        if self.inventory.inputs.len() == before
+            && is_one_of_several
+            && naming.direction == Direction::Decrypt
         {
             reporter.warn(format_args!("{}: holds no .aegisx file", show(root)));
         }
-        let tree = |to: &Path| Tree { source: root.into(), mirror: to.into(), has_files, is_alone };
-        self.inventory.trees.extend(mirror.map(tree));
     }
 
-    /// `mirrored` gives the place of a path in the output folder, if there is one.
-    fn entry(&mut self, entry: Entry, mirrored: impl Fn(&Path) -> Option<PathBuf>) {
+    fn entry(&mut self, entry: Entry, origin: Origin) {
+        let request = self.scope.request;
         match entry {
-            Entry::Folder(source, metadata) => {
-                if let Some(path) = mirrored(&source) {
+            Entry::Folder(WalkedFolder { path: source, metadata, is_mount_point, is_entered }) => {
+                if let Some(path) =
+                    self.inventory.mirrored(&source, origin, request.output_folder())
+                {
                     let allowed = || sys::allowed_by_acl_at(&source);
-                    let stamp = Stamp::of(&metadata).map(|stamp| stamp.limited_to(allowed));
-                    self.inventory.folders.push(Folder { path, stamp });
+                    let stamp = Preserved::of(&metadata).map(|stamp| stamp.limited_to(allowed));
+                    self.inventory.folders.push(Folder {
+                        path,
+                        origin,
+                        stamp,
+                        is_mount_point,
+                        is_entered,
+                    });
                 }
             }
-            Entry::File(path) => {
-                self.inventory.inputs.push(Found::File { mirrored: mirrored(&path), path });
+            Entry::File(path) => self.inventory.inputs.push(Found::File(path.into(), origin)),
+            // A live tree has temporary folders, and a mirror will meet this one again if it is back.
+            Entry::Unreadable(path, error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && request.purpose == Purpose::Update
+                    && origin != Origin::Listed =>
+            {
+                request.reporter.warn(format_args!("{}: {VANISHED}", show(&path)));
+                let mirrored = self.inventory.mirrored(&path, origin, request.output_folder());
+                self.inventory.vanished_folders.extend(mirrored);
             }
-            Entry::Unreadable(path, error) => {
-                self.add(self.scope.request.selection.job(path, Err(error)));
-            }
+            Entry::Unreadable(path, error) => self.add(request.selection.job(path, Err(error))),
+            Entry::Refused(path, failure) => self.add(Job::named(path).refused(failure)),
             Entry::Gone { file, witness } => {
                 if self.gone.insert(file.clone()) {
                     self.add(job_of_gone(file, &witness));
@@ -197,10 +224,6 @@ impl Gathering<'_> {
         };
         let in_place = folder.is_none() || is_output_folder(&self.scope, Path::new("."));
         let scope = Scope { root: None, in_place, ..self.scope };
-        let mirrored = |path: &Path| {
-            let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
-            Some(folder?.join(names.collect::<PathBuf>()))
-        };
         let above = |path| without_dots(path).ancestors().skip(1);
         let parents: HashSet<_> = paths.iter().flat_map(|path| above(path)).collect();
         let is_walked = |path: &&Path| {
@@ -218,7 +241,7 @@ impl Gathering<'_> {
             }
             if folder.is_some() && path.components().any(|part| part == Component::ParentDir) {
                 let why = io::Error::other("a listed name with .. has no place in --output-dir");
-                self.entry(Entry::Unreadable(path.clone(), why), mirrored);
+                self.entry(Entry::Unreadable(path.clone(), why), Origin::Listed);
                 continue;
             }
             let mut is_output = |parent| {
@@ -240,13 +263,19 @@ impl Gathering<'_> {
                 |parent: &_| folder.is_some() && entry.is_some() && implied.insert(*parent);
             for parent in above(path).take_while(is_new).filter(|it| it.file_name().is_some()) {
                 if let Ok(metadata) = sys::metadata(parent) {
-                    self.entry(Entry::Folder(parent.to_owned(), metadata), mirrored);
+                    self.entry(
+                        Entry::Folder(WalkedFolder::new(parent.to_owned(), metadata)),
+                        Origin::Listed,
+                    );
                 }
             }
             match entry {
                 None => {}
-                Some(Entry::Folder(path, metadata)) if selection.is_recursive => {
-                    self.tree(&path, metadata, mirrored(&path).as_deref(), &scope);
+                Some(Entry::Folder(WalkedFolder { path, metadata, .. }))
+                    if selection.is_recursive =>
+                {
+                    let mirror = self.inventory.mirrored(&path, Origin::Listed, folder);
+                    self.tree(&path, metadata, mirror.as_deref(), &scope);
                 }
                 Some(entry) => {
                     if matches!(entry, Entry::Folder(..))
@@ -256,7 +285,7 @@ impl Gathering<'_> {
                         self.walker.skip(path, "a folder");
                         bare_folders += 1;
                     }
-                    self.entry(entry, mirrored);
+                    self.entry(entry, Origin::Listed);
                 }
             }
         }

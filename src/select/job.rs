@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::companion::{Companions, NamedCompanions};
 use crate::fs::identity::Identity;
 use crate::fs::input::{Input, is_a_folder};
 use crate::fs::output::Target;
@@ -14,6 +15,7 @@ use crate::sys::{self, Metadata};
 
 pub(super) const HIDDEN_ARGUMENT: &str = "(the argument after the passphrase flag)";
 
+#[derive(Clone)]
 pub(crate) struct Job {
     /// None for stdin, and for data that comes from no one file.
     pub path: Option<PathBuf>,
@@ -29,7 +31,6 @@ pub(crate) struct Job {
     pub target: Target,
     /// Why this job cannot run. It fails in its turn, and the others go on.
     pub obstacle: Option<Failure>,
-    pub(super) legacy: (bool, Vec<(crate::companion::Kind, PathBuf)>),
 }
 
 impl Job {
@@ -44,7 +45,6 @@ impl Job {
             stamp: None,
             target,
             obstacle: None,
-            legacy: Default::default(),
         }
     }
 
@@ -110,8 +110,7 @@ impl Job {
 
     /// What `--preserve` gives the output. The time is from before `input` is read.
     pub fn stamp_to_preserve(&self, input: Option<&Input>) -> Option<Stamp> {
-        let planned = self.stamp?;
-        Some(input.and_then(Input::stamp).map_or(planned, |now| planned.renewed(now)))
+        input.and_then(Input::stamp).or(self.stamp)
     }
 
     /// The output's path, if the job can run and that path was made from the input's name.
@@ -130,6 +129,14 @@ impl Job {
                 self.name.clone()
             }
             Some(path) => path.to_string_lossy().into_owned(),
+        }
+    }
+
+    /// Looks up the companions of the input.
+    pub fn companions<'a>(&'a self, named: &'a NamedCompanions) -> Companions<'a> {
+        match &self.path {
+            Some(path) if self.descriptor_name.is_none() => named.of(path),
+            path => named.of_descriptor(path.as_deref()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::plan::Job;
+use super::job::Job;
 use crate::fs::group;
 use crate::report::Reporter;
 use crate::report::failure;

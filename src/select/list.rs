@@ -6,9 +6,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use encoding_rs::{Encoding, UTF_8};
 
 use crate::fs::paths::{is_stdin, without_dots};
+use crate::io::text;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::sys::{self, Patient};
@@ -46,15 +46,7 @@ impl NameList {
 }
 
 fn parse(bytes: &[u8], ends_in_nul: bool) -> Result<Vec<PathBuf>> {
-    let decoded;
-    let bytes = match Encoding::for_bom(bytes) {
-        Some((encoding, mark)) if encoding != UTF_8 => {
-            decoded = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-            decoded.as_ref().context("it is not valid UTF-16")?.as_bytes()
-        }
-        Some((_, mark)) => &bytes[mark..],
-        None => bytes,
-    };
+    let bytes = text::to_utf8(bytes).context("it is not valid UTF-16")?;
     if !ends_in_nul && bytes.contains(&0) {
         return Err(Failure::new("the list holds a NUL byte")
             .hint("add --null if those end its names; UTF-16 needs a byte order mark")

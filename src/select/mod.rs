@@ -5,22 +5,27 @@
 //! ```
 
 pub(crate) mod exclude;
+mod filter;
 mod gather;
 mod inventory;
 mod job;
 pub(crate) mod jobs;
+mod kept_times;
 mod list;
 pub(crate) mod naming;
 mod neighbours;
-pub(crate) mod plan;
+mod plan;
 mod request;
 mod scope;
 mod selection;
 mod walk;
 mod writable;
 
-pub(crate) use self::inventory::{Folder, Found, Inventory, Tree};
+pub(crate) use self::filter::{CACHE_TAG, Contents, Filter};
+pub(crate) use self::gather::VANISHED;
+pub(crate) use self::inventory::{Folder, Found, Inventory, Origin, Tree};
 pub(crate) use self::job::Job;
+pub(crate) use self::kept_times::KeptTimes;
 pub(crate) use self::list::NameList;
 pub(crate) use self::naming::{Destination, Direction, Naming};
 pub(crate) use self::neighbours::is_metadata_name;
@@ -29,4 +34,5 @@ pub(crate) use self::request::{Purpose, Request};
 pub(crate) use self::selection::Selection;
 #[cfg(windows)]
 pub(crate) use self::selection::wildcard_in;
+pub(crate) use self::walk::list as list_folder;
 pub(crate) use self::writable::WritableFolders;

@@ -53,7 +53,8 @@ pub(crate) struct Naming {
 }
 
 pub(crate) fn has_extension(path: &Path) -> bool {
-    path.extension() == Some(OsStr::new(EXTENSION))
+    // FAT and some transfers change the case of names.
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(EXTENSION))
 }
 
 /// The inputs whose output may be called `output`.
@@ -75,7 +76,7 @@ pub(crate) fn output_name(
 ) -> Result<PathBuf, Failure> {
     let without = |path: &Path, extension: &str| {
         let stem = path.file_stem().filter(|stem| *stem != "." && *stem != "..")?;
-        (path.extension()? == extension).then(|| path.with_file_name(stem))
+        path.extension()?.eq_ignore_ascii_case(extension).then(|| path.with_file_name(stem))
     };
     match (direction, without(input, EXTENSION)) {
         (Direction::Encrypt, _) if zstd => Ok(input.with_added_extension("zst.aegisx")),

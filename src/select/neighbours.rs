@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::naming::{has_extension, is_named_for_another_tool};
-use crate::companion::is_encrypted;
-use crate::companion::signature::Found;
-use crate::companion::{Companion, Kind, is_wiped, open_regular, undo};
-use crate::file::EncryptedFile;
-use crate::io::Source;
-use crate::parity::Parity;
+use crate::companion::{
+    Companion, Kind, is_encrypted, is_ours, open_regular, starts_with_header, undo,
+};
+use crate::format::MAGIC;
+use crate::mirror_record::MIRROR_FOLDER;
+use crate::report::failure::Failure;
 use crate::sys;
 
 /// The files that desktops leave in any folder that they show.
@@ -31,7 +31,8 @@ const METADATA_FILES: [&str; 9] = [
 /// The NTFS streams that WSL and Samba store as files, under the name of the file that has them.
 const METADATA_STREAMS: [&str; 2] = ["Zone.Identifier", "com.dropbox.attrs"];
 /// The folders that systems, archivers and network drives keep for themselves.
-const METADATA_FOLDERS: [&str; 12] = [
+const METADATA_FOLDERS: [&str; 13] = [
+    MIRROR_FOLDER,
     "$RECYCLE.BIN",
     ".@__thumb",
     ".AppleDouble",
@@ -54,24 +55,47 @@ pub(super) enum Skip {
     WithWarning(&'static str),
     /// It counts as part of another file, or is another system's metadata.
     Silently,
+    /// It may hold data that the run was meant for, so leaving it out is a failure.
+    Refused(Failure),
     /// It is all that is left of this encrypted file.
     Gone(PathBuf),
 }
 
 /// Why something that a walk or a list has come to is no input, if it is none.
-pub(super) fn skip_of_walked(path: &Path, kind: FileType) -> Option<Skip> {
+pub(super) fn skip_of_walked(path: &Path, kind: FileType, root: Option<&Path>) -> Option<Skip> {
     if kind.is_dir() {
         return skip_of_folder(path);
     }
     skip_of_neighbour(path, kind.is_symlink()).or(match (has_extension(path), kind.is_file()) {
         (true, true) | (false, false) => None,
-        (true, false) if kind.is_symlink() => Some(Skip::WithWarning("a symlink")),
+        (true, false) if kind.is_symlink() => Some(skip_of_symlink(path, root)),
         (true, false) => Some(Skip::WithWarning("a special file")),
         (false, true) if is_named_for_another_tool(path) => Some(Skip::Because(
             "named like a file of age or gpg, which docs/migrating.md moves over",
         )),
+        (false, true) if is_encrypted_under_other_name(path) => None,
         (false, true) => Some(Skip::Because("its name does not end in .aegisx")),
     })
+}
+
+/// A walk follows no link. That loses nothing if it comes to the link's target anyway.
+fn skip_of_symlink(path: &Path, root: Option<&Path>) -> Skip {
+    let resolved = root.and_then(|root| root.canonicalize().ok()).zip(path.canonicalize().ok());
+    match resolved {
+        Some((root, target)) if !target.starts_with(&root) => Skip::Refused(
+            Failure::new("is a symlink that leads out of the folder, and was not followed")
+                .hint("name it as an argument too, and leave it out of the folder with --exclude"),
+        ),
+        _ => Skip::WithWarning("a symlink"),
+    }
+}
+
+/// As `-o db.enc` makes one. Armor does not count, since a protected key file is armor too, and nor
+/// does what a killed run has left under a hidden name.
+fn is_encrypted_under_other_name(path: &Path) -> bool {
+    let is_leftover =
+        path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b".aegisx-"));
+    !is_leftover && start_of(path).is_some_and(|start| start.starts_with(MAGIC))
 }
 
 /// The same for an argument, which a shell's `v/*` may have matched. `is_argument` is nothing if
@@ -114,30 +138,9 @@ fn skip_of_neighbour(path: &Path, is_symlink: bool) -> Option<Skip> {
     })
 }
 
-/// As an encrypted file does that `-o` gave the name of a companion.
-fn starts_with_header(path: &Path) -> bool {
-    let file = open_regular(path).ok().flatten();
-    file.is_some_and(|file| Source::storage(&file).and_then(EncryptedFile::open).is_ok())
-}
-
 fn is_absent(path: &Path) -> bool {
     sys::metadata(path)
         .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
-}
-
-/// Whether aegisx wrote what lies at the name of a companion. Nothing, if that cannot be told.
-fn is_ours(kind: Kind, path: &Path) -> Option<bool> {
-    match kind {
-        Kind::Signature => match Found::at(path).ok()?? {
-            Found::Intact(_) | Found::Damaged(_) => Some(true),
-            Found::OfAnotherProgram(_) => Some(false),
-            Found::Unknown(_) => None,
-        },
-        Kind::Parity => {
-            let has_magic = Parity::fixed_in(&open_regular(path).ok()??).ok()?.is_some();
-            (has_magic || is_wiped(&start_of(path)?)).then_some(true)
-        }
-    }
 }
 
 /// Whether desktops, archivers or network drives give this name to a file or folder of their own.

@@ -43,7 +43,7 @@ impl Request<'_> {
     }
 
     /// Refuses flags that do not fit together.
-    pub(super) fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self) -> Result<(), Failure> {
         let Self { selection, naming, purpose, .. } = self;
         if *purpose == Purpose::Update && selection.reads_stdin() {
             return Err(Failure::usage("--update needs files, and stdin is none"));

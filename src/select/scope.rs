@@ -8,6 +8,7 @@ use super::neighbours::{self, Skip};
 use super::request::{Purpose, Request};
 use crate::companion::undo;
 use crate::fs::identity::{FileMap, Identity};
+use crate::mirror_record::MIRROR_FOLDER;
 use crate::sys::Metadata;
 
 /// The rules for one argument, or for the list.
@@ -42,6 +43,11 @@ impl Scope<'_> {
         !excludes.0.is_empty() && (cover(path) || as_plaintext())
     }
 
+    /// The same for an argument, which may lie in a folder that a glob spells out.
+    pub fn excludes_argument(&self, path: &Path, is_folder: bool) -> bool {
+        self.excludes(path, is_folder) || self.request.selection.excludes().cover_folder_above(path)
+    }
+
     pub fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool {
         self.request.output_folder().is_some()
             && self.output_folder.get(&Identity::at(path, metadata)).is_some()
@@ -50,7 +56,10 @@ impl Scope<'_> {
     /// Why it is no input, if it is none. Symlinks and special files never are, and need no reason.
     pub fn skip_reason(&self, path: &Path, kind: FileType) -> Option<Skip> {
         match self.request.naming.direction {
-            Direction::Decrypt => neighbours::skip_of_walked(path, kind),
+            Direction::Decrypt => neighbours::skip_of_walked(path, kind, self.root),
+            Direction::Encrypt if self.in_place && path.ends_with(MIRROR_FOLDER) => {
+                Some(Skip::Silently)
+            }
             Direction::Encrypt if !self.in_place || !kind.is_file() => None,
             Direction::Encrypt if !has_extension(path) => {
                 undo::is_at(path).then_some(Skip::Silently)

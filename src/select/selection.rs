@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::exclude::{Excludes, Glob};
+use super::exclude::Excludes;
+use super::filter::Filter;
 use super::job::{HIDDEN_ARGUMENT, Job};
 use super::list::NameList;
 use crate::fs::paths::is_stdin;
@@ -19,7 +20,7 @@ pub(crate) struct Selection {
     /// Which of the names are stdin, however it is spelled. That takes system calls to find out.
     stdin_positions: Vec<usize>,
     pub is_recursive: bool,
-    pub globs: Vec<Glob>,
+    pub filter: Filter,
     /// The names that follow a flag which prompts for a passphrase. If one of them is no file, it
     /// most likely is the passphrase, and must not be repeated in a message.
     pub maybe_passphrases: Vec<PathBuf>,
@@ -49,7 +50,7 @@ impl Selection {
     }
 
     pub fn excludes(&self) -> Excludes<'_> {
-        Excludes(&self.globs)
+        self.filter.excludes()
     }
 
     /// Whether stdin is one of the inputs.

@@ -1,24 +1,28 @@
 //! Lists the files under a folder for `--recursive`, and says what it leaves out.
 
-use std::fs::FileType;
+use std::fs::{self, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
-
+use super::filter::{CACHE_TAG, Contents};
 use super::neighbours::Skip;
+use super::request::Purpose;
 use super::scope::Scope;
+use crate::fs::name_lock::is_lock_folder;
 use crate::report::Reporter;
+use crate::report::failure::Failure;
 use crate::report::names::{count, show};
-use crate::sys::{self, Metadata};
+use crate::state;
+use crate::sys::{self, FileId, Metadata};
 
 /// Beyond this many, only `--verbose` names each skipped file.
 const MAX_NAMED_SKIPS: usize = 20;
 
 pub(super) enum Entry {
     File(PathBuf),
-    Folder(PathBuf, Metadata),
+    Folder(WalkedFolder),
     Unreadable(PathBuf, io::Error),
+    Refused(PathBuf, Failure),
     /// An encrypted file that should be there, and the companion or symlink that shows it.
     Gone {
         file: PathBuf,
@@ -26,6 +30,114 @@ pub(super) enum Entry {
     },
 }
 
+pub(super) struct WalkedFolder {
+    pub path: PathBuf,
+    pub metadata: Metadata,
+    pub is_mount_point: bool,
+    /// Whether the walk goes on to all that is in it.
+    pub is_entered: bool,
+}
+
+impl WalkedFolder {
+    pub fn new(path: PathBuf, metadata: Metadata) -> Self {
+        Self { path, metadata, is_mount_point: false, is_entered: true }
+    }
+}
+
+/// Everything under one folder, in order of name, with the files of a folder before its folders.
+pub(super) struct Walk<'a> {
+    scope: &'a Scope<'a>,
+    /// The file system of the top folder.
+    system: Option<u64>,
+    /// What is yet to be looked at, last first. A folder is listed only when its turn comes.
+    pending: Vec<Pending>,
+}
+
+enum Pending {
+    /// With the file system of the folder that holds it.
+    Name(PathBuf, FileType, Option<u64>),
+    Top(PathBuf, Box<Metadata>),
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(root: &Path, metadata: Metadata, scope: &'a Scope<'a>) -> Self {
+        Self {
+            scope,
+            system: sys::device_of(&metadata),
+            pending: vec![Pending::Top(root.into(), metadata.into())],
+        }
+    }
+
+    pub fn next(&mut self, walker: &mut Walker) -> Option<Entry> {
+        loop {
+            let (folder, outer_system) = match self.pending.pop()? {
+                Pending::Top(path, metadata) => {
+                    let outer = sys::metadata(path.join("..")).ok();
+                    (WalkedFolder::new(path, *metadata), outer.as_ref().and_then(sys::device_of))
+                }
+                Pending::Name(path, kind, outer) => match walker.admit(path, kind, self.scope) {
+                    Some(Entry::Folder(folder)) => (folder, outer),
+                    Some(entry) => return Some(entry),
+                    None => continue,
+                },
+            };
+            return Some(self.enter(folder, outer_system, walker));
+        }
+    }
+
+    fn enter(
+        &mut self,
+        mut folder: WalkedFolder,
+        outer_system: Option<u64>,
+        walker: &Walker,
+    ) -> Entry {
+        let (request, system) = (self.scope.request, sys::device_of(&folder.metadata));
+        // A bind mount may be of the same file system. Only a mirror has a use for the answer.
+        folder.is_mount_point = system != outer_system
+            || request.purpose == Purpose::Update && sys::is_mount_point(&folder.path);
+        let contents = request.selection.filter.contents_of(&folder.path, system != self.system);
+        folder.is_entered = contents == Contents::All;
+        if contents == Contents::Nothing {
+            walker.reporter.note(format_args!(
+                "{}: not entered: it is another file system",
+                show(&folder.path)
+            ));
+            return Entry::Folder(folder);
+        }
+        let mut names = match list(&folder.path) {
+            Ok(names) => names,
+            Err(error) => return Entry::Unreadable(folder.path, error),
+        };
+        if contents == Contents::OnlyCacheTag {
+            walker.reporter.detail(format_args!("{}: excluded: it is a cache", show(&folder.path)));
+            names.retain(|(path, _)| path.ends_with(CACHE_TAG));
+        }
+        // Siblings' paths differ only in their names, and are quicker to compare whole.
+        names.sort_unstable_by(|a, b| {
+            (b.1.is_dir(), b.0.as_os_str()).cmp(&(a.1.is_dir(), a.0.as_os_str()))
+        });
+        self.pending
+            .extend(names.into_iter().map(|(path, kind)| Pending::Name(path, kind, system)));
+        Entry::Folder(folder)
+    }
+}
+
+/// The path and the type of each entry of `folder`, in no order.
+pub(crate) fn list(folder: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        match entry.file_type() {
+            Ok(kind) => entries.push((entry.path(), kind)),
+            // Some file systems have to be asked for the type, by which time the name may be gone.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(entries)
+}
+
+/// Decides about each name that a walk or a list comes to, and counts those that it leaves out.
 pub(super) struct Walker<'a> {
     reporter: &'a Reporter,
     skipped: usize,
@@ -35,36 +147,6 @@ pub(super) struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn new(reporter: &'a Reporter) -> Self {
         Self { reporter, skipped: 0, symlinks: 0 }
-    }
-
-    /// Everything under `root`, in order of name, with the files of a folder before its folders.
-    pub fn walk(&mut self, root: &Path, metadata: Metadata, scope: &Scope) -> Vec<Entry> {
-        // Siblings' paths differ only in their names, and are quicker to compare whole.
-        let order = |a: &DirEntry, b: &DirEntry| {
-            let [a, b] = [a, b].map(|it| (it.file_type().is_dir(), it.path().as_os_str()));
-            a.cmp(&b)
-        };
-        let mut entries = vec![Entry::Folder(root.to_owned(), metadata)];
-        let mut tree = WalkDir::new(root).min_depth(1).sort_by(order).into_iter();
-        while let Some(entry) = tree.next() {
-            match entry {
-                Ok(entry) => {
-                    let kind = entry.file_type();
-                    let admitted = self.admit(entry.into_path(), kind, scope);
-                    if kind.is_dir() && !matches!(admitted, Some(Entry::Folder(..))) {
-                        tree.skip_current_dir();
-                    }
-                    entries.extend(admitted);
-                }
-                Err(error) => {
-                    let path = error.path().unwrap_or(root).to_owned();
-                    entries.pop_if(|last| matches!(last, Entry::Folder(it, _) if *it == path));
-                    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
-                    entries.push(Entry::Unreadable(path, cause));
-                }
-            }
-        }
-        entries
     }
 
     /// Nothing, if what is at `path` is left out.
@@ -80,7 +162,10 @@ impl<'a> Walker<'a> {
         } else if kind.is_dir() {
             match sys::symlink_metadata(&path) {
                 Ok(it) if scope.is_output_folder(&path, &it) => Skip::Because("the output folder"),
-                Ok(metadata) => return Some(Entry::Folder(path, metadata)),
+                Ok(it) if state::is_state_folder(FileId::of(&it)) || is_lock_folder(&path) => {
+                    Skip::Silently
+                }
+                Ok(metadata) => return Some(Entry::Folder(WalkedFolder::new(path, metadata))),
                 Err(error) => return Some(Entry::Unreadable(path, error)),
             }
         } else if kind.is_file() {
@@ -97,6 +182,7 @@ impl<'a> Walker<'a> {
             Skip::Gone(file) if !scope.excludes(&file, false) => {
                 return Some(Entry::Gone { file, witness: path });
             }
+            Skip::Refused(failure) => return Some(Entry::Refused(path, failure)),
             Skip::Because(reason) => self.skip(&path, reason),
             Skip::WithWarning(reason) => {
                 self.reporter.warn(format_args!("{}: skipped: {reason}", show(&path)));

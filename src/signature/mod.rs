@@ -7,6 +7,7 @@
 
 mod key;
 mod label;
+mod mirror_path;
 mod signer;
 mod statement;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod verifier;
 
 pub use self::key::SigningKey;
 pub use self::label::Label;
+pub use self::mirror_path::MirrorPath;
 pub use self::signer::Signer;
 pub use self::statement::Statement;
 pub use self::text::Signature;

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use blake3::Hash;
 use humantime::{format_rfc3339_seconds, parse_rfc3339};
 
-use super::Label;
+use super::label::Label;
+use super::mirror_path::MirrorPath;
 use crate::error::{Error, Result};
 use crate::format::FIXED_LEN;
 use crate::payload::Digest;
@@ -15,12 +16,13 @@ const MAGIC: &str = "aegisx signature v";
 /// The last second of the year 9999.
 const LATEST: u64 = 253_402_300_799;
 
-/// What a signer says of a file: its digest, the time, and perhaps a label.
+/// What a signer says of a file: its digest, the time, and perhaps a label and a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Statement {
     digest: Digest,
     time: SystemTime,
     label: Option<Label>,
+    mirror_path: Option<MirrorPath>,
 }
 
 impl Statement {
@@ -32,10 +34,17 @@ impl Statement {
     pub fn new(digest: Digest, time: SystemTime, label: Option<Label>) -> Result<Self> {
         match time.duration_since(UNIX_EPOCH).map(|since| since.as_secs()) {
             Ok(seconds @ ..=LATEST) => {
-                Ok(Self { digest, time: UNIX_EPOCH + Duration::from_secs(seconds), label })
+                let time = UNIX_EPOCH + Duration::from_secs(seconds);
+                Ok(Self { digest, time, label, mirror_path: None })
             }
             _ => Err(Error::InvalidSettings("a signature's time is in the years 1970 to 9999")),
         }
+    }
+
+    /// The same statement about a file of a mirror.
+    #[must_use]
+    pub fn with_mirror_path(self, mirror_path: Option<MirrorPath>) -> Self {
+        Self { mirror_path, ..self }
     }
 
     /// The digest of the file.
@@ -53,13 +62,22 @@ impl Statement {
         self.label.as_ref()
     }
 
+    /// Where the file belongs, if it is part of a mirror.
+    pub fn mirror_path(&self) -> Option<&MirrorPath> {
+        self.mirror_path.as_ref()
+    }
+
     /// The very text that is signed.
     pub fn message(&self) -> String {
         let Digest { fixed, hash } = self.digest;
         let (file, time) = (Hash::from_bytes(fixed), format_rfc3339_seconds(self.time));
         let label = self.label().map(|label| format!("label: {}\n", label.as_str()));
         let label = label.unwrap_or_default();
-        format!("{MAGIC}1\nfile: {file}\ndigest: {hash}\ntime: {time}\n{label}")
+        let (version, place) = match &self.mirror_path {
+            Some(it) => (2, format!("mirror: {:016x}\npath: {}\n", it.mirror(), it.as_str())),
+            None => (1, String::new()),
+        };
+        format!("{MAGIC}{version}\nfile: {file}\ndigest: {hash}\ntime: {time}\n{place}{label}")
     }
 
     /// Takes only what [`Self::message`] gives, so a statement has one spelling.
@@ -67,19 +85,24 @@ impl Statement {
         let statement = str::from_utf8(message).ok().and_then(Self::from_lines);
         statement.filter(|statement| statement.message().as_bytes() == message).ok_or_else(|| {
             Error::Unsupported(
-                "the signature holds, but its lines are not those of version 1".into(),
+                "the signature holds, but its lines are not those of version 1 or 2".into(),
             )
         })
     }
 
     fn from_lines(message: &str) -> Option<Self> {
-        let mut lines = message.lines().skip(1);
+        let mut lines = message.lines();
+        let has_path = lines.next()?.strip_prefix(MAGIC)? == "2";
         let mut field = |name| lines.next()?.strip_prefix(name);
         let fixed = Hash::from_hex(field("file: ")?).ok()?.into();
         let hash = Hash::from_hex(field("digest: ")?).ok()?;
         let time = parse_rfc3339(field("time: ")?).ok()?;
+        let mirror_path = match has_path {
+            true => Some(MirrorPath::from_lines(field("mirror: ")?, field("path: ")?)?),
+            false => None,
+        };
         let label = field("label: ").map(str::parse).transpose().ok()?;
-        Self::new(Digest { fixed, hash }, time, label).ok()
+        Some(Self::new(Digest { fixed, hash }, time, label).ok()?.with_mirror_path(mirror_path))
     }
 }
 

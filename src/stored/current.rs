@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use crate::companion::{Companions, Kind, open_regular};
 use crate::format::Header;
 use crate::parity::Parity;
-use crate::signature::{Label, Signature, Signer, Verifier};
+use crate::signature::{Label, MirrorPath, Signature, Signer, Verifier};
 
 /// Whether the file with `header` has `percent` of parity, which has saved that header.
 pub(crate) fn has_parity(companions: Companions, header: &Header, percent: u8) -> bool {
@@ -15,17 +15,20 @@ pub(crate) fn has_parity(companions: Companions, header: &Header, percent: u8) -
     parity.is_some_and(|it| it.percent() == percent && it.has_saved(header).unwrap_or(false))
 }
 
-/// Whether `signer` has signed the file with `header`, with just this label.
+/// Whether `signer` has signed the file with `header`, with just this label and this path.
 pub(crate) fn is_signed_by(
     companions: Companions,
     header: &Header,
     signer: &Signer,
     label: Option<&Label>,
+    path: Option<&MirrorPath>,
 ) -> bool {
     let signature = open(companions, Kind::Signature).and_then(|file| Signature::read(file).ok());
     let verifier = Verifier::new(vec![signer.clone()]);
     let claim = signature.and_then(|it| verifier.accept(&it, header, SystemTime::now()).ok());
-    claim.is_some_and(|claim| claim.statement.label() == label)
+    claim.is_some_and(|claim| {
+        claim.statement.label() == label && claim.statement.mirror_path() == path
+    })
 }
 
 fn open(companions: Companions, kind: Kind) -> Option<File> {

@@ -17,7 +17,7 @@ use crate::parity::ProtectedFile;
 use crate::payload::Digest;
 use crate::report::Reporter;
 use crate::report::failure::{Failure, FailureKind};
-use crate::select::plan::Job;
+use crate::select::Job;
 use crate::signature::Claim;
 
 /// How the files of a run are unlocked and checked.

@@ -16,6 +16,7 @@ mod file;
 mod find_parity;
 pub(crate) mod inspect;
 mod local;
+mod mirror_paths;
 mod new_file;
 mod orphans;
 pub(crate) mod paste;

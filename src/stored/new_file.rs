@@ -17,6 +17,7 @@ use crate::payload::Digest;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
+use crate::signature::MirrorPath;
 
 /// Which companions the new files of a run get.
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub(crate) struct CompanionOptions {
 /// `output`, and [`Self::finish`] fills the companions.
 pub(crate) struct NewStoredFile<'a> {
     pub output: Output,
+    /// What its signature says of its place, if it is part of a mirror.
+    pub mirror_path: Option<MirrorPath>,
     signature: Option<Output>,
     parity: Option<NewParity>,
     orphans: Vec<StaleFile>,
@@ -59,6 +62,7 @@ impl<'a> NewStoredFile<'a> {
     ) -> Result<Self> {
         let mut new = Self {
             output,
+            mirror_path: None,
             signature: None,
             parity: None,
             orphans: Vec::new(),
@@ -111,7 +115,11 @@ impl<'a> NewStoredFile<'a> {
             companions.extend(parity.fill(&self.output, threads, self.reporter)?);
         }
         if let (Some(signer), Some(mut signature)) = (&self.options.signer, self.signature) {
-            signer.sign(digest.context("there is no digest to sign")?, &mut signature)?;
+            signer.sign(
+                digest.context("there is no digest to sign")?,
+                self.mirror_path,
+                &mut signature,
+            )?;
             companions.push(signature);
         }
         Ok(FileSet::encrypted(self.output, companions, self.orphans))

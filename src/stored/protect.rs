@@ -18,10 +18,11 @@ use crate::credentials::{CredentialDecryptor, CredentialOptions};
 use crate::fs::locked::busy;
 use crate::fs::output::{Output, OutputOptions, Outputs};
 use crate::fs::staged::Durability;
+use crate::mirror_record::Mirrors;
 use crate::parity::Scrub;
 use crate::report::failure::{self, Failure, FailureKind};
 use crate::report::names::show;
-use crate::select::Job;
+use crate::select::{Job, KeptTimes};
 use crate::setup::Setup;
 
 pub(crate) struct ProtectOptions {
@@ -44,6 +45,7 @@ pub(crate) fn protect(options: ProtectOptions, setup: &Setup) -> Result<()> {
     });
     reporter.begin_progress("protecting", plan.total_size(), false);
 
+    let _kept_times = KeptTimes::of_files(&plan, false, &Mirrors::default()).and_folders(&plan);
     let run =
         Protection { setup, named: &files.named, unlocker, outputs, renewals, percent, force };
     let batch = CompanionBatch { outputs: &run.outputs, reporter, refusal: NOT_PROTECTED };

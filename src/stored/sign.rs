@@ -15,9 +15,10 @@ use crate::credentials::signing::FileSigner;
 use crate::credentials::{CredentialOptions, Credentials};
 use crate::fs::output::{OutputOptions, Outputs};
 use crate::fs::staged::Durability;
+use crate::mirror_record::Mirrors;
 use crate::payload::Digest;
 use crate::report::failure::{self, Failure, FailureKind};
-use crate::select::Job;
+use crate::select::{Job, KeptTimes};
 use crate::setup::Setup;
 use crate::signature::Label;
 
@@ -44,7 +45,9 @@ pub(crate) fn sign(options: SignOptions, setup: &Setup) -> Result<()> {
     let outputs = outputs_for(&plan, output_options, &credentials.files, reporter);
     reporter.begin_progress("signing", plan.total_size(), false);
 
-    let run = Signing { setup, named: &files.named, signer, outputs: &outputs };
+    let mirrors = Mirrors::default();
+    let _kept_times = KeptTimes::of_files(&plan, false, &mirrors).and_folders(&plan);
+    let run = Signing { setup, named: &files.named, signer, outputs: &outputs, mirrors };
     let batch = CompanionBatch { outputs: &outputs, reporter, refusal: NOT_SIGNED };
     batch.run(&plan.jobs, setup.threads, |job, threads| run.file(job, threads).map(Some))
 }
@@ -54,6 +57,7 @@ struct Signing<'a> {
     named: &'a NamedCompanions,
     signer: FileSigner,
     outputs: &'a Outputs,
+    mirrors: Mirrors,
 }
 
 impl Signing<'_> {
@@ -69,7 +73,9 @@ impl Signing<'_> {
         let mut output = file.stage_companion(Kind::Signature, &path, self.outputs)?;
         self.signer.prepare()?;
         let digest = file.stored.digest_to_sign().with_context(|| job.name.clone())?;
-        self.signer.sign(digest, &mut output)?;
+        let mirror_path =
+            job.companions(self.named).file_by_name().and_then(|it| self.mirrors.path_of(it));
+        self.signer.sign(digest, mirror_path, &mut output)?;
         drop(file);
         input.end_reads();
         Ok(FinishedCompanion { input, output })

@@ -56,7 +56,9 @@ impl StoredFile<'_> {
             };
             return match found.with_context(|| show(place))? {
                 None => continue,
-                Some(Found::Intact(signature)) => trust.accept(&signature, header),
+                Some(Found::Intact(signature)) => {
+                    trust.accept(&signature, header, self.companions.file_by_name())
+                }
                 Some(Found::Damaged(why)) => Err(damaged(place, why).into()),
                 Some(Found::OfAnotherProgram(error) | Found::Unknown(error)) => {
                     Err(error).context(show(place))

@@ -1,10 +1,11 @@
 //! Whose signatures a run accepts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
+use super::mirror_paths::MirrorTops;
 use crate::companion::NamedCompanions;
 use crate::credentials::Credentials;
 use crate::format::Header;
@@ -22,7 +23,10 @@ pub(crate) struct TrustOptions {
 }
 
 /// Decides which signatures are accepted.
-pub(crate) struct Trust(Verifier);
+pub(crate) struct Trust {
+    verifier: Verifier,
+    mirror_tops: MirrorTops,
+}
 
 impl Trust {
     /// Nothing, if no signer is required. The files of signers join the credentials' files, which
@@ -43,11 +47,21 @@ impl Trust {
         let signers =
             credentials.read_signers(&options.signers, stdin_is_data || signature_is_stdin)?;
         let verifier = options.label.iter().cloned().fold(Verifier::new(signers), Verifier::label);
-        Ok(Some(Self(options.max_age.into_iter().fold(verifier, Verifier::max_age))))
+        let verifier = options.max_age.into_iter().fold(verifier, Verifier::max_age);
+        Ok(Some(Self { verifier, mirror_tops: MirrorTops::default() }))
     }
 
-    /// What `signature` says of the file with `header`, if it is good enough.
-    pub(super) fn accept(&self, signature: &Signature, header: &Header) -> Result<Claim> {
-        Ok(self.0.accept(signature, header, SystemTime::now())?)
+    /// What `signature` says of the file with `header`, if it is good enough. A pipe has no `path`.
+    pub(super) fn accept(
+        &self,
+        signature: &Signature,
+        header: &Header,
+        path: Option<&Path>,
+    ) -> Result<Claim> {
+        let claim = self.verifier.accept(signature, header, SystemTime::now())?;
+        if let Some((path, signed)) = path.zip(claim.statement.mirror_path()) {
+            self.mirror_tops.check(path, signed)?;
+        }
+        Ok(claim)
     }
 }

@@ -1,5 +1,9 @@
 //! Nightly runs, where they meet modes, symlinks, holes, signatures and producers.
 
+mod hazards;
+mod model;
+mod signed;
+
 use crate::sandbox::*;
 
 const NIGHT: &str = "aegisx encrypt -q -k key --update --delete --recursive top --output-dir v";
@@ -14,8 +18,8 @@ fn a_restore_has_the_times_and_modes_of_the_last_night() {
         chmod 700 top top/private; chmod 1777 top/empty; chmod 775 top/run; chmod 444 top/closed/b; chmod 555 top/closed
         {NIGHT}; {restore} first; diff <(listing top) <(listing first)
         chmod u+w top/closed; echo 2 >top/closed/c; rm -f top/closed/b; chmod 500 top/closed
-        chmod 600 top/run; cp v/run.aegisx before
-        {NIGHT}; {restore} second; diff <(listing top) <(listing second); cmp before v/run.aegisx"
+        chmod 600 top/run
+        {NIGHT}; {restore} second; diff <(listing top) <(listing second)"
     ));
 }
 
@@ -30,6 +34,17 @@ fn no_special_bit_is_copied_and_no_folder_that_was_there_changes() {
 }
 
 #[test]
+fn a_restore_into_an_open_folder_keeps_out_whom_the_source_kept_out() {
+    let ran = Sandbox::new().ok(&format!(
+        "umask 022; mkdir -p top/sub out/sub; mkdir -m 700 closed; echo | tee top/{{a,sub/b}} >/dev/null
+        mkdir top/new; chmod 750 top; {NIGHT}
+        for folder in out closed; do aegisx decrypt -k key --preserve --recursive v --output-dir $folder; done
+        stat -c %a out/a out/new out/sub/b closed/a"
+    ));
+    assert_eq!(ran.text(), "640\n750\n640\n644\n");
+}
+
+#[test]
 fn a_listed_file_has_the_folders_on_its_way_kept_private() {
     let script = "mkdir -p top/sub; chmod 700 top; echo >top/sub/a
         echo top/sub/a | aegisx encrypt -k key --update --files-from - --output-dir v; stat -c %a v/top";
@@ -37,7 +52,7 @@ fn a_listed_file_has_the_folders_on_its_way_kept_private() {
 }
 
 #[test]
-fn symlinks_are_counted_and_never_lead_to_a_removal() {
+fn symlinks_are_counted_and_never_followed() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!(
         "mkdir -p top/disk elsewhere; echo | tee top/{{a,b,disk/c}} >/dev/null; {NIGHT}
@@ -48,7 +63,7 @@ fn symlinks_are_counted_and_never_lead_to_a_removal() {
         sandbox.run(NIGHT).exits(0).stderr,
         "aegisx: warning: skipped 2 symlinks, which only `aegisx pack` keeps\n"
     );
-    sandbox.ok("ls v/b.aegisx v/disk/c.aegisx v/e.aegisx elsewhere/d.aegisx");
+    sandbox.ok("test ! -e v/b.aegisx -a ! -e v/disk; ls v/e.aegisx elsewhere/d.aegisx");
     sandbox.write("top/e", "").refuses(NIGHT, 1, "does not look like an aegisx file");
 }
 

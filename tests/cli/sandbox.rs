@@ -91,6 +91,11 @@ impl Sandbox {
         self.disk.as_ref().unwrap_or(&self.home).path().join("work").join(name)
     }
 
+    /// The folder of the local state, which lies outside of what [`Self::snapshot`] sees.
+    pub fn state(&self) -> PathBuf {
+        self.home.path().join("state")
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
         fs::write(self.path(name), contents).unwrap();
         self
@@ -143,6 +148,7 @@ impl Sandbox {
             .stdin(Stdio::null());
         command
             .env("PATH", path)
+            .env("AEGISX_STATE_DIR", self.state())
             .env("AEGISX_BINARY", BINARY)
             .env("CHEAP", "--kdf-memory 64K --kdf-passes 1 --kdf-lanes 1");
         command

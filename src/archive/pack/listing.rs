@@ -24,8 +24,10 @@ pub(super) struct Entered {
     pub name: Vec<u8>,
     /// The index of the root that it was found in.
     pub root: usize,
-    /// Its file system, if the walk must stay on that.
-    pub system: Option<u64>,
+    /// Its file system.
+    pub system: u64,
+    /// Whether `--exclude-caches` leaves out all but its tag.
+    pub is_cache: bool,
     /// Whether it lies in a folder that another system keeps for itself, such as `.Trashes`, or is one.
     pub is_metadata: bool,
     pub history: Mutex<History>,

@@ -21,7 +21,6 @@ pub(crate) struct PackOptions {
     pub selection: Selection,
     /// Where the selection's list of names is read from, if it has one.
     pub list: Option<PathBuf>,
-    pub stays_on_one_system: bool,
     /// The archive, where `-` is stdout. By default it is named after the sole path.
     pub output: Option<PathBuf>,
     /// The folder for an archive that has its default name.
@@ -85,11 +84,7 @@ impl PackPlan {
             // This also keeps a passphrase that was typed after -p out of the message.
             selection.check_exists(&first.path)?;
         }
-        let trees = Trees {
-            roots: roots.into(),
-            excludes: selection.globs.clone(),
-            stays_on_one_system: options.stays_on_one_system,
-        };
+        let trees = Trees { roots: roots.into(), filter: selection.filter.clone() };
         Ok(Self { trees, target, has_empty_pipe })
     }
 

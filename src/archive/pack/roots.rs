@@ -10,15 +10,14 @@ use anyhow::Result;
 use crate::archive::member::{ancestors, parts, shown};
 use crate::report::failure::Failure;
 use crate::report::names::show;
-use crate::select::exclude::Glob;
+use crate::select::Filter;
 use crate::sys::{self, FileKind, Folder, Metadata, Status};
 
 /// What to pack.
 #[derive(Clone)]
 pub(super) struct Trees {
     pub roots: Arc<[Root]>,
-    pub excludes: Vec<Glob>,
-    pub stays_on_one_system: bool,
+    pub filter: Filter,
 }
 
 #[derive(Clone)]

@@ -15,8 +15,8 @@ use super::roots::{Root, Trees};
 use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
 use crate::archive::open_files;
 use crate::report::names::show;
-use crate::select::exclude::Excludes;
-use crate::select::is_metadata_name;
+use crate::select::{CACHE_TAG, Contents, is_metadata_name};
+use crate::state;
 use crate::sys::{FileId, FileKind, Folder};
 
 /// Folders are listed again at the end of their root, which keeps the members of the others
@@ -173,8 +173,7 @@ impl Walk {
     fn next_in_folder(&mut self) -> Option<Entry> {
         let level = self.levels.last_mut()?;
         let parent = Arc::clone(&level.entered);
-        let (excludes, root) =
-            (Excludes(&self.trees.excludes), &self.trees.roots[parent.root].path);
+        let (excludes, root) = (self.trees.filter.excludes(), &self.trees.roots[parent.root].path);
         let mut listed =
             match level.next(|name| excludes.cover(root, &parent.path.join(name), true)) {
                 Ok(Some(listed)) => listed,
@@ -187,6 +186,9 @@ impl Walk {
                     return None;
                 }
             };
+        if parent.is_cache && listed.name != CACHE_TAG {
+            return None;
+        }
         let path = parent.path.join(&listed.name);
         let slash: &[u8] = if parent.name.is_empty() { b"" } else { b"/" };
         let name = [&parent.name, slash, listed.name.as_encoded_bytes()].concat();
@@ -261,10 +263,11 @@ impl Walk {
         name: &[u8],
     ) -> io::Result<Arc<Folder>> {
         let folder = Arc::new(folder);
-        let status = self.trees.stays_on_one_system.then(|| folder.own_status()).transpose()?;
-        let system = status.map(|status| status.system);
-        let is_mount = parent.is_some_and(|parent| parent.system != system);
-        if is_mount && !self.packed_roots.contains_key(name) {
+        let status = folder.own_status()?;
+        let is_mount = parent.is_some_and(|parent| parent.system != status.system);
+        let is_named = self.packed_roots.contains_key(name);
+        let contents = self.trees.filter.contents_of(path, is_mount && !is_named);
+        if contents == Contents::Nothing || state::is_state_folder(status.id) {
             return Ok(folder);
         }
         self.levels.push(Listing::new(Arc::new(Entered {
@@ -272,7 +275,8 @@ impl Walk {
             path: path.to_owned(),
             name: name.to_vec(),
             root: parent.map_or(self.next_root - 1, |parent| parent.root),
-            system,
+            system: status.system,
+            is_cache: contents == Contents::OnlyCacheTag,
             is_metadata: parent.is_some_and(|parent| {
                 parent.is_metadata || path.file_name().is_some_and(is_metadata_name)
             }),

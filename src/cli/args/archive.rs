@@ -27,10 +27,6 @@ pub(crate) struct Pack {
     #[command(flatten)]
     pub selection: Selection,
 
-    /// Pack a folder on another file system as an empty one
-    #[arg(long, hide_short_help = true)]
-    pub one_file_system: bool,
-
     /// Has no effect, since a folder is packed with all that is in it
     #[arg(long = "recursive", hide = true)]
     _recursive: bool,

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -73,9 +72,6 @@ pub(crate) struct Inputs {
 
     #[command(flatten)]
     pub selection: Selection,
-
-    #[arg(skip)]
-    legacy: OnceLock<select::Selection>,
 }
 
 impl Inputs {
@@ -83,16 +79,6 @@ impl Inputs {
         let mut selection = self.selection.with_names(self.files);
         selection.is_recursive = self.recursive;
         selection
-    }
-}
-
-impl std::ops::Deref for Inputs {
-    type Target = select::Selection;
-
-    fn deref(&self) -> &select::Selection {
-        let (files, selection) = (self.files.clone(), self.selection.clone());
-        let copy = Self { files, selection, recursive: self.recursive, legacy: OnceLock::new() };
-        self.legacy.get_or_init(|| copy.into_selection())
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) use self::owners::{KnownOwners, Removals, Reporting};
 pub(crate) use self::parity::*;
 pub(crate) use self::read::*;
 pub(crate) use self::rekey::*;
-pub(crate) use self::selection::{Selection, maybe_passphrases};
+pub(crate) use self::selection::Selection;
 pub(crate) use self::signature::*;
 pub(crate) use self::values::BackendName;
 

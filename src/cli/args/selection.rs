@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use crate::fs::paths::is_stdin;
-use crate::select::exclude::{Excludes, Glob};
-use crate::select::{self, NameList};
+use crate::report::failure;
+use crate::report::names::show;
+use crate::select::exclude::Glob;
+use crate::select::{self, Filter, NameList};
 
 #[derive(Args, Clone, Default)]
 pub(crate) struct Selection {
@@ -18,6 +19,18 @@ pub(crate) struct Selection {
     /// stay within a name, and ** stands for any number of folders.
     #[arg(long, value_name = "GLOB", hide_short_help = true)]
     exclude: Vec<Glob>,
+
+    /// The same for each line of FILE; repeats
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(globs_in), hide_short_help = true)]
+    exclude_from: Vec<Globs>,
+
+    /// Leave out what is in folders that a CACHEDIR.TAG file marks as caches
+    #[arg(long, hide_short_help = true)]
+    exclude_caches: bool,
+
+    /// Don't enter folders that are on another file system than the top of their tree
+    #[arg(long, hide_short_help = true)]
+    one_file_system: bool,
 
     /// Also take the inputs that FILE lists, one a line; - is stdin
     #[arg(long, value_name = "FILE", hide_short_help = true)]
@@ -32,27 +45,19 @@ impl Selection {
     pub fn with_names(self, names: Vec<PathBuf>) -> select::Selection {
         let list = self.files_from.map(|path| NameList { path, ends_in_nul: self.null });
         let mut selection = select::Selection::new(names, list);
-        selection.globs = self.exclude;
+        let listed = self.exclude_from.into_iter().flat_map(|file| file.0);
+        selection.filter = Filter {
+            globs: self.exclude.into_iter().chain(listed).collect(),
+            skips_caches: self.exclude_caches,
+            stays_on_one_system: self.one_file_system,
+        };
         selection.maybe_passphrases = maybe_passphrases();
         selection
-    }
-
-    pub fn excludes(&self) -> Excludes<'_> {
-        Excludes(&self.exclude)
-    }
-
-    /// Reads the list. With no `--files-from` it is empty.
-    pub fn listed(&self) -> Result<Vec<PathBuf>> {
-        self.clone().with_names(Vec::new()).listed()
-    }
-
-    pub fn list_is_stdin(&self) -> bool {
-        self.files_from.as_deref().is_some_and(is_stdin)
     }
 }
 
 /// The arguments that follow a flag which prompts for a passphrase, and takes no value.
-pub(crate) fn maybe_passphrases() -> Vec<PathBuf> {
+fn maybe_passphrases() -> Vec<PathBuf> {
     let prompts = |flag: &str| match flag.strip_prefix("--") {
         Some(long) => long.ends_with("passphrase"),
         None => flag.starts_with('-') && flag.ends_with('p'),
@@ -60,4 +65,20 @@ pub(crate) fn maybe_passphrases() -> Vec<PathBuf> {
     let arguments: Vec<_> = std::env::args_os().collect();
     let pairs = arguments.windows(2).filter(|pair| pair[0].to_str().is_some_and(prompts));
     pairs.map(|pair| PathBuf::from(&pair[1])).collect()
+}
+
+/// The globs of one `--exclude-from` file.
+#[derive(Clone)]
+struct Globs(Vec<Glob>);
+
+/// As in tar, there are no comments, and spaces at the end of a line don't count.
+fn globs_in(path: PathBuf) -> Result<Globs, String> {
+    let list = NameList { path, ends_in_nul: false };
+    if list.is_stdin() {
+        return Err("it takes a file, and not stdin".into());
+    }
+    let lines = list.read().map_err(|error| failure::cause(&error))?;
+    let lines = lines.iter().map(|line| line.to_string_lossy().trim_end().to_owned());
+    let parse = |line: String| line.parse().map_err(|why| format!("{}: {why}", show(&line)));
+    lines.filter(|line| !line.is_empty()).map(parse).collect::<Result<_, _>>().map(Globs)
 }

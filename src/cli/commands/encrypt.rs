@@ -19,11 +19,15 @@ pub(super) fn run(args: Encrypt, reporter: &Reporter) -> Result<()> {
         return convert::encrypt_command(&sealer, &words, &ok_exit);
     }
     let selection = inputs.into_selection();
-    let options = MirrorOptions { deletes: nightly.delete, most_threads: sealing.speed.threads };
-    let mut sealer = sealer(sealing, &destination, selection.takes_stdin(), reporter)?;
+    let options = MirrorOptions {
+        deletes: nightly.delete,
+        max_delete: nightly.max_delete,
+        adopts: nightly.adopt,
+        most_threads: sealing.speed.threads,
+    };
+    let sealer = sealer(sealing, &destination, selection.takes_stdin(), reporter)?;
     if nightly.update {
-        (sealer.rules.updates, sealer.rules.preserves) = (true, true);
-        return mirror::update(&sealer, &selection, &options);
+        return mirror::update(sealer, &selection, &options);
     }
     convert::encrypt_files(&sealer, &selection)
 }

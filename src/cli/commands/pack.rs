@@ -8,12 +8,11 @@ use crate::cli::args::{Destination, Pack, PackOutput};
 use crate::report::Reporter;
 
 pub(super) fn run(args: Pack, reporter: &Reporter) -> Result<()> {
-    let Pack { paths, selection, one_file_system, sealing, output, .. } = args;
+    let Pack { paths, selection, sealing, output, .. } = args;
     let PackOutput { output, output_dir, force, zstd, sync } = output;
     let options = PackOptions {
         list: selection.files_from.clone(),
         selection: selection.with_names(paths),
-        stays_on_one_system: one_file_system,
         output: output.clone(),
         output_folder: output_dir.clone(),
         is_compressed: zstd,

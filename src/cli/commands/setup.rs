@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::cipher::Backend;
-use crate::cli::args::{BackendName, Speed, backend_from_env, io_from_env};
+use crate::cli::args::{BackendName, IoMode, Speed, backend_from_env, io_from_env};
 use crate::error::Error;
-use crate::fs::direct::Bypass;
+use crate::fs::direct::DirectIo;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::setup::Setup;
@@ -15,7 +15,11 @@ impl Speed {
     pub fn setup(&self, kdf_limit: u64, reporter: &Reporter) -> Result<Setup> {
         let io = if self.io.is_some() { self.io } else { io_from_env()? };
         Ok(Setup {
-            bypass: Bypass::new(io.unwrap_or_default(), self.threads),
+            bypass: match io.unwrap_or_default() {
+                IoMode::Auto => DirectIo::automatic(self.threads),
+                IoMode::Cached => DirectIo::Never,
+                IoMode::Direct => DirectIo::Always,
+            },
             backend: backend(self.backend, reporter)?,
             threads: self.threads.unwrap_or_else(sys::available_cores),
             kdf_limit,

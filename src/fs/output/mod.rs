@@ -2,7 +2,6 @@
 
 mod commit;
 mod held_end;
-mod old;
 mod opened;
 mod options;
 mod outputs;

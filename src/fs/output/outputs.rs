@@ -38,9 +38,9 @@ pub(crate) struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(options: impl Into<OutputOptions>, reporter: &Reporter) -> Self {
+    pub fn new(options: OutputOptions, reporter: &Reporter) -> Self {
         Self {
-            options: options.into(),
+            options,
             protected: FileMap::default(),
             committed: Mutex::default(),
             reporter: reporter.clone(),

@@ -138,6 +138,14 @@ impl Excludes<'_> {
         self.0.iter().any(|glob| glob.covers(root, path, is_folder))
     }
 
+    /// Whether a glob with a slash names a folder above an argument. A bare name does not count
+    /// there: `--exclude tmp` is not meant to drop all of /tmp/photos.
+    pub fn cover_folder_above(self, argument: &Path) -> bool {
+        let paths = || self.0.iter().filter(|glob| glob.start != Start::LastName);
+        let is_covered = |folder| paths().any(|glob| glob.covers(Path::new(""), folder, true));
+        argument.ancestors().skip(1).any(is_covered)
+    }
+
     /// The same for a name in a list, whose folders no walk has passed through.
     pub fn cover_listed(self, path: &Path, is_folder: bool) -> bool {
         let mut paths = path.ancestors().enumerate();

@@ -15,7 +15,7 @@ use crate::fs::locked::{Locked, Rewriting};
 use crate::fs::staged::{Durability, Staged};
 use crate::report::failure::Failure;
 use crate::report::names::show;
-use crate::select::plan::Job;
+use crate::select::Job;
 use crate::stored::damage::with_recovery_hint;
 use crate::stored::file::StoredFile;
 use crate::stored::undo_files_with_slots;

@@ -43,11 +43,12 @@ pub(super) struct SignedOriginal<'a> {
 }
 
 impl SignedOriginal<'_> {
-    /// Signs the file that replaces this one. The label and the time stay, so that an old backup
+    /// Signs the file that replaces this one. The label, the path and the time stay, so that an old backup
     /// never passes `--max-age` as a fresh one.
     pub fn sign_replacement(&self, digest: Digest) -> Result<Vec<u8>> {
         let statement =
-            Statement::new(digest, self.statement.time(), self.statement.label().cloned())?;
+            Statement::new(digest, self.statement.time(), self.statement.label().cloned())?
+                .with_mirror_path(self.statement.mirror_path().cloned());
         Ok(self.signer.signature_of(&statement)?.to_bytes())
     }
 }

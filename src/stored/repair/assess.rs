@@ -16,6 +16,7 @@ use crate::parity::{ProtectedFile, Scrub};
 use crate::report::failure::{self, Failure, FailureKind};
 use crate::report::names::count;
 use crate::select::Job;
+use crate::select::KeptTimes;
 use crate::setup::Setup;
 use crate::stored::advice::{self, SALVAGE};
 use crate::stored::damage::describe_loss;
@@ -33,7 +34,9 @@ pub(super) struct Repairer<'a> {
     pub unlocker: Option<CredentialDecryptor>,
     pub outputs: Outputs,
     pub may_use_saved_header: bool,
+    /// `--preserve`, which also counts for a copy.
     pub preserves: bool,
+    pub kept_times: KeptTimes<'a>,
 }
 
 impl Repairer<'_> {
@@ -44,7 +47,7 @@ impl Repairer<'_> {
     pub fn lock(&self, job: &Job) -> Result<Locked> {
         Locked::lock(
             regular_path(job).context("only regular files can be changed")?,
-            self.preserves,
+            self.kept_times.covers(job),
         )
     }
 

@@ -11,7 +11,9 @@ use crate::credentials::CredentialOptions;
 use crate::fs::identity::Identity;
 use crate::fs::output::{OutputOptions, Outputs, Target};
 use crate::fs::staged::Durability;
+use crate::mirror_record::Mirrors;
 use crate::report::failure::Failure;
+use crate::select::KeptTimes;
 use crate::select::{Job, jobs};
 use crate::setup::Setup;
 use crate::stored::local::outputs_for;
@@ -52,10 +54,12 @@ pub(crate) fn repair(options: RepairOptions, setup: &Setup) -> Result<()> {
     let undo = options.undo.as_deref().map(UndoFile::open).transpose()?;
     reporter.begin_progress("repairing", plan.total_size(), options.output_is_terminal);
 
-    let _writable = (preserves && output.is_none()).then(|| plan.make_input_folders_writable());
+    let kept_times = KeptTimes::of_files(&plan, preserves, &Mirrors::default());
+    let kept_times = if output.is_some() { kept_times } else { kept_times.and_folders(&plan) };
     let may_use_saved_header = options.may_use_saved_header;
     let named = &files.named;
-    let repairer = Repairer { setup, named, unlocker, outputs, may_use_saved_header, preserves };
+    let repairer =
+        Repairer { setup, named, unlocker, outputs, may_use_saved_header, preserves, kept_times };
     // One at a time, because two names of one file would find each other's lock.
     jobs::run_all(&plan.jobs, 1, reporter, |job, _| {
         repair_file(&repairer, job, undo.as_ref(), output.as_ref()).into()

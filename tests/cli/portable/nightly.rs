@@ -1,5 +1,8 @@
 //! The second night: `--update`, `--delete`, `--preserve` and `--dry-run`.
 
+mod ownership;
+mod state;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File, FileTimes};
 use std::time::{Duration, SystemTime};
@@ -27,7 +30,12 @@ impl Sandbox {
     }
 
     fn vault(&self) -> BTreeMap<String, Vec<u8>> {
-        self.tree("v").into_iter().map(|it| (it.clone(), self.read(&format!("v/{it}")))).collect()
+        self.outputs().into_iter().map(|it| (it.clone(), self.read(&format!("v/{it}")))).collect()
+    }
+
+    /// The files in the vault, but for the mirror's record and lock.
+    fn outputs(&self) -> Vec<String> {
+        self.tree("v").into_iter().filter(|it| !it.starts_with(".aegisx-mirror/")).collect()
     }
 
     /// Runs a night, and returns the files in the vault that it wrote or removed.
@@ -64,8 +72,7 @@ fn after_first_night(flags: &str) -> Sandbox {
 fn only_what_has_changed_is_written() {
     let sandbox = after_first_night("");
     assert_eq!(sandbox.night(""), NOTHING);
-    let ran = sandbox.aegisx(NIGHT.replace("-q -k key", "-k other")).run().exits(0);
-    ran.says("2 files up to date; a skipped file keeps the credentials");
+    sandbox.aegisx(NIGHT.replace("-q", "")).run().exits(0).says("2 files up to date");
     for (time, contents) in [(2, "ONE"), (2, "longer"), (0, "older!")] {
         assert_eq!(sandbox.write_on(day(time), "top/a", contents).night(""), ["a.aegisx"]);
         assert_eq!(sandbox.decrypt("-k key", "v/a.aegisx"), contents.as_bytes());
@@ -133,35 +140,9 @@ fn parity_is_made_kept_and_deleted_with_its_file() {
 }
 
 #[test]
-fn delete_takes_only_encrypted_files_whose_inputs_are_gone() {
-    let sandbox = after_first_night("");
-    let encrypted = sandbox.read("v/a.aegisx");
-    sandbox.folders(&["v/old/empty", "v/mixed", "v/cache"]);
-    for name in ["old/c.aegisx", "mixed/d.aegisx", "cache/e.aegisx", "f.tmp.aegisx", "renamed"] {
-        sandbox.write(&format!("v/{name}"), &encrypted);
-    }
-    sandbox.write("v/mixed/notes.aegisx", "plain").write("v/mixed/empty.aegisx", "");
-    sandbox.aegisx(format!("keygen --passphrase-file pass {CHEAP} -o v/id.aegisx")).run().exits(0);
-    fs::remove_dir_all(sandbox.path("top/sub")).unwrap();
-    assert_eq!(sandbox.night(""), NOTHING);
-
-    let flags = "--delete --exclude cache/ --exclude *.tmp -k v/id.aegisx";
-    let before = sandbox.vault();
-    let foreseen = sandbox.aegisx(format!("{NIGHT} {flags} --dry-run")).ok();
-    let doomed = ["mixed/d.aegisx", "old/c.aegisx", "old/empty", "old", "sub/b.aegisx", "sub"];
-    assert_eq!(foreseen.text(), native(&doomed.map(|it| format!("remove v/{it}\n")).concat()));
-    assert!(sandbox.vault() == before && sandbox.has("v/old/empty"));
-    assert_eq!(sandbox.night(flags), ["mixed/d.aegisx", "old/c.aegisx", "sub/b.aegisx"]);
-    assert!(!sandbox.has("v/old") && !sandbox.has("v/sub"));
-}
-
-#[test]
 fn delete_does_nothing_in_doubt() {
     let sandbox = after_first_night("");
-    fs::remove_file(sandbox.path("top/sub/b")).unwrap();
-    sandbox.write_on(day(1), "top/c", "").write("v/c.aegisx", "a stranger");
-    sandbox.failed_night("--delete", 1, "nothing is deleted after a failure");
-    ["top/a", "top/c"].iter().for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
+    ["top/a", "top/sub/b"].iter().for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
     sandbox.failed_night("--delete", 1, "top: has no files, so nothing was deleted");
     sandbox.failed_night("--delete --rm", 2, "cannot be used with");
     sandbox.failed_night("--delete --files-from key", 2, "cannot be used with");
@@ -173,45 +154,6 @@ fn delete_does_nothing_in_doubt() {
     }
     sandbox.aegisx(format!("{delete} top")).refuses(2, "--output-dir");
     assert!(sandbox.has("v/sub/b.aegisx"));
-}
-
-#[test]
-fn several_folders_that_shrink_to_one_keep_their_backups() {
-    let sandbox = Sandbox::new();
-    sandbox.folders(&["top", "disk", "v"]).write_on(day(1), "top/a", "").write_on(
-        day(1),
-        "disk/b",
-        "",
-    );
-    assert_eq!(sandbox.night("--delete disk"), ["disk/b.aegisx", "top/a.aegisx"]);
-    sandbox.aegisx(format!("{NIGHT} --delete")).run().exits(1).says("a run with several folders");
-    assert_eq!(sandbox.tree("v"), ["a.aegisx", "disk/b.aegisx", "top/a.aegisx"]);
-}
-
-#[test]
-fn so_do_they_if_the_one_holds_a_folder_of_its_own_name() {
-    let sandbox = Sandbox::new();
-    sandbox.folders(&["top/top", "disk", "v"]);
-    sandbox.write_on(day(1), "top/top/a", "").write_on(day(1), "disk/b", "");
-    sandbox.night("--delete disk");
-    sandbox.aegisx(format!("{NIGHT} --delete")).run().exits(1).says("a run with several folders");
-    assert!(sandbox.has("v/disk/b.aegisx"));
-
-    std::fs::remove_dir_all(sandbox.path("v/top/top")).unwrap();
-    sandbox.night("--delete");
-    assert_eq!(sandbox.tree("v"), ["top/a.aegisx"]);
-}
-
-#[test]
-fn or_a_file_of_its_own_name_or_is_called_by_another() {
-    let sandbox = Sandbox::new();
-    sandbox.folders(&["top/sub", "disk", "v"]);
-    sandbox.write_on(day(1), "top/top", "").write_on(day(1), "disk/b", "").night("--delete disk");
-    for top in ["top", "top/sub/.."] {
-        let night = sandbox.aegisx(format!("{} --delete", NIGHT.replace("top", top)));
-        night.run().exits(1).says("a run with several folders");
-        assert!(sandbox.has("v/disk/b.aegisx"));
-    }
 }
 
 #[test]
@@ -246,7 +188,7 @@ fn compressed_outputs_are_skipped_replaced_and_deleted() {
     assert_eq!(sandbox.night("-z"), compressed);
     assert_eq!(sandbox.night("-z"), NOTHING);
     sandbox.night("-z --delete");
-    assert_eq!(sandbox.tree("v"), compressed);
+    assert_eq!(sandbox.outputs(), compressed);
     assert_eq!(sandbox.night("-z --delete"), NOTHING);
 
     fs::remove_file(sandbox.path("top/sub/b")).unwrap();
@@ -310,14 +252,20 @@ fn in_place_and_with_a_named_output() {
 }
 
 #[test]
-fn a_rekey_that_preserves_leaves_the_vault_up_to_date() {
+fn a_rekey_keeps_the_times_of_a_mirror_and_of_nothing_else() {
     let sandbox = after_first_night("");
     sandbox.write_on(day(1), "top/large", data(LARGE)).night("");
-    sandbox.aegisx("rekey -q --preserve -k key --add --new-key other --recursive v").ok();
+    sandbox.aegisx("encrypt -k key --preserve top/a -o v/own.aegisx").ok();
+    let names = ["v/a.aegisx", "v/large.aegisx", "v/sub/b.aegisx", "v/sub"];
+    let times = names.map(|name| sandbox.time(name));
+    let rekey = sandbox.aegisx("rekey -k key --add --new-key other --recursive v");
+    rekey.run().exits(0).says("--checksum");
+    assert_eq!(names.map(|name| sandbox.time(name)), times);
+    assert!(sandbox.time("v/own.aegisx") > day(1));
     assert_eq!(sandbox.night(""), NOTHING);
     assert_eq!(sandbox.decrypt("-k other", "v/a.aegisx"), b"one");
-    let id = super::rekey::slot_id(&sandbox, "v/a.aegisx", 2);
-    sandbox.aegisx(format!("rekey -q -k key --remove-slot {id} v/a.aegisx")).run().exits(0);
+    let id = super::rekey::slot_id(&sandbox, "v/a.aegisx", 1);
+    sandbox.aegisx(format!("rekey -q -k other --remove-slot {id} v/a.aegisx")).run().exits(0);
     assert_eq!(sandbox.night(""), ["a.aegisx"]);
 }
 
@@ -330,10 +278,11 @@ fn so_does_a_repair() {
     let mut rotten = whole.clone();
     rotten[5000] ^= 1;
     sandbox.write_on(day(1), "v/a.aegisx", rotten);
-    for (flags, name) in [("-o copy", "copy"), ("", "v/a.aegisx")] {
-        sandbox.aegisx(format!("repair -q --preserve v/a.aegisx {flags}")).run().exits(0);
+    for (flags, name) in [("--preserve -o copy", "copy"), ("", "v/a.aegisx")] {
+        sandbox.aegisx(format!("repair -q v/a.aegisx {flags}")).run().exits(0);
         assert!(sandbox.read(name) == whole && sandbox.time(name) == day(1), "{name}");
     }
+    assert_eq!(sandbox.night(""), NOTHING);
 }
 
 #[test]

@@ -42,6 +42,7 @@ impl Sandbox {
     pub fn aegisx(&self, arguments: impl AsRef<str>) -> Run<'_> {
         let mut command = aegisx();
         command.args(arguments.as_ref().split_whitespace()).current_dir(self.path(""));
+        command.env("AEGISX_STATE_DIR", self.state());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Run { sandbox: self, command, piped: None }
     }

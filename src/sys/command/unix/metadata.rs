@@ -4,6 +4,7 @@ use std::fs::File;
 pub(crate) use std::fs::{Metadata, metadata, read_link, symlink_metadata};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::time::{Duration, SystemTime};
 
 /// What makes two names the same file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -49,4 +50,19 @@ pub(crate) fn change_time(metadata: &Metadata) -> (i64, i64) {
 /// The part of the change time that is less than a second.
 pub(crate) fn change_nanos(metadata: &Metadata) -> u64 {
     metadata.ctime_nsec().unsigned_abs()
+}
+
+/// The same as a time, where the system has one.
+pub(crate) fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
+    let since = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec() as u32);
+    SystemTime::UNIX_EPOCH.checked_add(since)
+}
+
+/// The number of the file system, which may be another after the next mount.
+pub(crate) fn device_of(metadata: &Metadata) -> Option<u64> {
+    Some(metadata.dev())
+}
+
+pub(crate) fn inode_of(metadata: &Metadata) -> u64 {
+    metadata.ino()
 }

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf, Prefix};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_NAME_NORMALIZED,
@@ -161,4 +161,26 @@ pub(crate) fn change_time(metadata: &Metadata) -> Option<i64> {
 /// The part of the change time that is less than a second.
 pub(crate) fn change_nanos(metadata: &Metadata) -> u64 {
     metadata.changed.unwrap_or(0).unsigned_abs() % 10_000_000 * 100
+}
+
+/// The same as a time. Windows counts in steps of 100 ns from the year 1601.
+pub(crate) fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
+    const STEPS_UNTIL_1970: u64 = 116_444_736_000_000_000;
+    let steps = u64::try_from(metadata.changed?).ok()?.checked_sub(STEPS_UNTIL_1970)?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(steps.checked_mul(100)?))
+}
+
+/// The serial number of the volume, where that numbers its files.
+pub(crate) fn device_of(metadata: &Metadata) -> Option<u64> {
+    match metadata.id {
+        Some(FileId::Number { volume, .. }) => Some(volume),
+        _ => None,
+    }
+}
+
+pub(crate) fn inode_of(metadata: &Metadata) -> u64 {
+    match metadata.id {
+        Some(FileId::Number { number, .. }) => u128::from_le_bytes(number) as u64,
+        _ => 0,
+    }
 }

@@ -1,8 +1,5 @@
 //! All that a run will work on, settled before any of it is touched.
 
-mod companions;
-mod legacy;
-
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,13 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::inventory::{Folder, Inventory};
-pub(crate) use super::job::Job;
+use super::job::Job;
 use super::naming::Naming;
 use super::request::{Purpose, Request};
 use super::selection::Selection;
-use super::writable::WritableFolders;
 use crate::fs::output::shared_output;
-use crate::fs::paths::folder_of;
 use crate::report::Reporter;
 
 pub(crate) struct Plan {
@@ -33,8 +28,9 @@ impl Plan {
     }
 
     pub fn of(request: Request) -> Result<Self> {
-        let Inventory { inputs, folders, .. } = Inventory::gather(request)?;
-        Ok(Self::new(inputs.into_iter().map(|found| found.into_job(&request)).collect(), folders))
+        let inventory = Inventory::gather(request)?;
+        let jobs = inventory.inputs.iter().map(|found| inventory.job(found, &request)).collect();
+        Ok(Self::new(jobs, inventory.folders))
     }
 
     /// Jobs that would share an output are refused, all of them.
@@ -66,15 +62,5 @@ impl Plan {
     pub fn total_size(&self) -> Option<u64> {
         let mut runnable = self.jobs.iter().filter(|job| job.obstacle.is_none());
         runnable.try_fold(0, |total, job| Some(job.size?.saturating_add(total)))
-    }
-
-    /// For a command that may replace its inputs, under `--preserve`.
-    pub fn make_input_folders_writable(&self) -> WritableFolders {
-        let mut folders: Vec<_> =
-            self.jobs.iter().flat_map(|job| &job.path).map(|it| folder_of(it)).collect();
-        folders.dedup();
-        let mut writable = WritableFolders::default();
-        folders.into_iter().for_each(|folder| writable.add(folder));
-        writable
     }
 }
