@@ -52,7 +52,7 @@ pub fn header(input: &[u8]) {
     let decryptor = KEYS.iter().fold(decryptor().kdf_limit(32 << 10), |all, key| all.key(key));
     let with_passphrase = decryptor.clone().passphrase(&Passphrase::new("x").unwrap());
     if let Ok(mut file) = EncryptedFile::recover(source(&flipped, true, 0))
-        && let Ok(file) = file.unlocked(&with_passphrase)
+        && let Ok(file) = file.unlock(&with_passphrase)
     {
         assert!(file.header().fixed == fixed);
     }
@@ -64,7 +64,7 @@ pub fn header(input: &[u8]) {
             == header.split_mac().0
     );
     let opens = header.fixed == fixed && header.slots.contains(&slots[0]);
-    assert_eq!([decryptor, with_passphrase].map(|by| file.unlocked(&by).is_ok()), [opens; 2]);
+    assert_eq!([decryptor, with_passphrase].map(|by| file.unlock(&by).is_ok()), [opens; 2]);
 }
 
 struct Damaged {

@@ -104,8 +104,8 @@ impl Encryptor {
     }
 
     /// Sets the Argon2id cost of passphrase slots. The default is 256 MiB, 3 passes and 4 lanes.
-    pub fn kdf_cost(mut self, memory_kib: u32, passes: u32, lanes: u32) -> Self {
-        self.wrappers.cost = Argon2Cost { memory_kib, passes, lanes };
+    pub fn kdf_cost(mut self, cost: Argon2Cost) -> Self {
+        self.wrappers.cost = cost;
         self
     }
 
@@ -148,8 +148,9 @@ impl Encryptor {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidSettings`] for no credential or a setting out of range, and
-    /// [`Error::KdfLimit`] or [`Error::OverLimit`] for a file that a reader would refuse.
+    /// [`Error::InvalidSettings`] for no credential or a setting out of range,
+    /// [`Error::MixedRecipients`], and [`Error::KdfLimit`] or [`Error::OverLimit`] for a file that a
+    /// reader would refuse.
     pub fn writer<W: Write>(&self, output: W) -> Result<Writer<W>> {
         Writer::new(self.new_file()?, output)
     }

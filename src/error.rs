@@ -13,8 +13,6 @@ pub use self::rejection::Rejection;
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-pub(crate) const MIXED_RECIPIENTS: &str = "post-quantum and other recipients cannot be mixed: the weaker slot would undo the other's protection";
-
 /// Why an operation failed. No message ever holds a secret.
 ///
 /// [`Reader`](crate::Reader) and [`Writer`](crate::Writer) must return [`io::Error`], so they wrap
@@ -145,6 +143,12 @@ pub enum Error {
     #[error("{0}")]
     InvalidSettings(&'static str),
 
+    /// Post-quantum recipients would share a file with others.
+    #[error(
+        "post-quantum and other recipients cannot be mixed: the weaker slot would undo the other's protection"
+    )]
+    MixedRecipients,
+
     /// The system denied something: memory, a thread, random bytes or a working cipher.
     #[error("{0}")]
     Unavailable(String),
@@ -196,12 +200,6 @@ impl Error {
                 | Self::ForeignParity
                 | Self::UnusableParity(_)
         )
-    }
-
-    /// Whether these are [invalid settings](Self::InvalidSettings) because post-quantum recipients
-    /// would share a file with others.
-    pub(crate) fn is_mixed_recipients(&self) -> bool {
-        matches!(self, Self::InvalidSettings(MIXED_RECIPIENTS))
     }
 
     /// Converts the error of a read. If it only wraps one of ours, as those of a `Reader` do, this

@@ -17,7 +17,7 @@ use crate::keys::{self, Entry, Passphrase, Recipient, SecretKey, SshKey};
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let (key, passphrase) = (SecretKey::generate(KeyType::X25519)?, Passphrase::new("thé vert")?);
 /// let protector = Encryptor::new().passphrase(&passphrase).armor(true);
-/// # let protector = protector.kdf_cost(64, 1, 1);
+/// # let protector = protector.kdf_cost(aegisx::Argon2Cost { memory_kib: 64, passes: 1, lanes: 1 });
 /// let mut writer = protector.writer(Vec::new())?;
 /// key.write_to(&mut writer)?;
 /// let key_file = writer.finish()?;

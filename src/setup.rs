@@ -4,7 +4,7 @@ use crate::cipher::Backend;
 use crate::decryptor::Decryptor;
 use crate::encryptor::Encryptor;
 use crate::format::Argon2Cost;
-use crate::fs::direct::Bypass;
+use crate::fs::direct::DirectIo;
 use crate::report::Reporter;
 
 /// What every run that reads or writes encrypted files starts with.
@@ -12,7 +12,7 @@ use crate::report::Reporter;
 pub(crate) struct Setup {
     pub backend: Backend,
     pub threads: usize,
-    pub bypass: Bypass,
+    pub direct_io: DirectIo,
     /// The most Argon2 memory to accept, in bytes.
     pub kdf_limit: u64,
     pub reporter: Reporter,
@@ -30,7 +30,7 @@ impl Setup {
     pub fn encryptor(&self, cost: Argon2Cost) -> Encryptor {
         let reporter = self.reporter.clone();
         (Encryptor::new().backend(self.backend).threads(self.threads).kdf_limit(self.kdf_limit))
-            .kdf_cost(cost.memory_kib, cost.passes, cost.lanes)
+            .kdf_cost(cost)
             .on_kdf(move |deriving| reporter.show_deriving(deriving))
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use aegisx::details::{Completeness, OtherTool, PassphraseSource, Salvaged, SlotType};
 use aegisx::{
-    Cipher, Decryptor, EncryptedFile, Encryptor, Error, KeyType, Passphrase, Recipient, SecretKey,
-    Source,
+    Argon2Cost, Cipher, Decryptor, EncryptedFile, Encryptor, Error, KeyType, Passphrase, Recipient,
+    SecretKey, Source,
 };
 
 fn data(len: usize) -> Vec<u8> {
@@ -154,7 +154,7 @@ fn errors_are_typed() {
     assert!(matches!("age1".parse::<Recipient>(), Err(Error::InvalidKey(_))));
     let file = encryptor
         .passphrase(&passphrase)
-        .kdf_cost(1024, 1, 1)
+        .kdf_cost(Argon2Cost { memory_kib: 1024, passes: 1, lanes: 1 })
         .writer(Vec::new())
         .unwrap()
         .finish()
@@ -183,8 +183,8 @@ fn a_stored_file_is_unlocked_once_and_read_in_every_way() {
         (Completeness::Whole, Some(200_000))
     );
     assert_eq!(file.header().slots()[0].slot_type(), Some(SlotType::Symmetric));
-    assert!(matches!(file.unlocked(&pair().1), Err(Error::WrongKey(_))));
-    let mut file = file.unlocked(&decryptor).unwrap();
+    assert!(matches!(file.unlock(&pair().1), Err(Error::WrongKey(_))));
+    let mut file = file.unlock(&decryptor).unwrap();
 
     file.verify(drop).and_then(|()| file.verify_end()).unwrap();
     let (mut reader, mut part) = (file.verify_first(None, drop).unwrap().reader(), [0; 70_000]);
@@ -202,14 +202,14 @@ fn a_failed_unlock_takes_nothing_from_a_stream() {
     let ((encryptor, decryptor), mut stored) = (pair(), Vec::new());
     encryptor.encrypt(&data(200_000)[..], &mut stored, drop).unwrap();
     let mut file = EncryptedFile::open(Source::reader(&stored[..])).unwrap();
-    assert!(matches!(file.unlocked(&pair().1), Err(Error::WrongKey(_))));
+    assert!(matches!(file.unlock(&pair().1), Err(Error::WrongKey(_))));
     assert_eq!(file.header().slots().len(), 1);
 
     let mut output = Vec::new();
-    file.unlocked(&decryptor).unwrap().decrypt(&mut output, drop).unwrap();
+    file.unlock(&decryptor).unwrap().decrypt(&mut output, drop).unwrap();
     assert!(output == data(200_000));
     // The stream went with the first file that was unlocked.
-    assert!(matches!(file.unlocked(&decryptor).unwrap().verify(drop), Err(Error::Poisoned)));
+    assert!(matches!(file.unlock(&decryptor).unwrap().verify(drop), Err(Error::Poisoned)));
 }
 
 #[test]
@@ -246,7 +246,7 @@ fn every_way_to_read_tells_block_padding_from_other_trailing_bytes() {
 fn a_rekey_changes_who_opens_a_file() {
     let ((stored, old), (encryptor, new)) = (stored(), pair());
     let mut file = EncryptedFile::open_to_rekey(&stored).unwrap();
-    let file = file.unlocked(&old).unwrap();
+    let file = file.unlock(&old).unwrap();
     for reencrypts in [false, true] {
         let (mut rekey, mut changed) = (file.rekey().unwrap(), Vec::new());
         assert!(matches!(
@@ -285,7 +285,11 @@ fn a_source_of_passphrases_is_asked_only_when_no_key_opens_and_may_fail() {
     let (encryptor, decryptor) = pair();
     let asking = encryptor.clone().passphrase_from(Arc::new(Cancelled));
     assert!(matches!(asking.new_file(), Err(Error::Credential(_))));
-    let both = encryptor.passphrase(&Passphrase::new("x").unwrap()).kdf_cost(8, 1, 1);
+    let both = encryptor.passphrase(&Passphrase::new("x").unwrap()).kdf_cost(Argon2Cost {
+        memory_kib: 8,
+        passes: 1,
+        lanes: 1,
+    });
     let file = both.writer(Vec::new()).unwrap().finish().unwrap();
     assert_eq!(
         read_all(&decryptor.passphrase_from(Arc::new(Cancelled)), &file).unwrap(),

@@ -37,7 +37,7 @@ pub(crate) struct Trial {
 impl Trial {
     pub fn run(cost: Argon2Cost, threads: usize) -> Result<Self> {
         let encryptor = (Encryptor::new().threads(threads).passphrase(&Passphrase::new("bench")?))
-            .kdf_cost(cost.memory_kib, cost.passes, cost.lanes);
+            .kdf_cost(cost);
         let start = Instant::now();
         drop(encryptor.new_file()?);
         Ok(Self { cost, time: start.elapsed() })
@@ -150,8 +150,19 @@ mod tests {
         for available in [None, Some(700), Some(1500)] {
             let Argon2Cost { memory_kib, passes, lanes } = found(3600.0, available, 1.0).0.cost;
             let encryptor = Encryptor::new().passphrase(&Passphrase::new("test").unwrap());
-            assert!(encryptor.clone().kdf_cost(memory_kib, passes, lanes).check().is_ok());
-            assert!(encryptor.kdf_cost(memory_kib, passes + 1, lanes).check().is_err());
+            assert!(
+                encryptor
+                    .clone()
+                    .kdf_cost(Argon2Cost { memory_kib, passes, lanes })
+                    .check()
+                    .is_ok()
+            );
+            assert!(
+                encryptor
+                    .kdf_cost(Argon2Cost { memory_kib, passes: passes + 1, lanes })
+                    .check()
+                    .is_err()
+            );
         }
     }
 }

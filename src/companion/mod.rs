@@ -17,6 +17,6 @@ pub(crate) use self::kind::Kind;
 pub(crate) use self::lookup::{Companions, NamedCompanions};
 pub(crate) use self::orphan::is_ours;
 pub(crate) use self::recognise::{
-    Companion, either_header, fixed_of, is_companion, is_wiped, open_regular, starts_with_header,
+    Companion, either_header, fixed_of, is_companion, open_regular, starts_with_header,
 };
 pub(crate) use self::written::{is_encrypted, is_written_by_aegisx};

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::recognise::{is_wiped, open_regular};
+use super::recognise::is_wiped;
 use crate::error::{Error, Rejection};
 use crate::io::Storage;
 use crate::parity::InOrder;
@@ -25,11 +25,6 @@ pub(crate) enum Found {
 }
 
 impl Found {
-    /// Nothing, unless there is a regular file at `path`.
-    pub fn at(path: &Path) -> io::Result<Option<Self>> {
-        open_regular(path)?.map(Self::read).transpose()
-    }
-
     pub fn in_storage(storage: &dyn Storage) -> io::Result<Self> {
         Self::read(InOrder::new(storage, 0))
     }

@@ -193,7 +193,7 @@ impl<'a> Conversion<'a> {
     pub fn open_output(&self, job: &Job, input: Option<&Input>) -> Result<Output> {
         let mut output = self.open_cached_output(job, input)?;
         let is_read_directly = input.is_some_and(Input::is_direct);
-        self.outputs.choose_writes(&mut output, self.setup.bypass, is_read_directly);
+        self.outputs.choose_writes(&mut output, self.setup.direct_io, is_read_directly);
         Ok(output)
     }
 

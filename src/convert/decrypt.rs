@@ -54,7 +54,7 @@ pub(crate) fn decrypt(
     let mut credentials =
         Credentials::load(&options.credentials, selection.reads_stdin(), &setup.reporter)?;
     let trust = Trust::new(&options.trust, named, &mut credentials, selection.reads_stdin())?;
-    let unlocker = credentials.unlocker(setup.decryptor());
+    let unlocker = credentials.decryptor(setup.decryptor());
     let run = Decryption {
         conversion: Conversion::new(&plan, rules, named, &credentials, Content::Secret, setup),
         reading: ReadOptions { unlocker, trust, verify_first: options.verify_first },
@@ -101,7 +101,7 @@ impl Decryption<'_> {
         let mut input = self.conversion.open_input(job)?;
         let wanted = job.size.or(range.as_ref().map(|range| range.end - range.start));
         let wanted = wanted.filter(|_| !self.reading.checks_first());
-        let threads = input.choose_reads(self.setup.bypass, wanted, threads);
+        let threads = input.choose_reads(self.setup.direct_io, wanted, threads);
         let open_output =
             || self.conversion.open_output(job, Some(&input)).map(|it| self.with_holes(it));
         let mut output = open_output()?;

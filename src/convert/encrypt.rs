@@ -10,7 +10,7 @@ use super::sealer::{Sealer, Sealing};
 use crate::companion::Kind;
 use crate::error::{self, Error};
 use crate::fs::changes::{Change, ReadLog};
-use crate::fs::direct::Bypass;
+use crate::fs::direct::DirectIo;
 use crate::fs::input::{Input, Producer};
 use crate::fs::output::Output;
 use crate::io::{Sink, Source};
@@ -19,7 +19,7 @@ use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::select::{Job, Plan, Purpose, Request, Selection};
 use crate::signature::MirrorPath;
-use crate::zstd::{Compressor, Uncut};
+use crate::zstd::{Compressor, ProgressReader};
 
 pub(crate) fn encrypt_files(sealer: &Sealer, selection: &Selection) -> Result<()> {
     let Sealer { rules, companions, setup, .. } = sealer;
@@ -83,8 +83,8 @@ pub(crate) fn encrypt_file(
     let Sealer { shape, setup, .. } = sealing.sealer;
     let mut input = sealing.conversion.open_input(job)?;
     // The compressor's reads are not aligned for direct I/O.
-    let bypass = if shape.is_compressed { Bypass::Never } else { setup.bypass };
-    let threads = input.choose_reads(bypass, job.size, threads);
+    let direct_io = if shape.is_compressed { DirectIo::Never } else { setup.direct_io };
+    let threads = input.choose_reads(direct_io, job.size, threads);
     for is_first_try in [true, false] {
         let mut new = sealing.stage(job, Some(&input))?;
         new.mirror_path = in_mirror.and_then(|it| it.path.clone());
@@ -184,7 +184,7 @@ fn compress_and_seal(
         show_progress(total);
     };
     let digest = if sealer.shape.is_compressed {
-        let mut content = Uncut::new(source, progress);
+        let mut content = ProgressReader::new(source, progress);
         sealer.seal(file, Source::reader(Compressor::new(&mut content, threads)), sink, drop)
     } else {
         sealer.seal(file, source, sink, progress)

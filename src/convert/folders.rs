@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::rules::OutputRules;
 use crate::fs::output::Outputs;
 use crate::fs::paths::folder_of;
-use crate::fs::stamp::Stamp;
+use crate::fs::stamp::Preserved;
 use crate::report::Reporter;
 use crate::report::names::show;
 use crate::select::{Direction, Folder, WritableFolders};
@@ -15,7 +15,7 @@ use crate::sys::{self, Metadata};
 /// The output folders of a run, while it fills them.
 pub(crate) struct OutputFolders {
     /// Those that get the time and the mode of their sources at the end.
-    to_stamp: Vec<(PathBuf, Stamp)>,
+    to_stamp: Vec<(PathBuf, Preserved)>,
     /// Those that keep the mode which they have.
     writable: WritableFolders,
     reporter: Reporter,
@@ -132,7 +132,7 @@ impl OpenFolders {
     }
 
     /// `stamp` as it may be given to the file or folder at `path`.
-    pub fn limit(&self, path: &Path, stamp: Stamp) -> Stamp {
+    pub fn limit(&self, path: &Path, stamp: Preserved) -> Preserved {
         stamp.limited_to(|| !self.withheld_at(path))
     }
 
@@ -151,7 +151,7 @@ fn private_tops<'a>(folders: &'a [Folder], rules: &'a OutputRules) -> HashSet<&'
     }
 }
 
-fn has_stamp(path: &Path, stamp: &Stamp) -> bool {
+fn has_stamp(path: &Path, stamp: &Preserved) -> bool {
     sys::metadata(path).is_ok_and(|now| {
         stamp.is_time_of(&now)
             && stamp.rights.is_none_or(|it| sys::mode_of(&now) == Some(it.mode_for(&now)))

@@ -89,7 +89,7 @@ impl Sealer {
             .segment_size(shape.segment_size)
             .pad(shape.is_padded)
             .armor(shape.is_armored);
-        let encryptor = credentials.lock(settings)?;
+        let encryptor = credentials.lazy_encryptor(settings)?;
         let companions =
             CompanionOptions { named, parity_percent, signer, is_armored: shape.is_armored };
         Ok(Self { shape, rules, companions, label, credentials, setup, encryptor })

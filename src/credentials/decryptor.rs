@@ -50,10 +50,6 @@ impl Credentials {
         }
     }
 
-    pub fn unlocker(&self, settings: Decryptor) -> CredentialDecryptor {
-        self.decryptor(settings)
-    }
-
     /// Adds only `key` to `settings`. The key must be one of these credentials.
     pub fn decryptor_of_key(&self, key: &SecretKey, settings: Decryptor) -> Decryptor {
         settings.plugins(self.plugins.clone()).key(key)
@@ -66,7 +62,7 @@ impl CredentialDecryptor {
     }
 
     pub fn unlock<'a>(&self, file: &mut EncryptedFile<'a>) -> Result<UnlockedFile<'a>> {
-        file.unlocked(&self.decryptor).map_err(|error| self.explain(error, file.headers()))
+        file.unlock(&self.decryptor).map_err(|error| self.explain(error, file.headers()))
     }
 
     /// If `error` says that no credential opens a file with these headers, this adds a hint at what may.

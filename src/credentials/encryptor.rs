@@ -37,10 +37,6 @@ impl Credentials {
         Ok(CredentialEncryptor { partial, unopened, complete: OnceLock::new() })
     }
 
-    pub fn lock(&self, settings: Encryptor) -> Result<CredentialEncryptor> {
-        self.lazy_encryptor(settings)
-    }
-
     /// Opens the protected keys now, adds all the credentials to `settings`, and checks that they
     /// go together.
     pub fn encryptor(&mut self, settings: Encryptor) -> Result<Encryptor> {

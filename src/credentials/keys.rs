@@ -10,7 +10,7 @@ use super::protected::{KeyPassphrase, LazyProtectedKey};
 use super::sources;
 use crate::keyring::Keyring;
 use crate::keys::SecretKey;
-use crate::sys::Patient;
+use crate::sys::Blocking;
 
 #[derive(Default)]
 pub(super) struct SecretKeys {
@@ -34,7 +34,7 @@ impl SecretKeys {
         for path in &options.keys {
             let (name, file) = files.open(path)?;
             keys.has_regular_file |= file.metadata().is_ok_and(|it| it.is_file());
-            add(&name, Keyring::read(Patient(&file)).context(name.clone())?);
+            add(&name, Keyring::read(Blocking(&file)).context(name.clone())?);
         }
         for variable in &options.key_variables {
             let (name, value) = sources::from_env(variable)?;

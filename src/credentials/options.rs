@@ -9,8 +9,6 @@ use std::time::Duration;
 pub(crate) struct CredentialOptions {
     /// Whether these are the new credentials of a rekey, which messages call `--new-…`.
     pub is_new: bool,
-    /// Whether the recipients are only looked for among slots, and get none.
-    pub is_of_owners: bool,
     /// Whether to ask for a passphrase, even beside keys.
     pub prompt: bool,
     pub passphrase_file: Option<PathBuf>,
@@ -48,5 +46,3 @@ impl CredentialOptions {
         !(self.recipients.is_empty() && self.recipient_files.is_empty())
     }
 }
-
-pub(crate) type CredentialFlags = CredentialOptions;

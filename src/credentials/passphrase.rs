@@ -11,7 +11,7 @@ use crate::io::text;
 use crate::keys::{Passphrase, PassphraseSource};
 use crate::report::failure::Failure;
 use crate::report::{NoAnswer, Reporter};
-use crate::sys::Patient;
+use crate::sys::Blocking;
 
 pub(crate) const ENV: &str = "AEGISX_PASSPHRASE";
 pub(super) const TRIES: usize = 3;
@@ -38,7 +38,7 @@ impl Origin {
     pub(super) fn read(&self, flag: &str, reporter: &Reporter) -> Result<Option<Passphrase>> {
         let passphrase = match self {
             Self::Prompt => return Ok(None),
-            Self::File { name, file } => Passphrase::read(Patient(file)).context(name.clone()),
+            Self::File { name, file } => Passphrase::read(Blocking(file)).context(name.clone()),
             Self::Env(variable) => {
                 let (name, value) = sources::from_env(variable)?;
                 Passphrase::new(&*value).context(name)

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::keys::Recipient;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
-use crate::sys::Patient;
+use crate::sys::Blocking;
 
 /// Where a list of public keys comes from.
 #[derive(Default)]
@@ -59,8 +59,8 @@ impl RecipientList {
                 ));
             };
             match purpose {
-                Purpose::Encrypt => Recipient::read_file_with_names(Patient(file), on_hidden),
-                Purpose::FindOwners => Recipient::read_owners(Patient(file), on_hidden),
+                Purpose::Encrypt => Recipient::read_file_with_names(Blocking(file), on_hidden),
+                Purpose::FindOwners => Recipient::read_owners(Blocking(file), on_hidden),
             }
         })?;
         let mut keys: Vec<_> = listed.iter().map(|(key, _)| key.clone()).collect();

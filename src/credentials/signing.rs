@@ -20,7 +20,7 @@ use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::signature::{Label, MirrorPath, Signature, Signer, SigningKey, Statement};
-use crate::sys::Patient;
+use crate::sys::Blocking;
 
 /// Far more than any key takes.
 const MAX_KEY_LEN: usize = 64 << 10;
@@ -42,7 +42,7 @@ impl Credentials {
         self.files.append(&mut files.opened);
         // The buffer never grows, and so leaves no copy of the key behind.
         let mut text = Zeroizing::new(Vec::with_capacity(MAX_KEY_LEN + 1));
-        Patient(&file).take(MAX_KEY_LEN as u64).read_to_end(&mut text).context(name.clone())?;
+        Blocking(&file).take(MAX_KEY_LEN as u64).read_to_end(&mut text).context(name.clone())?;
         Ok(FileSigner {
             key: Key::parse(&text, path).context(name.clone())?,
             name,
@@ -58,7 +58,7 @@ impl Credentials {
     /// The keys in the files of `--signer`, which join those that no output may replace.
     pub fn read_signers(&mut self, paths: &[PathBuf], stdin_is_data: bool) -> Result<Vec<Signer>> {
         let mut files = CredentialFiles::new(stdin_is_data);
-        let signers = files.read_all(paths, |_, file| Signer::read_file(Patient(file)))?;
+        let signers = files.read_all(paths, |_, file| Signer::read_file(Blocking(file)))?;
         self.files.append(&mut files.opened);
         Ok(signers)
     }

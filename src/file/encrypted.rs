@@ -16,7 +16,7 @@ use crate::payload::Payload;
 
 /// An encrypted file that has been opened, but not unlocked.
 ///
-/// With no key it can be inspected, and checked against a signature. [`Self::unlocked`] gives an
+/// With no key it can be inspected, and checked against a signature. [`Self::unlock`] gives an
 /// [`UnlockedFile`](crate::UnlockedFile), which can be decrypted, verified, salvaged and rekeyed.
 ///
 /// A file in [storage](Source::storage) can be read any number of times. Any other can be read
@@ -32,7 +32,7 @@ use crate::payload::Payload;
 /// stored[100_000] ^= 1;
 ///
 /// let mut file = EncryptedFile::open(Source::storage(&stored)?)?;
-/// let mut file = file.unlocked(&Decryptor::new().key(&key))?;
+/// let mut file = file.unlock(&Decryptor::new().key(&key))?;
 /// assert!(file.verify(drop).is_err());
 ///
 /// let mut data = Vec::new();
@@ -56,7 +56,6 @@ pub struct EncryptedFile<'a> {
     pub(super) threads: Option<usize>,
     /// Set in the file that an `UnlockedFile` wraps, so that `header` gives the one that opened.
     pub(super) payload: Option<Arc<Payload>>,
-    pub(super) transition: (Option<Decryptor>, (u64, bool)),
 }
 
 impl<'a> EncryptedFile<'a> {
@@ -102,7 +101,6 @@ impl<'a> EncryptedFile<'a> {
             answers: Answers::default(),
             threads: None,
             payload: None,
-            transition: Default::default(),
         }
     }
 

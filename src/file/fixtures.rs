@@ -80,7 +80,7 @@ pub(crate) fn source(bytes: &Vec<u8>, is_stored: bool, step: usize) -> Source<'_
 }
 
 pub(crate) fn unlocked(source: Source, threads: usize) -> Result<UnlockedFile> {
-    EncryptedFile::open(source)?.unlocked(&decryptor().threads(threads))
+    EncryptedFile::open(source)?.unlock(&decryptor().threads(threads))
 }
 
 /// What was released, and how it ended.
@@ -99,7 +99,7 @@ pub(crate) fn range_of(source: Source, range: Range<u64>) -> (Vec<u8>, Result<()
 }
 
 pub(crate) fn salvaged(storage: &(dyn Storage + Sync)) -> Result<(Vec<u8>, Salvaged)> {
-    let mut file = EncryptedFile::recover(Source::storage(storage)?)?.unlocked(&decryptor())?;
+    let mut file = EncryptedFile::recover(Source::storage(storage)?)?.unlock(&decryptor())?;
     let mut output = Vec::new();
     let report = file.salvage(&mut output, drop)?;
     Ok((output, report))

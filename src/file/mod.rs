@@ -23,7 +23,6 @@ mod rewritable;
 mod salvage;
 #[cfg(test)]
 mod tests;
-mod transition;
 mod unlocked;
 mod verified;
 

@@ -22,7 +22,7 @@ impl UnlockedFile<'_> {
     /// Encryptor::new().key(&mine).recipient(&bob).encrypt(&b"plans"[..], &mut stored, drop)?;
     ///
     /// let mut file = EncryptedFile::open(Source::storage(&stored)?)?;
-    /// let file = file.unlocked(&Decryptor::new().key(&mine))?;
+    /// let file = file.unlock(&Decryptor::new().key(&mine))?;
     /// assert_eq!(file.slot_owners(&[bob])?, [None, Some(0)]);
     /// # Ok(())
     /// # }

@@ -56,7 +56,7 @@ impl<'a> EncryptedFile<'a> {
         Ok(opened)
     }
 
-    /// Has [`Self::unlocked`] try the spare header first. A rekey writes that first, so where the two
+    /// Has [`Self::unlock`] try the spare header first. A rekey writes that first, so where the two
     /// differ it is the newer.
     pub(crate) fn prefer_spare(&mut self) {
         self.headers.reverse();

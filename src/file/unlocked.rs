@@ -11,13 +11,13 @@ use crate::payload::Payload;
 
 /// An encrypted file with its key: it can be decrypted, verified, salvaged and rekeyed.
 ///
-/// [`EncryptedFile::unlocked`] is the only way to get one. It dereferences to an [`EncryptedFile`]
+/// [`EncryptedFile::unlock`] is the only way to get one. It dereferences to an [`EncryptedFile`]
 /// for everything that needs no key.
 ///
 /// ```
 /// # use aegisx::{Decryptor, EncryptedFile};
 /// fn check(mut file: EncryptedFile, decryptor: &Decryptor) -> aegisx::Result<()> {
-///     file.unlocked(decryptor)?.verify(drop)
+///     file.unlock(decryptor)?.verify(drop)
 /// }
 /// ```
 ///
@@ -57,7 +57,7 @@ impl<'a> EncryptedFile<'a> {
     /// [`WrongKey`](crate::Error::WrongKey), [`KdfLimit`](crate::Error::KdfLimit),
     /// [`Unsupported`](crate::Error::Unsupported), [`Credential`](crate::Error::Credential), or
     /// [damage](crate::Error::is_damage).
-    pub fn unlocked(&mut self, decryptor: &Decryptor) -> Result<UnlockedFile<'a>> {
+    pub fn unlock(&mut self, decryptor: &Decryptor) -> Result<UnlockedFile<'a>> {
         let payload = self.find_key(decryptor)?;
         Ok(self.with_key(payload, decryptor.clone()))
     }

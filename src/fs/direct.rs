@@ -235,5 +235,3 @@ impl Chunk {
         }
     }
 }
-
-pub(crate) use self::DirectIo as Bypass;

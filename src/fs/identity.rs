@@ -6,12 +6,11 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::paths::{folded, folder_of, followed, without_dots};
+use super::paths::{folded, folder_of, followed};
 use crate::sys::{self, FileId, Metadata};
 
 #[derive(Clone, Default)]
@@ -25,15 +24,6 @@ impl Identity {
     pub fn at(path: &Path, metadata: &Metadata) -> Self {
         let is_stored = metadata.is_file() || metadata.is_dir();
         Self { id: FileId::of(metadata), path: is_stored.then(|| path.to_owned()) }
-    }
-
-    /// The identity of an input that is up to date, of which there may be very many. To resolve a
-    /// path costs a look at every folder on the way, so it is kept only if an output could have it.
-    pub fn of_bystander(path: &Path, metadata: &Metadata) -> Self {
-        match path.file_name().is_some_and(|name| folded(name).contains(".AEGISX")) {
-            true => Self::at(path, metadata),
-            false => Self { id: FileId::of(metadata), path: None },
-        }
     }
 
     pub fn id(&self) -> Option<FileId> {
@@ -139,13 +129,6 @@ impl<T: Copy> FileMap<T> {
 
 fn folded_path(path: &Path) -> Vec<String> {
     path.iter().map(folded).collect()
-}
-
-/// A hash that is equal for paths that a file system may take for one. It holds only within a run.
-pub(crate) fn folded_hash(path: &Path) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    without_dots(path).iter().for_each(|name| folded(name).hash(&mut hasher));
-    hasher.finish()
 }
 
 /// Whether two full paths that fold alike lead to one file. They do unless a folder on the way

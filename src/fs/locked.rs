@@ -189,5 +189,3 @@ fn changed() -> Failure {
         "something else changed or replaced it meanwhile, and that version was left as it is",
     )
 }
-
-pub(crate) use self::{LockedFile as Locked, RewriteMessages as Rewriting};

@@ -62,12 +62,6 @@ impl Rights {
         }
     }
 
-    /// Whether `copy` has these rights, as nearly as this user can give them.
-    pub fn are_those_of(self, copy: &Metadata) -> bool {
-        let mode = self.mode_for(copy);
-        sys::mode_of(copy) == Some(mode) && (mode == self.mode || !sys::may_use_group(self.group))
-    }
-
     /// Sets the group and the mode, and says whether the file system has kept the mode.
     pub fn give_to(self, file: &File) -> io::Result<bool> {
         // If the group cannot be set, `mode_for` returns a narrower mode.

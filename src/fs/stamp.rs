@@ -114,5 +114,3 @@ fn tick(metadata: &Metadata) -> u128 {
     let fits = |&tick: &u128| written.is_multiple_of(tick) && changed.is_multiple_of(tick);
     TICKS.into_iter().find(fits).unwrap_or(1)
 }
-
-pub(crate) use self::Preserved as Stamp;

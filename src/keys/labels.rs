@@ -1,7 +1,7 @@
 //! Which slots may share a file. By age's rule, every recipient must have the same labels.
 
 use super::plugin::params::{Labels, POST_QUANTUM, stored_labels};
-use crate::error::{Error, MIXED_RECIPIENTS, Result};
+use crate::error::{Error, Result};
 use crate::format::{Slot, SlotType};
 
 /// The labels of a native recipient. Passphrases and symmetric keys have no set of labels.
@@ -36,6 +36,6 @@ pub(super) fn check(new: &[Option<Labels>], kept: &[Slot]) -> Result<()> {
     }
     match all().flatten().all(|labels| labels == first) {
         true => Ok(()),
-        false => Err(Error::InvalidSettings(MIXED_RECIPIENTS)),
+        false => Err(Error::MixedRecipients),
     }
 }

@@ -138,7 +138,7 @@ fn a_credential_is_asked_about_each_slot_once_whatever_is_done_with_the_file() {
     decryptor.unwrappers.list.push(token.clone());
 
     let mut file = crate::EncryptedFile::open(source(&bytes, true, 0)).unwrap();
-    let mut file = file.unlocked(&decryptor).unwrap();
+    let mut file = file.unlock(&decryptor).unwrap();
     assert!(file.verify(drop).is_err() && file.survey(drop).unwrap().lost.len() == 1);
     assert_eq!(file.slots_opened_by(&decryptor).unwrap(), [false, true]);
     assert_eq!(token.0.load(Ordering::Relaxed), 2);

@@ -29,7 +29,7 @@ pub(super) type OwnedStorage<'a> = Box<dyn Storage + Send + Sync + 'a>;
 ///
 /// // As storage, it reads as the file did before the damage.
 /// let mut file = EncryptedFile::open(Source::storage(&protected)?)?;
-/// let mut file = file.unlocked(&Decryptor::new().key(&key))?;
+/// let mut file = file.unlock(&Decryptor::new().key(&key))?;
 /// file.verify(drop)?;
 /// # Ok(())
 /// # }

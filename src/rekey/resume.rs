@@ -106,7 +106,7 @@ impl Planner<'_> {
             is_of_secret.iter_mut().zip(opened).for_each(|(any, opens)| *any |= opens);
         }
 
-        let mut file = file.unlocked(secrets.first()?).ok()?;
+        let mut file = file.unlock(secrets.first()?).ok()?;
         let mut slots = keys.known.identify(&mut file).ok()?;
         let has_slot = |recipient| slots.iter().any(|slot| slot.is_owned_by(recipient));
         if !keys.new.recipients.keys.iter().all(has_slot) {

@@ -29,7 +29,7 @@ impl FailureKind {
 
     fn of_library(error: &Error) -> Self {
         match error {
-            Error::InvalidSettings(_) => Self::Usage,
+            Error::InvalidSettings(_) | Error::MixedRecipients => Self::Usage,
             Error::WrongKey(_) => Self::WrongKey,
             Error::Signature(_) => Self::Signature,
             Error::Unsupported(_) | Error::KdfLimit(_) | Error::OverLimit(_) => Self::Unsupported,
@@ -149,7 +149,7 @@ pub(crate) fn hint(error: &anyhow::Error) -> Option<String> {
         Error::KdfLimit(_) => {
             "if that cost is intended, and this machine can bear it, raise --kdf-limit"
         }
-        mixed if mixed.is_mixed_recipients() => {
+        Error::MixedRecipients => {
             "`aegisx keygen --type x25519` makes a key that goes with SSH keys, age1… keys and most tokens; or give everyone a post-quantum key"
         }
         Error::Plugin { name, fault: PluginFault::Missing, .. }

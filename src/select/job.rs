@@ -8,7 +8,7 @@ use crate::companion::{Companions, NamedCompanions};
 use crate::fs::identity::Identity;
 use crate::fs::input::{Input, is_a_folder};
 use crate::fs::output::Target;
-use crate::fs::stamp::Stamp;
+use crate::fs::stamp::Preserved;
 use crate::report::failure::Failure;
 use crate::report::names::{HIDDEN_KEY, show};
 use crate::sys::{self, Metadata};
@@ -27,7 +27,7 @@ pub(crate) struct Job {
     /// What the user called the input, if that is stdin or another inherited descriptor.
     pub descriptor_name: Option<PathBuf>,
     /// The time and the mode of a regular input.
-    pub stamp: Option<Stamp>,
+    pub stamp: Option<Preserved>,
     pub target: Target,
     /// Why this job cannot run. It fails in its turn, and the others go on.
     pub obstacle: Option<Failure>,
@@ -74,7 +74,7 @@ impl Job {
             return self.refused(is_a_folder());
         }
         let size = metadata.is_file().then_some(metadata.len());
-        Self { size, stamp: Stamp::of(metadata), identity, ..self }
+        Self { size, stamp: Preserved::of(metadata), identity, ..self }
     }
 
     /// The same job, which fails with `failure` unless it has an obstacle already.
@@ -109,7 +109,7 @@ impl Job {
     }
 
     /// What `--preserve` gives the output. The time is from before `input` is read.
-    pub fn stamp_to_preserve(&self, input: Option<&Input>) -> Option<Stamp> {
+    pub fn stamp_to_preserve(&self, input: Option<&Input>) -> Option<Preserved> {
         input.and_then(Input::stamp).or(self.stamp)
     }
 

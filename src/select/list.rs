@@ -11,7 +11,7 @@ use crate::fs::paths::{is_stdin, without_dots};
 use crate::io::text;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
-use crate::sys::{self, Patient};
+use crate::sys::{self, Blocking};
 
 const MAX_LEN: u64 = 256 << 20;
 
@@ -37,7 +37,7 @@ impl NameList {
     fn bytes(&self) -> Result<Vec<u8>> {
         let file = if self.is_stdin() { sys::stdin() } else { File::open(&self.path) }?;
         let mut bytes = Vec::new();
-        if Patient(&file).take(MAX_LEN + 1).read_to_end(&mut bytes)? as u64 > MAX_LEN {
+        if Blocking(&file).take(MAX_LEN + 1).read_to_end(&mut bytes)? as u64 > MAX_LEN {
             let message = "a list of files has at most 256 MiB";
             return Err(Failure::of_kind(FailureKind::Unsupported, message).into());
         }

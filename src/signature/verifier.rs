@@ -27,7 +27,7 @@ const MAX_AHEAD: Duration = Duration::from_secs(5 * 60);
 /// let signature = Signature::read(File::open("etc.aegisx.sig")?)?;
 /// let claim = verifier.accept(&signature, file.header(), SystemTime::now())?;
 ///
-/// let mut file = file.unlocked(decryptor)?;
+/// let mut file = file.unlock(decryptor)?;
 /// let verified = file.verify_first(Some(claim.statement.digest()), drop)?;
 /// verified.decrypt(&mut std::io::stdout(), drop)?;
 /// # Ok(())

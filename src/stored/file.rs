@@ -87,7 +87,7 @@ impl<'a> StoredFile<'a> {
         file: &mut EncryptedFile<'s>,
         unlocker: &CredentialDecryptor,
     ) -> Result<UnlockedFile<'s>> {
-        let mut file = unlock(file, unlocker).map_err(|error| self.suggest_spare_header(error))?;
+        let mut file = unlocker.unlock(file).map_err(|error| self.suggest_spare_header(error))?;
         file.set_threads(self.threads);
         Ok(file)
     }
@@ -160,12 +160,4 @@ impl<'a> StoredFile<'a> {
     pub(super) fn warn(&self, what: impl Display) {
         self.reporter.warn(format_args!("{}: {what}", self.name));
     }
-}
-
-/// Unlocks `file`. The error for a wrong key hints at what may open it.
-pub(super) fn unlock<'s>(
-    file: &mut EncryptedFile<'s>,
-    unlocker: &CredentialDecryptor,
-) -> Result<UnlockedFile<'s>> {
-    file.unlocked(unlocker.decryptor()).map_err(|error| unlocker.explain(error, file.headers()))
 }

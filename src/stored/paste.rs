@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::fs::input::Input;
 use crate::io::Source;
 use crate::report::Reporter;
-use crate::sys::{self, Patient};
+use crate::sys::{self, Blocking};
 
 const END_LINE: &[u8] = b"END AEGISX ENCRYPTED FILE";
 const MAX_LEN: usize = 64 << 20;
@@ -28,7 +28,7 @@ pub(super) fn encrypted_source<'a>(
     let (mut has_ended, mut is_too_long) = (false, false);
     // Windows cannot tell whether a whole line waits.
     while !has_ended || cfg!(unix) && sys::wait_readable(&input.file, PAUSE) {
-        let count = match Patient(&input.file).read(&mut line) {
+        let count = match Blocking(&input.file).read(&mut line) {
             Ok(0) => break,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             count => count.map_err(Error::Read)?,

@@ -66,7 +66,7 @@ struct Protection<'a> {
 impl Protection<'_> {
     fn file(&self, job: &Job, threads: usize) -> Result<Option<FinishedCompanion>> {
         let mut input = job.open_input()?;
-        let threads = input.choose_reads(self.setup.bypass, job.size, threads);
+        let threads = input.choose_reads(self.setup.direct_io, job.size, threads);
         let output = self
             .protect(&LocalFile::new(job, &input, self.named, threads, &self.setup.reporter))
             .map_err(|error| name_file(job, error))?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::advice::SAVED_HEADER;
 use super::damage::{describe_ignored, describe_loss};
-use super::file::{StoredFile, unlock};
+use super::file::StoredFile;
 use crate::companion::Kind;
 use crate::credentials::CredentialDecryptor;
 use crate::file::{EncryptedFile, Loss, Salvaged, UnlockedFile};
@@ -93,7 +93,7 @@ pub(super) fn recover<'s>(
     source: crate::error::Result<Source<'s>>,
     unlocker: &CredentialDecryptor,
 ) -> Result<UnlockedFile<'s>> {
-    unlock(&mut EncryptedFile::recover(source?)?, unlocker)
+    unlocker.unlock(&mut EncryptedFile::recover(source?)?)
 }
 
 /// A loss with no known end counts for more than any that has one.

@@ -68,7 +68,7 @@ impl Signing<'_> {
             let message = format!("{}: a pipe has no place for a signature", job.name);
             return Err(Failure::usage(message).hint("name one with --signature").into());
         };
-        let threads = input.choose_reads(self.setup.bypass, job.size, threads);
+        let threads = input.choose_reads(self.setup.direct_io, job.size, threads);
         let file = LocalFile::new(job, &input, self.named, threads, &self.setup.reporter);
         let mut output = file.stage_companion(Kind::Signature, &path, self.outputs)?;
         self.signer.prepare()?;

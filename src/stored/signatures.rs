@@ -18,7 +18,7 @@ use crate::payload::Digest;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::signature::Claim;
-use crate::sys::{self, Patient};
+use crate::sys::{self, Blocking};
 
 /// The condition of a file's signatures. It says nothing about who signed.
 #[derive(Default)]
@@ -172,7 +172,7 @@ impl StoredFile<'_> {
 fn read_named(path: &Path) -> io::Result<Option<Found>> {
     match if is_stdin(path) { sys::stdin() } else { File::open(path) } {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        file => Found::read(Patient(&file?)).map(Some),
+        file => Found::read(Blocking(&file?)).map(Some),
     }
 }
 

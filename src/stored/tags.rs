@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::damage::with_recovery_hint;
-use super::file::{StoredFile, unlock};
+use super::file::StoredFile;
 use crate::credentials::CredentialDecryptor;
 use crate::error::Error;
 use crate::file::{EncryptedFile, Loss};
@@ -45,7 +45,7 @@ impl StoredFile<'_> {
         storage: &dyn Storage,
         unlocker: &CredentialDecryptor,
     ) -> Result<Vec<Loss>> {
-        let mut file = unlock(&mut file, unlocker)?;
+        let mut file = unlocker.unlock(&mut file)?;
         file.set_threads(self.threads);
         self.reporter.add_work(storage.size().unwrap_or(0));
         match file.verify(self.reporter.progress()) {

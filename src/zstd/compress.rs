@@ -20,19 +20,19 @@ pub(crate) trait Content: Read + Send {
 }
 
 /// Any reader as [`Content`] without boundaries. `progress` is told how much has been read so far.
-pub(crate) struct Uncut<R, P> {
+pub(crate) struct ProgressReader<R, P> {
     reader: R,
     progress: P,
     total: u64,
 }
 
-impl<R, P> Uncut<R, P> {
+impl<R, P> ProgressReader<R, P> {
     pub fn new(reader: R, progress: P) -> Self {
         Self { reader, progress, total: 0 }
     }
 }
 
-impl<R: Read, P: FnMut(u64)> Read for Uncut<R, P> {
+impl<R: Read, P: FnMut(u64)> Read for ProgressReader<R, P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.reader.read(buffer)?;
         self.total += count as u64;
@@ -41,7 +41,7 @@ impl<R: Read, P: FnMut(u64)> Read for Uncut<R, P> {
     }
 }
 
-impl<R: Read + Send, P: FnMut(u64) + Send> Content for Uncut<R, P> {
+impl<R: Read + Send, P: FnMut(u64) + Send> Content for ProgressReader<R, P> {
     fn is_at_boundary(&self) -> bool {
         false
     }

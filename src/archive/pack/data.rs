@@ -10,7 +10,7 @@ use super::log::Remark;
 use super::source::OpenEntry;
 use crate::archive::tar::padded;
 use crate::error::Error;
-use crate::fs::stamp::Stamp;
+use crate::fs::stamp::Preserved;
 use crate::io::Buffer;
 use crate::io::Storage;
 use crate::sys::{self, Metadata};
@@ -142,7 +142,7 @@ impl Data {
 fn seems_in_use(source: &OpenEntry) -> bool {
     source.file.as_ref().is_some_and(|(file, metadata)| {
         source.is_second_reading
-            || Stamp::of(metadata).is_some_and(|stamp| stamp.is_recent())
+            || Preserved::of(metadata).is_some_and(|stamp| stamp.is_recent())
             || source.member.stored_len() > ONE_READ && sys::has_writer(file)
     })
 }

@@ -10,7 +10,7 @@ use crate::companion::is_written_by_aegisx;
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::output::Target;
 use crate::fs::paths::is_stdin;
-use crate::fs::stamp::Stamp;
+use crate::fs::stamp::Preserved;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::{count, show};
@@ -91,7 +91,7 @@ impl PackPlan {
     /// The whole archive is one job, with no input file of its own.
     pub(super) fn job(&self) -> Job {
         let (name, stamp) = match &self.trees.roots[..] {
-            [root] => (show(&root.path), root.metadata().ok().as_ref().and_then(Stamp::of)),
+            [root] => (show(&root.path), root.metadata().ok().as_ref().and_then(Preserved::of)),
             roots => (count(roots.len() as u64, "path"), None),
         };
         let mut job = Job::without_file(name, self.target.clone());

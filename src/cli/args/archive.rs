@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
-use super::groups::CREDENTIALS;
+use super::credentials::CREDENTIALS;
 use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
 use crate::archive::ArchiveOptions;
 use crate::companion::NamedCompanions;

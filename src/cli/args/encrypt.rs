@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::groups::CREDENTIALS;
+use super::credentials::CREDENTIALS;
 use super::{
     Copying, Destination, Inputs, KdfCost, Nightly, Recipients, Secrets, Shape, Signing, Speed,
     Syncing, WithParity,

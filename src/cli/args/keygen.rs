@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
 
-use super::groups::{KDF, KdfCost};
+use super::credentials::{KDF, KdfCost};
 use super::values;
 use crate::credentials::CredentialOptions;
 

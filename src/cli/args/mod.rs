@@ -2,7 +2,10 @@
 
 mod archive;
 mod bench;
+mod cipher;
+mod credentials;
 mod encrypt;
+mod environment;
 mod examples;
 mod groups;
 mod habits;
@@ -25,10 +28,13 @@ use clap::{Parser, Subcommand};
 
 pub(crate) use self::archive::*;
 pub(crate) use self::bench::Bench;
+pub(crate) use self::cipher::*;
+pub(crate) use self::credentials::*;
 pub(crate) use self::encrypt::*;
+pub(crate) use self::environment::*;
 pub(crate) use self::groups::*;
 pub(crate) use self::keygen::{KeyKind, Keygen};
-pub(crate) use self::nightly::{Copying, Nightly};
+pub(crate) use self::nightly::Nightly;
 pub(crate) use self::owners::{KnownOwners, Removals, Reporting};
 pub(crate) use self::parity::*;
 pub(crate) use self::read::*;

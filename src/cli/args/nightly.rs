@@ -4,21 +4,6 @@ use clap::Args;
 
 use super::groups::OUTPUT;
 
-#[derive(Args, Clone, Copy, Default)]
-#[command(next_help_heading = OUTPUT)]
-pub(crate) struct Copying {
-    /// Give each output its input's time, mode and group
-    ///
-    /// So do the folders that are made. The mode is the bits 0777. None of this is encrypted or
-    /// authenticated, so the top folder that a restore makes stays private.
-    #[arg(long, hide_short_help = true)]
-    pub preserve: bool,
-
-    /// List what would be written and removed, and change nothing
-    #[arg(long, hide_short_help = true)]
-    pub dry_run: bool,
-}
-
 #[derive(Args, Default)]
 #[command(next_help_heading = OUTPUT)]
 pub(crate) struct Nightly {

@@ -3,11 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::Args;
 
-use super::groups::{Recipients, Secrets, plugin_timeout_from_env};
-use crate::credentials::{CredentialOptions, RecipientOptions};
+use crate::credentials::RecipientOptions;
 
 #[derive(Args, Default)]
 pub(crate) struct KnownOwners {
@@ -71,16 +69,5 @@ pub(crate) struct Reporting {
 impl Reporting {
     pub fn names(&self) -> RecipientOptions {
         RecipientOptions { keys: Vec::new(), files: self.names.clone() }
-    }
-}
-
-impl Secrets {
-    /// The flags as plain options, with what the environment adds to them.
-    pub fn options(self, recipients: Recipients) -> Result<CredentialOptions> {
-        let mut options = self.flags(recipients);
-        if options.plugin_timeout.is_none() {
-            options.plugin_timeout = plugin_timeout_from_env()?;
-        }
-        Ok(options)
     }
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::groups::CREDENTIALS;
+use super::credentials::CREDENTIALS;
 use super::{Copying, Destination, Inputs, KnownOwners, ParityFile, Secrets, Speed, Trust, values};
 
 #[derive(Args)]

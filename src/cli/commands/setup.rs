@@ -15,7 +15,7 @@ impl Speed {
     pub fn setup(&self, kdf_limit: u64, reporter: &Reporter) -> Result<Setup> {
         let io = if self.io.is_some() { self.io } else { io_from_env()? };
         Ok(Setup {
-            bypass: match io.unwrap_or_default() {
+            direct_io: match io.unwrap_or_default() {
                 IoMode::Auto => DirectIo::automatic(self.threads),
                 IoMode::Cached => DirectIo::Never,
                 IoMode::Direct => DirectIo::Always,

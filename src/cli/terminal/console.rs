@@ -13,7 +13,7 @@ use super::prompt;
 use crate::cli::args::{Messages, When};
 use crate::report::names::steers_terminal;
 use crate::report::{Level, NoAnswer, Progress, Report};
-use crate::sys::{self, Patient};
+use crate::sys::{self, Blocking};
 
 const SIZED: &str =
     "{prefix} {wide_bar:.cyan} {bytes}/{total_bytes} {binary_bytes_per_sec} {eta} left";
@@ -178,7 +178,7 @@ fn write_text(
         return stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
     }
     let file = open()?;
-    Patient(&file).write_all(text.as_bytes())?;
+    Blocking(&file).write_all(text.as_bytes())?;
     sys::check_close(&file)
 }
 

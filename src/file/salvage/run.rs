@@ -28,7 +28,7 @@ impl EncryptedFile<'_> {
             });
         }
         self.start_recovery()?;
-        self.unlocked(decryptor)?.survey(progress)
+        self.unlock(decryptor)?.survey(progress)
     }
 }
 
@@ -40,7 +40,7 @@ impl UnlockedFile<'_> {
     ///
     /// # Errors
     ///
-    /// Those of [`EncryptedFile::recover`], of [`EncryptedFile::unlocked`] and of `sink`. Lost data is no error.
+    /// Those of [`EncryptedFile::recover`], of [`EncryptedFile::unlock`] and of `sink`. Lost data is no error.
     pub fn salvage(
         &mut self,
         sink: &mut dyn Sink,

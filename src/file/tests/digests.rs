@@ -95,7 +95,11 @@ fn a_resealed_segment_is_rejected_wherever_it_is() {
                 let opened = || unlocked(source(), 2).unwrap();
                 assert!(pad || opened().verify(drop).is_ok());
                 let rejections = [
-                    rejection(EncryptedFile::open(source()).unwrap().verify_digest(&digest, drop)),
+                    rejection(
+                        EncryptedFile::open(source())
+                            .unwrap()
+                            .verify_digest_without_key(&digest, drop),
+                    ),
                     rejection(opened().verify_digest(&digest, drop)),
                     rejection(opened().decrypt_staged(&digest, &mut Vec::new(), drop)),
                     rejection(opened().verify_first(Some(&digest), drop)),
@@ -120,8 +124,9 @@ fn the_digest_of_another_file_is_rejected_before_any_read() {
 #[test]
 fn no_flip_cut_or_addition_passes_without_a_key() {
     let (bytes, digest) = signed(encryptor(), &data(40));
-    let check =
-        |bytes: &Vec<u8>| EncryptedFile::open(source(bytes, true, 0))?.verify_digest(&digest, drop);
+    let check = |bytes: &Vec<u8>| {
+        EncryptedFile::open(source(bytes, true, 0))?.verify_digest_without_key(&digest, drop)
+    };
     for offset in 0..bytes.len() {
         let mut flipped = bytes.clone();
         flipped[offset] ^= 1;

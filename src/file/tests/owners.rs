@@ -21,7 +21,7 @@ fn the_ids_of_an_independent_implementation_show_their_owners() {
     let key = hex::encode((0..32).collect::<Vec<u8>>()).parse().unwrap();
 
     let mut file = EncryptedFile::open(source(&bytes, true, 0)).unwrap();
-    let file = file.unlocked(&Decryptor::new().key(&key)).unwrap();
+    let file = file.unlock(&Decryptor::new().key(&key)).unwrap();
     assert_eq!(file.slot_owners(&known).unwrap(), [None, Some(1), Some(2), Some(3), None, None]);
 }
 
@@ -46,7 +46,7 @@ fn a_recipient_never_gets_a_second_slot() {
     let mut stored = tempfile::tempfile().unwrap();
     encryptor().recipient(&known[0]).encrypt(&data(10)[..], &mut stored, drop).unwrap();
     let mut file = EncryptedFile::open_to_rekey(&stored).unwrap();
-    let file = file.unlocked(&decryptor()).unwrap();
+    let file = file.unlock(&decryptor()).unwrap();
     assert_eq!(file.unlocked_slot(), 0);
 
     let (mut rekey, both) =

@@ -213,8 +213,10 @@ impl PassphraseSource for Counter {
 #[test]
 fn damaged_costs_stay_within_the_limit() {
     let asked = Arc::new(Counter::default());
-    let encryptor =
-        Encryptor::new().segment_size(S).passphrase_from(asked.clone()).kdf_cost(8, 1, 1);
+    let encryptor = Encryptor::new()
+        .segment_size(S)
+        .passphrase_from(asked.clone())
+        .kdf_cost(Argon2Cost { memory_kib: 8, passes: 1, lanes: 1 });
     let mut file = file_of(encryptor.new_file().unwrap(), &data(S), true);
     let spare = file.len() - 4096 - 16;
     // Millions of passes in the first copy, and no mac to mend either by.
@@ -228,7 +230,7 @@ fn damaged_costs_stay_within_the_limit() {
         .passphrase_from(asked.clone())
         .on_kdf(move |starts| _ = observer.0.fetch_add(starts.into(), Ordering::Relaxed));
     let mut file = EncryptedFile::recover(source(&file, true, 0)).unwrap();
-    let mut file = file.unlocked(&decryptor).unwrap();
+    let mut file = file.unlock(&decryptor).unwrap();
     assert_eq!(file.survey(drop).unwrap().lost, []);
     assert_eq!([&asked, &runs].map(|counter| counter.0.load(Ordering::Relaxed)), [1, 1]);
 }

@@ -64,7 +64,7 @@ impl Rewritable for Disk {
 /// Adds a slot, and returns the states that a power cut could have left.
 fn rekey(file: Vec<u8>, data: &[u8]) -> Vec<Vec<u8>> {
     let disk = Disk::new(file);
-    let file = EncryptedFile::open_rewritable(&disk).unwrap().unlocked(&decryptor()).unwrap();
+    let file = EncryptedFile::open_rewritable(&disk).unwrap().unlock(&decryptor()).unwrap();
     let mut rekey = file.rekey().unwrap();
     // Each power cut takes a copy of the file, so a small one stands in for a large one.
     rekey.is_large = true;

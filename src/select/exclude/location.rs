@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use super::{OPTIONS, composed, respelled, slashed};
+use super::spelling::{OPTIONS, composed, respelled, slashed};
 
 /// What `rest` matches under a folder.
 #[derive(Clone, Debug)]

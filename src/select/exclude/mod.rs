@@ -1,21 +1,15 @@
 //! `--exclude`: globs by rsync's rules, which may also start with the folder's name, as in tar.
 
 mod location;
+mod spelling;
 
-use std::borrow::Cow;
-use std::path::{Component, Path};
+use std::path::Path;
 use std::str::FromStr;
 
-use glob::{MatchOptions, Pattern};
-use unicode_normalization::UnicodeNormalization;
+use glob::Pattern;
 
 use self::location::Locations;
-
-const OPTIONS: MatchOptions = MatchOptions {
-    case_sensitive: !cfg!(windows),
-    require_literal_separator: true,
-    require_literal_leading_dot: false,
-};
+use self::spelling::{OPTIONS, composed, respelled, slashed};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Glob {
@@ -63,37 +57,6 @@ impl FromStr for Glob {
     }
 }
 
-/// The shell's `\x` and `[^x]`, as the crate spells them.
-fn respelled(text: &str) -> Result<String, &'static str> {
-    let (mut pattern, mut rest) = (String::new(), text.chars().peekable());
-    while let Some(character) = rest.next() {
-        match character {
-            '\\' => {
-                let escaped = rest.next().ok_or("it ends in a backslash")?;
-                pattern += &Pattern::escape(&escaped.to_string());
-            }
-            '[' => {
-                pattern.push('[');
-                pattern.extend(rest.next_if(|next| matches!(next, '^' | '!')).map(|_| '!'));
-                let set = pattern.len();
-                // The first character is a member, even if it is a bracket.
-                pattern.extend(rest.next());
-                pattern.extend(std::iter::from_fn(|| rest.next_if(|&next| next != ']')));
-                if pattern[set..].contains("[:") {
-                    return Err("classes such as [:digit:] are not supported; write [0-9]");
-                }
-            }
-            _ => pattern.push(character),
-        }
-    }
-    Ok(pattern)
-}
-
-/// macOS stores an accent apart from its letter, and keyboards don't.
-fn composed(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
-}
-
 impl Glob {
     fn covers(&self, root: &Path, path: &Path, is_folder: bool) -> bool {
         (is_folder || !self.only_folders)
@@ -120,12 +83,6 @@ impl Glob {
             }
         }
     }
-}
-
-fn slashed(path: &Path) -> String {
-    let names =
-        path.components().filter(|it| !matches!(it, Component::RootDir | Component::CurDir));
-    names.map(|name| name.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
 #[derive(Clone, Copy, Default)]

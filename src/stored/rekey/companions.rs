@@ -9,9 +9,9 @@ use super::waiting_signature;
 use crate::companion::{Companion, Companions, Kind, NamedCompanions, fixed_of};
 use crate::file::EncryptedFile;
 use crate::format::Header;
-use crate::fs::direct::Bypass;
+use crate::fs::direct::DirectIo;
 use crate::fs::entry::Entry;
-use crate::fs::locked::{Locked, Rewriting};
+use crate::fs::locked::{LockedFile, RewriteMessages};
 use crate::fs::paths::{folder_of, followed};
 use crate::fs::staged::{Durability, Staged};
 use crate::io::{Source, Storage};
@@ -22,8 +22,8 @@ use crate::setup::Setup;
 use crate::stored::staging::explain_read_back;
 use crate::sys;
 
-const PARITY: Rewriting =
-    Rewriting { links_keep: "the old slots", if_unsynced: "run the same command again" };
+const PARITY: RewriteMessages =
+    RewriteMessages { links_keep: "the old slots", if_unsynced: "run the same command again" };
 
 /// How the files of a run are changed.
 #[derive(Clone, Copy)]
@@ -118,7 +118,7 @@ impl<'a> CompanionUpdate<'a> {
 
     /// Has each parity file save the file's new `header`. `is_in_place` says how the file changes: one
     /// that is rewritten leaves its other hard links as they are, and so must its parity.
-    pub fn save_header(&self, file: &Locked, header: &Header, is_in_place: bool) -> Result<()> {
+    pub fn save_header(&self, file: &LockedFile, header: &Header, is_in_place: bool) -> Result<()> {
         self.each_parity(file, |locked, parity| {
             if parity.has_saved(header)? {
                 return locked.sync().map(|()| None);
@@ -135,14 +135,14 @@ impl<'a> CompanionUpdate<'a> {
                     .change_in_place(|| Ok(parity.save_in_place(header, locked.file())?))
                     .map(|()| None);
             }
-            let mut staged = locked.stage(Bypass::Never)?;
+            let mut staged = locked.stage(DirectIo::Never)?;
             parity.copy_saving(header, &mut staged)?;
             Ok(Some(staged))
         })
     }
 
     /// The same for a file that needs no change, since its parity may have missed an earlier one.
-    pub fn save_header_of(&self, file: &Locked) -> Result<()> {
+    pub fn save_header_of(&self, file: &LockedFile) -> Result<()> {
         if !self.has_parity() {
             return Ok(());
         }
@@ -150,9 +150,9 @@ impl<'a> CompanionUpdate<'a> {
     }
 
     /// Replaces each parity file with parity for `new`, which is about to take the place of `old`.
-    pub fn make_parity_anew(&self, old: &Locked, new: &File) -> Result<()> {
+    pub fn make_parity_anew(&self, old: &LockedFile, new: &File) -> Result<()> {
         self.each_parity(old, |locked, parity| {
-            let mut staged = locked.stage(Bypass::Never)?;
+            let mut staged = locked.stage(DirectIo::Never)?;
             self.setup.reporter.add_work(new.size().unwrap_or(0));
             Parity::write(
                 new,
@@ -167,14 +167,14 @@ impl<'a> CompanionUpdate<'a> {
     }
 
     /// For a file that becomes armor, which can have no parity.
-    pub fn remove_parity(&self, old: &Locked) -> Result<()> {
+    pub fn remove_parity(&self, old: &LockedFile) -> Result<()> {
         let _name_lock = old.lock_name()?;
         self.parity.iter().try_for_each(|parity| remove(parity, &followed(&parity.path)))
     }
 
     /// Undo files hold parts of the old payload, and are of no use once all of it has authenticated.
     /// The newest goes first, because the search for them stops at a gap in their numbers.
-    pub fn remove_undo_files(&self, old: &Locked) -> Result<()> {
+    pub fn remove_undo_files(&self, old: &LockedFile) -> Result<()> {
         old.refuse_if_changed()?;
         self.undo_files.iter().rev().try_for_each(|path| remove_durably(path))
     }
@@ -182,11 +182,11 @@ impl<'a> CompanionUpdate<'a> {
     /// Locks each parity file of `file` for `change`, which works in place or returns a replacement.
     fn each_parity(
         &self,
-        file: &Locked,
-        change: impl Fn(&Locked, &Parity) -> Result<Option<Staged>>,
+        file: &LockedFile,
+        change: impl Fn(&LockedFile, &Parity) -> Result<Option<Staged>>,
     ) -> Result<()> {
         let update = |companion @ Companion { path, .. }: &Companion| {
-            let locked = Locked::lock(path, false)?;
+            let locked = LockedFile::lock(path, false)?;
             // It was changed already under another name, or a newer backup's parity has replaced it.
             if Parity::fixed_in(locked.file())?.is_some_and(|fixed| fixed != companion.fixed) {
                 return Ok(());

@@ -11,7 +11,7 @@ use super::waiting_signature;
 use crate::companion::Companions;
 use crate::file::{EncryptedFile, Rekey, UnlockedFile};
 use crate::format::Header;
-use crate::fs::locked::{Locked, Rewriting};
+use crate::fs::locked::{LockedFile, RewriteMessages};
 use crate::fs::staged::{Durability, Staged};
 use crate::report::failure::Failure;
 use crate::report::names::show;
@@ -22,15 +22,16 @@ use crate::stored::undo_files_with_slots;
 use crate::sys::{self, Metadata};
 
 const KEEP_BOTH: &str = "keep both the old and the new credentials, and run the same command again";
-const REWRITING: Rewriting = Rewriting { links_keep: "the old slots", if_unsynced: KEEP_BOTH };
+const REWRITING: RewriteMessages =
+    RewriteMessages { links_keep: "the old slots", if_unsynced: KEEP_BOTH };
 
-/// How a file is held: [`Locked`] for a change, or as a plain [`File`] for a dry run.
+/// How a file is held: [`LockedFile`] for a change, or as a plain [`File`] for a dry run.
 pub(crate) trait Handle {
     fn file(&self) -> &File;
     fn is_writable(&self) -> bool;
 }
 
-impl Handle for Locked {
+impl Handle for LockedFile {
     fn file(&self) -> &File {
         self.file()
     }
@@ -51,7 +52,7 @@ impl Handle for File {
     }
 }
 
-/// A file with its companions. Only a `FileToRekey<Locked>` can be changed.
+/// A file with its companions. Only a `FileToRekey<LockedFile>` can be changed.
 pub(crate) struct FileToRekey<'a, H> {
     job: &'a Job,
     handle: H,
@@ -174,10 +175,10 @@ impl<'a, H: Handle> FileToRekey<'a, H> {
     }
 }
 
-impl<'a> FileToRekey<'a, Locked> {
+impl<'a> FileToRekey<'a, LockedFile> {
     /// Locks the file, and settles any signature that an interrupted run has left waiting.
     pub fn lock(job: &'a Job, options: FileOptions<'a>) -> Result<Self> {
-        let locked = Locked::lock(regular_path(job)?, options.preserve)?;
+        let locked = LockedFile::lock(regular_path(job)?, options.preserve)?;
         waiting_signature::settle(job.companions(options.companions), locked.file())?;
         Self::new(job, locked, options)
     }
@@ -216,7 +217,7 @@ impl<'a> FileToRekey<'a, Locked> {
 
     /// Writes the whole new file under no name, and leaves its signature waiting.
     fn stage_replacement(&self, rekey: Rekey, original: Option<&SignedOriginal>) -> Result<Staged> {
-        let mut staged = self.handle.stage(self.options.setup.bypass)?;
+        let mut staged = self.handle.stage(self.options.setup.direct_io)?;
         let progress = self.options.setup.reporter.progress();
         let copied = match original {
             Some(original) => {

@@ -9,7 +9,7 @@ use crate::companion::NamedCompanions;
 use crate::credentials::CredentialDecryptor;
 use crate::file::Loss;
 use crate::fs::input::Input;
-use crate::fs::locked::{Locked, Rewriting};
+use crate::fs::locked::{LockedFile, RewriteMessages};
 use crate::fs::output::Outputs;
 use crate::io::{Source, Storage};
 use crate::parity::{ProtectedFile, Scrub};
@@ -24,8 +24,8 @@ use crate::stored::file::StoredFile;
 use crate::stored::find_parity::OwnParity;
 use crate::stored::local::{LocalFile, regular_path};
 
-pub(super) const REWRITING: Rewriting =
-    Rewriting { links_keep: "the damage", if_unsynced: "run the same command again" };
+pub(super) const REWRITING: RewriteMessages =
+    RewriteMessages { links_keep: "the damage", if_unsynced: "run the same command again" };
 
 /// What the repairs of one run share.
 pub(super) struct Repairer<'a> {
@@ -44,8 +44,8 @@ impl Repairer<'_> {
         LocalFile::new(job, input, self.named, threads, &self.setup.reporter)
     }
 
-    pub fn lock(&self, job: &Job) -> Result<Locked> {
-        Locked::lock(
+    pub fn lock(&self, job: &Job) -> Result<LockedFile> {
+        LockedFile::lock(
             regular_path(job).context("only regular files can be changed")?,
             self.kept_times.covers(job),
         )

@@ -19,8 +19,8 @@ use crate::stored::commit::set_of_copy;
 impl Repairer<'_> {
     pub(super) fn repair_into(&self, job: &Job, mut input: Input, target: &Target) -> Result<()> {
         let mut output = self.open_copy(job, &input, target)?;
-        let threads = input.choose_reads(self.setup.bypass, job.size, self.setup.threads);
-        self.outputs.choose_writes(&mut output, self.setup.bypass, input.is_direct());
+        let threads = input.choose_reads(self.setup.direct_io, job.size, self.setup.threads);
+        self.outputs.choose_writes(&mut output, self.setup.direct_io, input.is_direct());
         let file = self.file(job, &input, threads);
         let stored = &file.stored;
         let mut protected = stored.parity_to_repair_with()?.protected;

@@ -8,7 +8,7 @@ use super::assess::{REWRITING, Repairer, announce};
 use super::rules::{self, LostByTags, Method};
 use crate::error::Error;
 use crate::fs::input::Input;
-use crate::fs::locked::Locked;
+use crate::fs::locked::LockedFile;
 use crate::parity::Scrub;
 use crate::report::failure::{self, Failure, FailureKind};
 use crate::select::Job;
@@ -57,7 +57,7 @@ impl Repairer<'_> {
             })?;
             drop(protected);
         } else {
-            let mut staged = locked.stage(self.setup.bypass)?;
+            let mut staged = locked.stage(self.setup.direct_io)?;
             if method == Method::LeaveAlone
                 || !protected.copy_to(&scrub, &mut staged, reporter.progress())?
             {
@@ -82,7 +82,7 @@ impl Repairer<'_> {
     fn conclude(
         &self,
         job: &Job,
-        locked: &Locked,
+        locked: &LockedFile,
         current: Option<Scrub>,
         lost: &LostByTags,
     ) -> Result<()> {
@@ -139,9 +139,9 @@ impl Repairer<'_> {
     }
 
     /// The locked file as an input, and the threads to read it with.
-    fn input_of(&self, locked: &Locked, job: &Job) -> Result<(Input, usize)> {
+    fn input_of(&self, locked: &LockedFile, job: &Job) -> Result<(Input, usize)> {
         let mut input = Input::of_regular(locked.file().try_clone()?)?;
-        let threads = input.choose_reads(self.setup.bypass, job.size, self.setup.threads);
+        let threads = input.choose_reads(self.setup.direct_io, job.size, self.setup.threads);
         Ok((input, threads))
     }
 }

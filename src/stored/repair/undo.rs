@@ -10,7 +10,7 @@ use super::assess::{REWRITING, Repairer};
 use super::copy::blame_writes;
 use crate::companion::{Companions, either_header, open_regular, undo};
 use crate::format::Header;
-use crate::fs::direct::Bypass;
+use crate::fs::direct::DirectIo;
 use crate::fs::input::Input;
 use crate::fs::output::Target;
 use crate::fs::paths::followed;
@@ -63,7 +63,7 @@ impl Repairer<'_> {
         if locked.is_writable() {
             locked.change_in_place(|| Ok(undo.put_back(file, header)?))?;
         } else {
-            let mut staged = locked.stage(Bypass::Never)?;
+            let mut staged = locked.stage(DirectIo::Never)?;
             undo.copy_to(file, header, &mut staged)?;
             for warning in locked.rewrite(staged, &REWRITING)? {
                 reporter.warn(format_args!("{}: {warning}", job.name));

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::check::Depth;
 use super::findings::Findings;
 use crate::credentials::{CredentialOptions, Credentials};
-use crate::fs::direct::Bypass;
+use crate::fs::direct::DirectIo;
 use crate::select::Job;
 use crate::select::jobs::{self, Outcome};
 use crate::setup::Setup;
@@ -42,8 +42,8 @@ pub(crate) fn verify(
     jobs::run_all(&plan.jobs, setup.threads, reporter, |job, threads| {
         let mut findings = Findings::default();
         let result = job.open_input().and_then(|mut input| {
-            let bypass = if is_quick { Bypass::Never } else { setup.bypass };
-            let threads = input.choose_reads(bypass, job.size, threads);
+            let direct_io = if is_quick { DirectIo::Never } else { setup.direct_io };
+            let threads = input.choose_reads(direct_io, job.size, threads);
             let file = StoredFile::new(job, &input, &files.named, threads, reporter);
             file.verify(&reading, depth, &mut findings).map_err(|error| name_file(job, error))
         });

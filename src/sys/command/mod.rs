@@ -23,7 +23,7 @@ mod unix;
 mod windows;
 
 pub(crate) use self::acl::{Acl, mode_in_other_group};
-pub(crate) use self::blocking::{Blocking, Blocking as Patient};
+pub(crate) use self::blocking::Blocking;
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::*;
 #[cfg(target_os = "macos")]

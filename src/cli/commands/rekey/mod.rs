@@ -21,7 +21,7 @@ pub(super) fn run(args: Rekey, reporter: &Reporter) -> Result<()> {
     let options = RekeyOptions {
         mode: mode(&args.mode, &removals),
         old: args.secrets.options(Default::default())?,
-        new: args.new.flags(),
+        new: args.new.options(),
         cost: args.kdf.cost(),
         removals,
         names: args.reporting.names(),

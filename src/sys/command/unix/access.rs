@@ -69,13 +69,6 @@ pub(crate) fn group_of(metadata: &Metadata) -> Option<u32> {
     Some(metadata.gid())
 }
 
-/// Whether this user can give files to `group`.
-pub(crate) fn may_use_group(group: u32) -> bool {
-    use rustix::process::{Gid, getegid, geteuid, getgroups};
-    let group = Gid::from_raw(group);
-    geteuid().is_root() || getegid() == group || getgroups().is_ok_and(|all| all.contains(&group))
-}
-
 pub(crate) fn set_group(file: &File, group: u32) -> io::Result<()> {
     if file.metadata()?.gid() == group { Ok(()) } else { fchown(file, None, Some(group)) }
 }

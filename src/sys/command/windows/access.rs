@@ -74,10 +74,6 @@ pub(crate) fn group_of(_metadata: &Metadata) -> Option<u32> {
     None
 }
 
-pub(crate) fn may_use_group(_group: u32) -> bool {
-    false
-}
-
 pub(crate) fn set_group(_file: &File, _group: u32) -> io::Result<()> {
     Ok(())
 }

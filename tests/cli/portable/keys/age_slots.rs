@@ -65,7 +65,7 @@ fn old_and_new_slots_show_the_same_type_and_owner() {
         let bytes = sandbox.read(&format!("{key}.aegisx"));
         let secret = aegisx::SecretKey::read_file(&sandbox.read(key)[..]).unwrap().remove(0);
         let mut file = EncryptedFile::open(Source::storage(&bytes).unwrap()).unwrap();
-        let file = file.unlocked(&aegisx::Decryptor::new().key(&secret)).unwrap();
+        let file = file.unlock(&aegisx::Decryptor::new().key(&secret)).unwrap();
         assert_eq!(file.slot_owners(&[secret.recipient().unwrap()]).unwrap(), [None, Some(0)]);
     }
 }
