@@ -13,13 +13,15 @@ pub(crate) struct UnpackOptions {
     pub folder: PathBuf,
     /// Whether existing files are replaced.
     pub force: bool,
+    /// Whether setuid, setgid and capabilities are restored.
+    pub same_permissions: bool,
     pub is_synced: bool,
 }
 
 /// Restores the wanted members. One that fails is reported and counted, and does not stop the rest.
 pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
-    let UnpackOptions { folder, force, is_synced } = options;
+    let UnpackOptions { folder, force, same_permissions, is_synced } = options;
     with_archive(archive, Some("unpacking"), setup, |archive| {
-        super::unpack::unpack(archive, &folder, Options { force, is_synced }, setup)
+        super::unpack::unpack(archive, &folder, Options { force, same_permissions, is_synced }, setup)
     })
 }

@@ -1,4 +1,4 @@
-//! The members that were asked for by name.
+//! The members that were asked for by name or by glob.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -10,15 +10,32 @@ use super::member::{ancestors, normalized, shown};
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show_bytes;
+use crate::select::exclude::{Glob, composed};
 
 /// The members to list or restore. If no name was given, all of them are wanted.
+///
+/// An argument means the member that has exactly that name. If there is none, it means the members
+/// that it matches loosely: as a glob, or as another Unicode spelling of their name.
 pub(crate) struct Wanted {
-    /// The names that were given, each with whether it has been found.
-    names: HashMap<Vec<u8>, bool>,
-    /// The folders above those names.
+    arguments: Vec<Argument>,
+    /// The number of the argument that has each normalized name.
+    by_name: HashMap<Vec<u8>, usize>,
+    /// The same by the name with its accents composed.
+    by_composed_name: HashMap<Vec<u8>, Vec<usize>>,
+    globs: Vec<(Glob, usize)>,
+    /// The folders above the arguments, with their accents composed.
     above: HashSet<Vec<u8>>,
     longest: usize,
     has_escapes: bool,
+}
+
+struct Argument {
+    name: Vec<u8>,
+    is_glob: bool,
+    /// Whether a member is known to have exactly this name.
+    is_exact: bool,
+    has_taken_exactly: bool,
+    has_taken_loosely: bool,
 }
 
 impl Wanted {
@@ -27,71 +44,181 @@ impl Wanted {
         if arguments.iter().any(|name| name.is_empty()) {
             return Err(Failure::usage("the name of a member is empty"));
         }
-        let name_of = |argument: &OsString| {
-            let is_separator = |byte: u8| std::path::is_separator(byte.into());
-            let bytes = argument.as_encoded_bytes().iter();
-            normalized(
-                &bytes
-                    .map(|&byte| if is_separator(byte) { b'/' } else { byte })
-                    .collect::<Vec<_>>(),
-            )
+        let mut wanted = Self {
+            arguments: Vec::new(),
+            by_name: HashMap::new(),
+            by_composed_name: HashMap::new(),
+            globs: Vec::new(),
+            above: HashSet::new(),
+            longest: 0,
+            has_escapes: false,
         };
-        let names: HashMap<_, _> = arguments.iter().map(|it| (name_of(it), false)).collect();
-        let above =
-            names.keys().flat_map(|name| ancestors(name).skip(1)).map(<[u8]>::to_vec).collect();
-        let has_escapes = names.keys().any(|name| name.contains(&b'\\'));
-        Ok(Self {
-            has_escapes,
-            longest: names.keys().map(Vec::len).max().unwrap_or(0),
-            names,
-            above,
-        })
+        arguments.iter().for_each(|argument| wanted.add(argument));
+        Ok(wanted)
+    }
+
+    fn add(&mut self, argument: &OsString) {
+        let slashed = |&byte: &u8| if std::path::is_separator(byte.into()) { b'/' } else { byte };
+        let name = normalized(&argument.as_encoded_bytes().iter().map(slashed).collect::<Vec<_>>());
+        if self.by_name.contains_key(&name) {
+            return;
+        }
+        let number = self.arguments.len();
+        // What is not a valid glob can still be a name.
+        let text = argument.to_str().filter(|text| text.contains(['*', '?', '[']));
+        let glob = text.and_then(|text| text.trim_end_matches('/').parse().ok());
+        let composed_name = composed_bytes(&name).into_owned();
+        self.above.extend(ancestors(&composed_name).skip(1).map(<[u8]>::to_vec));
+        self.longest = self.longest.max(name.len()).max(composed_name.len());
+        self.has_escapes |= name.contains(&b'\\');
+        self.by_composed_name.entry(composed_name).or_default().push(number);
+        self.by_name.insert(name.clone(), number);
+        self.arguments.push(Argument {
+            name,
+            is_glob: glob.is_some(),
+            is_exact: false,
+            has_taken_exactly: false,
+            has_taken_loosely: false,
+        });
+        self.globs.extend(glob.map(|glob| (glob, number)));
+    }
+
+    pub fn is_everything(&self) -> bool {
+        self.arguments.is_empty()
+    }
+
+    /// Whether the meaning of an argument depends on a member having exactly that name. If so, the
+    /// names should be shown to [`Self::note_name`] before any member is taken.
+    pub fn is_unsettled(&self) -> bool {
+        self.arguments.iter().any(|it| !it.is_exact && (it.is_glob || !it.name.is_ascii()))
+    }
+
+    /// Notes that the archive has a member of this normalized name.
+    pub fn note_name(&mut self, name: &[u8]) {
+        for number in self.exact_matches(name) {
+            self.arguments[number].is_exact = true;
+        }
+    }
+
+    /// The bytes that start every name which [`Self::note_name`] has a use for.
+    pub fn exact_names(&self) -> Vec<Vec<u8>> {
+        let before_escape = |it: &Argument| start_of(&it.name, |byte| byte != b'\\');
+        sorted(self.arguments.iter().map(before_escape))
+    }
+
+    /// The normalized name of every wanted member starts with one of these. They need not end
+    /// where a name does, and an empty one stands for the whole archive.
+    pub fn prefixes(&self) -> Vec<Vec<u8>> {
+        let prefix = |it: &Argument| match it {
+            Argument { is_exact: true, .. } => start_of(&it.name, |byte| byte != b'\\'),
+            Argument { is_glob: true, .. } => Vec::new(),
+            _ => start_of(&composed_bytes(&it.name), |byte| byte != b'\\' && byte.is_ascii()),
+        };
+        match self.is_everything() {
+            true => vec![Vec::new()],
+            false => sorted(self.arguments.iter().map(prefix)),
+        }
+    }
+
+    /// The folders above the arguments, whose attributes a restore needs too.
+    pub fn folders_above(&self) -> Vec<Vec<u8>> {
+        let above = self.arguments.iter().flat_map(|it| ancestors(&it.name).skip(1));
+        sorted(above.map(<[u8]>::to_vec))
     }
 
     /// A normalized name as it is, and as `list` shows it, if that may be how it was given.
-    fn spellings<'a>(&self, name: &'a [u8]) -> Vec<Cow<'a, [u8]>> {
+    fn spellings<'a>(&self, name: &'a [u8]) -> impl Iterator<Item = Cow<'a, [u8]>> + use<'a> {
         let escaped = self.has_escapes.then(|| show_bytes(name).into_bytes().into());
-        escaped.into_iter().chain([name.into()]).collect()
+        escaped.into_iter().chain([name.into()])
     }
 
-    /// The names that were given, and stand for the member of this normalized name.
-    fn matching(&self, name: &[u8]) -> Vec<Vec<u8>> {
-        let is_given = |name: &&[u8]| name.len() <= self.longest && self.names.contains_key(*name);
-        let spellings = self.spellings(name);
-        spellings
-            .iter()
-            .flat_map(|name| ancestors(name))
-            .filter(is_given)
-            .map(<[u8]>::to_vec)
-            .collect()
+    /// The arguments that are this member's name, or that of a folder above it.
+    fn exact_matches(&self, name: &[u8]) -> Vec<usize> {
+        let mut found = Vec::new();
+        for name in self.spellings(name) {
+            let paths = ancestors(&name).filter(|path| path.len() <= self.longest);
+            found.extend(paths.filter_map(|path| self.by_name.get(path)));
+        }
+        found
     }
 
-    /// Whether that member is wanted, or lies in a folder that is.
+    fn loose_matches(&self, name: &[u8]) -> Vec<usize> {
+        let is_loose = |number: &usize| !self.arguments[*number].is_exact;
+        let mut found = Vec::new();
+        for name in self.spellings(name) {
+            let name = composed_bytes(&name);
+            let paths = ancestors(&name).filter(|path| path.len() <= self.longest);
+            found.extend(paths.filter_map(|path| self.by_composed_name.get(path)).flatten());
+        }
+        found.retain(is_loose);
+        let globs = self.globs.iter().filter(|(_, number)| is_loose(number));
+        found.extend(globs.filter(|(glob, _)| glob.covers_member(name, true)).map(|it| it.1));
+        found
+    }
+
+    /// Whether the member of this normalized name is wanted, or lies in a folder that is.
     pub fn covers(&self, name: &[u8]) -> bool {
-        self.names.is_empty() || !self.matching(name).is_empty()
+        self.is_everything()
+            || !self.exact_matches(name).is_empty()
+            || !self.loose_matches(name).is_empty()
     }
 
-    /// Like [`Self::covers`], and also marks the matching names as found.
+    /// Like [`Self::covers`], and also marks the matching arguments as found.
     pub fn takes(&mut self, name: &[u8]) -> bool {
-        if self.names.is_empty() {
+        if self.is_everything() {
             return true;
         }
-        let found = self.matching(name);
-        self.names.extend(found.iter().map(|name| (name.clone(), true)));
-        !found.is_empty()
+        let exact = self.exact_matches(name);
+        for &number in &exact {
+            let argument = &mut self.arguments[number];
+            (argument.is_exact, argument.has_taken_exactly) = (true, true);
+        }
+        let loose = self.loose_matches(name);
+        loose.iter().for_each(|&number| self.arguments[number].has_taken_loosely = true);
+        !exact.is_empty() || !loose.is_empty()
     }
 
+    /// Whether a wanted member may lie in the folder of this normalized name.
     pub fn lies_above_one(&self, name: &[u8]) -> bool {
-        self.spellings(name).iter().any(|name| self.above.contains(&**name))
+        self.globs.iter().any(|(_, number)| !self.arguments[*number].is_exact)
+            || self.spellings(name).any(|name| self.above.contains(&*composed_bytes(&name)))
     }
 
+    /// Reports the arguments that have taken nothing, or more than they meant.
     pub fn report_missing(&self, reporter: &Reporter) {
-        let mut missing: Vec<_> = self.names.iter().filter(|(_, found)| !**found).collect();
-        missing.sort_unstable();
-        for (name, _) in missing {
-            let failure = Failure::new("not found in the archive")
-                .hint("give a name as `aegisx list` shows it, with no wildcards");
-            reporter.member_error(&anyhow!(failure).context(shown(name)));
+        let mut arguments: Vec<_> = self.arguments.iter().collect();
+        arguments.sort_unstable_by_key(|it| &it.name);
+        for argument in arguments {
+            let failure = match (argument.has_taken_exactly, argument.has_taken_loosely) {
+                (false, false) => Failure::new("not found in the archive")
+                    .hint("give a name as `aegisx list` shows it, or a glob such as '*.pdf'"),
+                (true, true) => {
+                    Failure::new("others that match it were taken before the member of that name")
+                        .hint("a pipe cannot be searched first, so save the archive to a file")
+                }
+                _ => continue,
+            };
+            reporter.member_error(&anyhow!(failure).context(shown(&argument.name)));
         }
     }
+}
+
+/// A name with its accents composed, as `--exclude` compares it. Bytes that are not UTF-8 stay.
+fn composed_bytes(name: &[u8]) -> Cow<'_, [u8]> {
+    if name.is_ascii() {
+        return name.into();
+    }
+    let chunks = name.utf8_chunks();
+    chunks.flat_map(|it| [composed(it.valid()).as_bytes(), it.invalid()].concat()).collect()
+}
+
+fn start_of(name: &[u8], is_kept: impl Fn(u8) -> bool) -> Vec<u8> {
+    name.iter().copied().take_while(|&byte| is_kept(byte)).collect()
+}
+
+fn sorted(names: impl Iterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
+    let mut names: Vec<_> = names.collect();
+    names.sort_unstable();
+    names.dedup();
+    names
 }

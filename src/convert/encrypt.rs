@@ -185,7 +185,8 @@ fn compress_and_seal(
     };
     let digest = if sealer.shape.is_compressed {
         let mut content = ProgressReader::new(source, progress);
-        sealer.seal(file, Source::reader(Compressor::new(&mut content, threads)), sink, drop)
+        let compressor = Compressor::new(&mut content, threads).with_level(sealer.level);
+        sealer.seal(file, Source::reader(compressor), sink, drop)
     } else {
         sealer.seal(file, source, sink, progress)
     };

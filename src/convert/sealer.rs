@@ -40,6 +40,7 @@ pub(crate) struct EncryptOptions {
     pub credentials: CredentialOptions,
     pub kdf_cost: Argon2Cost,
     pub shape: Shape,
+    pub level: zstd::Level,
     pub parity_percent: Option<u8>,
     pub signing_key: Option<PathBuf>,
     pub label: Option<Label>,
@@ -50,6 +51,8 @@ pub(crate) struct EncryptOptions {
 /// Encrypts the files of one run. It asks for no passphrase until the first of them needs it.
 pub(crate) struct Sealer {
     pub shape: Shape,
+    /// It is no part of the shape, so a mirror is not encrypted anew when only this changes.
+    pub level: zstd::Level,
     pub rules: OutputRules,
     pub companions: CompanionOptions,
     pub label: Option<Label>,
@@ -66,11 +69,12 @@ pub(crate) struct Sealing<'a> {
 
 impl Sealer {
     /// `stdin_is_data` says that stdin cannot carry a credential.
-    pub fn new(options: EncryptOptions, stdin_is_data: bool, setup: Setup) -> Result<Self> {
+    pub fn new(options: EncryptOptions, stdin_is_data: bool, mut setup: Setup) -> Result<Self> {
         let EncryptOptions {
             credentials,
             kdf_cost,
             shape,
+            level,
             parity_percent,
             signing_key,
             label,
@@ -79,6 +83,7 @@ impl Sealer {
         } = options;
         if shape.is_compressed {
             zstd::check_built_in()?;
+            setup.threads = level.affordable_threads(setup.threads);
         }
         let reporter = &setup.reporter;
         let mut credentials = Credentials::load(&credentials, stdin_is_data, reporter)?;
@@ -92,7 +97,7 @@ impl Sealer {
         let encryptor = credentials.lazy_encryptor(settings)?;
         let companions =
             CompanionOptions { named, parity_percent, signer, is_armored: shape.is_armored };
-        Ok(Self { shape, rules, companions, label, credentials, setup, encryptor })
+        Ok(Self { shape, level, rules, companions, label, credentials, setup, encryptor })
     }
 
     pub fn naming(&self) -> Naming {

@@ -5,11 +5,10 @@ use std::cell::RefCell;
 use zstd_safe::zstd_sys::ZSTD_ErrorCode;
 use zstd_safe::{CCtx, CParameter, DCtx, DParameter, ErrorCode, InBuffer, OutBuffer};
 
+use super::Level;
 use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
 
-/// The default level of the `zstd` command.
-const LEVEL: i32 = 3;
 /// The largest window that the `zstd` command accepts by default: 128 MiB.
 const MAX_WINDOW_LOG: u32 = 27;
 
@@ -23,12 +22,12 @@ pub(crate) fn check_built_in() -> Result<(), Failure> {
 }
 
 /// Adds one frame to `output`.
-pub(super) fn compress(input: &[u8], output: &mut Buffer) -> Result<(), Failure> {
+pub(super) fn compress(input: &[u8], level: Level, output: &mut Buffer) -> Result<(), Failure> {
     COMPRESSOR.with_borrow_mut(|context| {
         let context = context.as_mut().ok_or_else(out_of_memory)?;
         let room = output.spare(zstd_safe::compress_bound(input.len())).map_err(Failure::of)?;
         let mut compress = || {
-            context.set_parameter(CParameter::CompressionLevel(LEVEL))?;
+            context.set_parameter(CParameter::CompressionLevel(level.number()))?;
             context.set_parameter(CParameter::ChecksumFlag(true))?;
             context.compress2(&mut *room, input)
         };

@@ -2,14 +2,14 @@
 
 use std::io::{self, Read};
 
-use super::codec;
+use super::{Level, codec};
 use super::errors::through_library;
 use super::table::SeekTableWriter;
 use crate::io::Buffer;
 use crate::report::failure::Failure;
 use crate::work::{OrderedQueue, Pool};
 
-/// The content of a frame. It is as large as the level's window, so little is lost by starting anew.
+/// The content of a frame. It is as large as the default level's window, so little is lost by starting anew.
 const FRAME_LEN: usize = 2 << 20;
 const FIRST_READ_LEN: usize = 16 << 10;
 
@@ -65,6 +65,7 @@ pub(crate) struct Compressor<'a> {
     /// Frames whose buffers can be used again.
     free: Vec<Frame>,
     has_started: bool,
+    level: Level,
 }
 
 impl<'a> Compressor<'a> {
@@ -77,7 +78,12 @@ impl<'a> Compressor<'a> {
             taken: 0,
             free: Vec::new(),
             has_started: false,
+            level: Level::default(),
         }
+    }
+
+    pub fn with_level(self, level: Level) -> Self {
+        Self { level, ..self }
     }
 
     fn start_frame(&mut self) -> io::Result<()> {
@@ -105,8 +111,9 @@ impl<'a> Compressor<'a> {
         if std::mem::replace(&mut self.has_started, true) && frame.content.is_empty() {
             return Ok(());
         }
+        let level = self.level;
         let compress =
-            move || codec::compress(&frame.content, &mut frame.compressed).map(|()| frame);
+            move || codec::compress(&frame.content, level, &mut frame.compressed).map(|()| frame);
         let is_alone = self.content.is_none() && self.queue.is_empty();
         match is_alone {
             true => self.queue.push_done(compress()),

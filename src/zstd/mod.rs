@@ -7,10 +7,12 @@ mod compress;
 mod decode;
 mod decompress;
 mod errors;
+mod level;
 mod table;
 
 pub(crate) use self::codec::check_built_in;
 pub(crate) use self::compress::{Compressor, Content, ProgressReader};
 pub(crate) use self::decode::{Decoder, starts_zstd};
 pub(crate) use self::decompress::Decompressor;
+pub(crate) use self::level::Level;
 pub(crate) use self::table::{FrameStart, SeekTable};

@@ -1,5 +1,6 @@
 //! What stands in for `codec.rs` in a build without libzstd.
 
+use super::Level;
 use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
 
@@ -8,7 +9,7 @@ pub(crate) fn check_built_in() -> Result<(), Failure> {
         .hint("build it with its default features, or pipe the data through the zstd command"))
 }
 
-pub(super) fn compress(_input: &[u8], _output: &mut Buffer) -> Result<(), Failure> {
+pub(super) fn compress(_input: &[u8], _level: Level, _output: &mut Buffer) -> Result<(), Failure> {
     check_built_in()
 }
 

@@ -67,7 +67,8 @@ fn write(sealing: &Sealing, job: &Job, plan: &PackPlan, threads: usize) -> Resul
     let mut sink = new.output.holding_end(false);
     let digest = match sealer.shape.is_compressed {
         true => {
-            sealer.seal(file, Source::reader(Compressor::new(&mut tar, threads)), &mut sink, drop)
+            let compressor = Compressor::new(&mut tar, threads).with_level(sealer.level);
+            sealer.seal(file, Source::reader(compressor), &mut sink, drop)
         }
         false => sealer.seal(file, Source::reader(&mut tar), &mut sink, drop),
     };

@@ -10,6 +10,7 @@ use crate::sys::{self, Folder};
 /// What the command line decides.
 pub(crate) struct Options {
     pub force: bool,
+    pub same_permissions: bool,
     pub is_synced: bool,
 }
 
@@ -27,7 +28,7 @@ pub(super) struct Rules {
 
 impl Rules {
     pub fn new(
-        Options { force, is_synced }: Options,
+        Options { force, is_synced, .. }: Options,
         protected: Vec<Identity>,
         top: &Arc<Folder>,
     ) -> Self {

@@ -138,6 +138,13 @@ pub(crate) struct Unpack {
     #[arg(short, long)]
     pub force: bool,
 
+    /// Also restore setuid, setgid and capabilities
+    ///
+    /// Anyone who has your public key can make an archive, so use this with --signer, or on an
+    /// archive that you trust.
+    #[arg(long, alias = "preserve-permissions", hide_short_help = true)]
+    pub same_permissions: bool,
+
     #[command(flatten)]
     pub sync: Syncing,
 

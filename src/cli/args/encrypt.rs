@@ -3,10 +3,12 @@
 use clap::Args;
 
 use super::credentials::CREDENTIALS;
+use super::groups::OUTPUT;
 use super::{
     Copying, Destination, Inputs, KdfCost, Nightly, Recipients, Secrets, Shape, Signing, Speed,
     Syncing, WithParity,
 };
+use crate::zstd::Level;
 
 #[derive(Args)]
 pub(crate) struct Encrypt {
@@ -57,6 +59,10 @@ pub(crate) struct Sealing {
     pub speed: Speed,
     #[command(flatten)]
     pub kdf: KdfCost,
+
+    /// With -z, zstd's level: from 1, the fastest, to 22, the smallest; the default is 3
+    #[arg(long, value_name = "N", requires = "zstd", help_heading = OUTPUT, hide_short_help = true)]
+    pub level: Option<Level>,
 }
 
 #[derive(Args)]

@@ -39,10 +39,11 @@ pub(super) fn sealer(
     stdin_is_data: bool,
     reporter: &Reporter,
 ) -> Result<Sealer> {
-    let Sealing { secrets, recipients, copying, signing, parity, shape, speed, kdf } = flags;
+    let Sealing { secrets, recipients, copying, signing, parity, shape, speed, kdf, level } = flags;
     let setup = speed.setup(secrets.kdf_limit, reporter)?;
     let options = EncryptOptions {
         shape: shape.settle(destination.zstd, setup.backend)?,
+        level: level.unwrap_or_default(),
         credentials: secrets.options(recipients)?,
         kdf_cost: kdf.cost(),
         parity_percent: parity.parity.or(parity.parity_file.as_ref().map(|_| DEFAULT_PERCENT)),

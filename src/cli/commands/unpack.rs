@@ -8,9 +8,9 @@ use crate::fs::staged::Durability;
 use crate::report::Reporter;
 
 pub(super) fn run(args: Unpack, reporter: &Reporter) -> Result<()> {
-    let Unpack { directory, force, sync, archive } = args;
+    let Unpack { directory, force, same_permissions, sync, archive } = args;
     let is_synced = sync.durability() != Durability::Cached;
-    let options = UnpackOptions { folder: directory, force, is_synced };
+    let options = UnpackOptions { folder: directory, force, same_permissions, is_synced };
     let setup = archive.setup(reporter)?;
     archive::unpack(archive.into_options()?, options, &setup)
 }

@@ -9,10 +9,13 @@ use std::str::FromStr;
 use glob::Pattern;
 
 use self::location::Locations;
-use self::spelling::{OPTIONS, composed, respelled, slashed};
+pub(crate) use self::spelling::composed;
+use self::spelling::{OPTIONS, respelled, slashed};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Glob {
+    /// As it was typed.
+    text: String,
     pattern: Pattern,
     start: Start,
     only_folders: bool,
@@ -53,11 +56,36 @@ impl FromStr for Glob {
             (!names[0].contains(['*', '?', '['])).then(|| Path::new(&text).has_root());
         let locations =
             if start == Start::LastName { Locations::default() } else { Locations::of(&text) };
-        Ok(Self { pattern, start, only_folders: text.ends_with('/'), spells_absolute, locations })
+        let only_folders = text.ends_with('/');
+        Ok(Self { text, pattern, start, only_folders, spells_absolute, locations })
     }
 }
 
 impl Glob {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether it matches the member of an archive that has this normalized name, or a folder above
+    /// that. The top is the archive's, and the file system plays no part.
+    pub fn covers_member(&self, name: &[u8], is_folder: bool) -> bool {
+        let name = String::from_utf8_lossy(name);
+        let name = composed(&name);
+        let matches = |text: &str| self.pattern.matches_with(text, OPTIONS);
+        let covers = |path: &str| {
+            let mut starts = path.rmatch_indices('/').map(|(at, _)| at + 1).chain([0]);
+            match self.start {
+                Start::Top => matches(path),
+                Start::LastName => starts.next().is_some_and(|at| matches(&path[at..])),
+                // A leading ** tries every start by itself.
+                Start::AnyName if self.pattern.as_str().starts_with("**") => matches(path),
+                Start::AnyName => starts.any(|at| matches(&path[at..])),
+            }
+        };
+        let mut folders = name.match_indices('/').map(|(at, _)| &name[..at]);
+        !name.is_empty() && (is_folder || !self.only_folders) && covers(&name) || folders.any(covers)
+    }
+
     fn covers(&self, root: &Path, path: &Path, is_folder: bool) -> bool {
         (is_folder || !self.only_folders)
             && (self.covers_by_spelling(root, path) || self.locations.cover(root, path, is_folder))

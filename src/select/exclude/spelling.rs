@@ -39,7 +39,7 @@ pub(super) fn respelled(text: &str) -> Result<String, &'static str> {
 }
 
 /// macOS stores an accent apart from its letter, and keyboards don't.
-pub(super) fn composed(text: &str) -> Cow<'_, str> {
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
