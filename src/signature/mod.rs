@@ -5,6 +5,7 @@
 //! Digest -> Statement -> Signature -> (Verifier) -> Claim -> Digest -> the reads in `file`
 //! ```
 
+mod allowed;
 mod key;
 mod label;
 mod mirror_path;

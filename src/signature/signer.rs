@@ -1,13 +1,15 @@
 //! The public keys whose signatures count, and the file that lists them.
 
 use std::io::Read;
+use std::time::SystemTime;
 
 use ssh_key::public::KeyData;
 use ssh_key::{HashAlg, PublicKey};
 
+use super::allowed::Line;
 use crate::error::{Error, Result};
 use crate::io::{read_secret, text};
-use crate::keys::{PublicLine, SshKey, check_signers};
+use crate::keys::{SshKey, check_signers};
 
 const MAX_FILE_LEN: usize = 1 << 20;
 pub(super) const KEY_TYPES: [&str; 6] = [
@@ -17,19 +19,6 @@ pub(super) const KEY_TYPES: [&str; 6] = [
     "ecdsa-sha2-nistp521",
     "sk-ssh-ed25519@openssh.com",
     "sk-ecdsa-sha2-nistp256@openssh.com",
-];
-/// The options of `authorized_keys` that take no value, each also after `no-`. They stand where
-/// an allowed-signers line has its principals.
-const BARE_OPTIONS: [&str; 9] = [
-    "agent-forwarding",
-    "cert-authority",
-    "port-forwarding",
-    "pty",
-    "restrict",
-    "touch-required",
-    "user-rc",
-    "verify-required",
-    "x11-forwarding",
 ];
 
 fn check_type(name: &str) -> Result<(), String> {
@@ -51,10 +40,14 @@ impl Signer {
 
     /// Reads up to 1 MiB of `.pub` and allowed-signers lines, with `#` comments.
     ///
+    /// It passes over the lines that do not apply: those for other namespaces than `aegisx`, for
+    /// certificate authorities and for other types of key, and those that are not valid at the time
+    /// of this call.
+    ///
     /// # Errors
     ///
-    /// [`Error::Read`], [`Error::OverLimit`], and [`Error::InvalidKey`] for a file with no key, or for
-    /// any line that has options or another type of key. No line is ever skipped.
+    /// [`Error::Read`], [`Error::OverLimit`], and [`Error::InvalidKey`] if no line applies, or if any
+    /// line is malformed or has an unknown option.
     pub fn read_file(input: impl Read) -> Result<Vec<Self>> {
         let bytes = read_secret(input, MAX_FILE_LEN)?;
         if bytes.len() > MAX_FILE_LEN {
@@ -62,18 +55,28 @@ impl Signer {
         }
         let invalid = |why: &str| Error::InvalidKey(why.into());
         let text = text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 or UTF-16 text"))?;
-        check_signers(&text)?;
         // Joined files may each have a byte order mark.
         let lines = text.lines().flat_map(|line| line.split('\r'));
-        let lines = lines.map(|line| line.trim_start_matches('\u{feff}').trim());
-        let signers = (1..)
-            .zip(lines)
-            .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-            .map(|(number, line)| {
-                Self::from_line(line).map_err(|why| invalid(&format!("line {number}: {why}")))
-            })
-            .collect::<Result<Vec<_>>>()?;
-        if signers.is_empty() { Err(invalid("it holds no public key")) } else { Ok(signers) }
+        let lines: Vec<_> = lines.map(|line| line.trim_start_matches('\u{feff}').trim()).collect();
+        let has_key = |line: &str| !line.is_empty() && !line.starts_with('#');
+        let simplified = |&line: &&str| match Line::split(line) {
+            Ok(parsed) if has_key(line) => parsed.simplified(),
+            _ => line.to_owned(),
+        };
+        check_signers(&lines.iter().map(simplified).collect::<Vec<_>>().join("\n"))?;
+
+        let (now, mut signers, mut first_passed) = (SystemTime::now(), Vec::new(), None);
+        for (number, line) in (1..).zip(lines).filter(|(_, line)| has_key(line)) {
+            let at_line = |why: String| invalid(&format!("line {number}: {why}"));
+            match Self::from_line(line, now).map_err(at_line)? {
+                Ok(signer) => signers.push(signer),
+                Err(why) => _ = first_passed.get_or_insert(at_line(why)),
+            }
+        }
+        match signers.is_empty() {
+            true => Err(first_passed.unwrap_or_else(|| invalid("it holds no public key"))),
+            false => Ok(signers),
+        }
     }
 
     /// The public half of `key`, which no passphrase hides.
@@ -86,29 +89,17 @@ impl Signer {
         check_type(&signer.key_type()).map(|()| signer).map_err(Error::InvalidKey)
     }
 
-    /// `[principals] type base64 [comment]`. No message repeats a line, which may be a secret.
-    fn from_line(line: &str) -> Result<Self, String> {
-        const HAS_OPTIONS: &str = "it has options, which aegisx would not enforce";
-        let Some(PublicLine { options: before, key_type, base64, comment }) =
-            PublicLine::split(line)
-        else {
-            return Err(if line.contains("PRIVATE KEY") {
-                "this is a private key; give its .pub file"
-            } else if line.split_whitespace().skip(3).any(|word| word.starts_with("AAAA")) {
-                HAS_OPTIONS
-            } else {
-                "expected an SSH public key, as in a .pub or an allowed-signers file"
-            }
-            .into());
-        };
-        if restricts(before) {
-            return Err(HAS_OPTIONS.into());
+    /// The outer error is for a malformed line. The inner one says why a sound line does not apply.
+    fn from_line(line: &str, now: SystemTime) -> Result<Result<Self, String>, String> {
+        let line = Line::split(line)?;
+        let Line { principals, key_type, base64, comment, .. } = line;
+        if let Some(why) = line.obstacle(now)?.map(String::from).or(check_type(key_type).err()) {
+            return Ok(Err(why));
         }
-        check_type(key_type)?;
         let key = PublicKey::from_openssh(&format!("{key_type} {base64}"))
             .map_err(|_| format!("its {key_type} key is damaged or cut short"))?;
-        let name = if before.is_empty() { comment.trim() } else { before.trim_matches('"') };
-        Ok(Self { key: key.into(), name: (!name.is_empty()).then(|| name.into()) })
+        let name = if principals.is_empty() { comment.trim() } else { principals.trim_matches('"') };
+        Ok(Ok(Self { key: key.into(), name: (!name.is_empty()).then(|| name.into()) }))
     }
 
     /// Whether its private half is on a hardware token.
@@ -130,13 +121,4 @@ impl Signer {
     pub fn key_type(&self) -> String {
         self.key.algorithm().to_string()
     }
-}
-
-/// Whether the one field before a key has options, a negation or a marker such as `@revoked`.
-fn restricts(field: &str) -> bool {
-    field.to_ascii_lowercase().replace('"', "").split(',').any(|item| {
-        item.contains('=')
-            || item.starts_with(['!', '@'])
-            || BARE_OPTIONS.contains(&item.strip_prefix("no-").unwrap_or(item))
-    })
 }

@@ -183,30 +183,37 @@ fn a_signer_is_named_by_its_principals_or_its_comment() {
 }
 
 #[test]
-fn no_line_of_signers_is_skipped_and_no_restriction_ignored() {
+fn no_malformed_line_of_signers_is_skipped_and_no_restriction_ignored() {
     let key = private_key().public_key().to_openssh().unwrap();
+    let refusal = |text: &str| Signer::read_file(text.as_bytes()).unwrap_err().to_string();
     let restricted = [
-        "a@b namespaces=\"git\"",
-        "a@b valid-before=\"20200101\"",
-        "*@b cert-authority",
         "cert-authority",
         "from=\"10.0.0.1\"",
         "command=\"a b\",no-pty",
         "No-Touch-Required",
         "@revoked",
-        "*@b,!a@b",
+        "namespaces=\"git\"",
+        "a@b no-pty",
     ];
     let others = [
-        (include_str!("../../tests/corpus/signature-v1/rsa.pub").into(), "\"ssh-rsa\""),
-        (key.replace("ed25519 ", "ed25519-cert-v01@openssh.com "), "-cert-v01@openssh.com"),
         (key[..key.len() - 4].into(), "damaged or cut short"),
         (private_key().to_openssh(LineEnding::LF).unwrap().to_string(), "a private key"),
         ("age1qqqq".into(), "expected an SSH public key"),
     ];
     let restricted = restricted.map(|before| (format!("{before} {key}"), "it has options"));
     for (line, why) in restricted.into_iter().chain(others) {
-        let error = Signer::read_file(format!("{key}\n{line}").as_bytes()).unwrap_err().to_string();
+        let error = refusal(&format!("{key}\n{line}"));
         assert!(error.starts_with("line 2: ") && error.contains(why), "{line}: {error}");
+    }
+    for (line, why) in [
+        (format!("a@b namespaces=\"git\" {key}"), "do not include aegisx"),
+        (format!("a@b valid-before=\"20200101\" {key}"), "has expired"),
+        (format!("*@b cert-authority {key}"), "certificate authority"),
+        (include_str!("../../tests/corpus/signature-v1/rsa.pub").into(), "\"ssh-rsa\""),
+        (key.replace("ed25519 ", "ed25519-cert-v01@openssh.com "), "-cert-v01@openssh.com"),
+    ] {
+        assert!(refusal(&line).contains(why), "{line}");
+        assert_eq!(Signer::read_file(format!("{key}\n{line}").as_bytes()).unwrap().len(), 1);
     }
     assert!(Signer::read_file(&b"# nobody\n"[..]).is_err());
 }
