@@ -13,8 +13,8 @@ pub(crate) struct UnpackOptions {
     pub folder: PathBuf,
     /// Whether existing files are replaced.
     pub force: bool,
-    /// Whether setuid, setgid and capabilities are restored.
-    pub same_permissions: bool,
+    /// Whether setuid, setgid and capabilities are restored, if the user has said.
+    pub same_permissions: Option<bool>,
     pub is_synced: bool,
 }
 
@@ -22,6 +22,6 @@ pub(crate) struct UnpackOptions {
 pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
     let UnpackOptions { folder, force, same_permissions, is_synced } = options;
     with_archive(archive, Some("unpacking"), setup, |archive| {
-        super::unpack::unpack(archive, &folder, Options { force, same_permissions, is_synced }, setup)
+        super::unpack::unpack(archive, &folder, Default::default(), Options { force, same_permissions, is_synced }, setup)
     })
 }

@@ -100,30 +100,20 @@ impl Wanted {
         }
     }
 
-    /// The bytes that start every name which [`Self::note_name`] has a use for.
-    pub fn exact_names(&self) -> Vec<Vec<u8>> {
-        let before_escape = |it: &Argument| start_of(&it.name, |byte| byte != b'\\');
-        sorted(self.arguments.iter().map(before_escape))
+    /// Like [`Self::prefixes`], for the names that [`Self::note_name`] has a use for.
+    pub fn exact_prefixes(&self) -> Vec<(Vec<u8>, bool)> {
+        self.arguments.iter().map(|it| prefix(&it.name, |_| true)).collect()
     }
 
-    /// The normalized name of every wanted member starts with one of these. They need not end
-    /// where a name does, and an empty one stands for the whole archive.
-    pub fn prefixes(&self) -> Vec<Vec<u8>> {
-        let prefix = |it: &Argument| match it {
-            Argument { is_exact: true, .. } => start_of(&it.name, |byte| byte != b'\\'),
-            Argument { is_glob: true, .. } => Vec::new(),
-            _ => start_of(&composed_bytes(&it.name), |byte| byte != b'\\' && byte.is_ascii()),
+    /// The bytes with which the normalized name of every wanted member starts, unless all are
+    /// wanted. Each comes with whether it is a whole name, so that only it and what is in it match.
+    pub fn prefixes(&self) -> Option<Vec<(Vec<u8>, bool)>> {
+        let of_argument = |it: &Argument| match it {
+            Argument { is_exact: true, .. } => prefix(&it.name, |_| true),
+            Argument { is_glob: true, .. } => (Vec::new(), false),
+            _ => prefix(&composed_bytes(&it.name), |byte| byte.is_ascii()),
         };
-        match self.is_everything() {
-            true => vec![Vec::new()],
-            false => sorted(self.arguments.iter().map(prefix)),
-        }
-    }
-
-    /// The folders above the arguments, whose attributes a restore needs too.
-    pub fn folders_above(&self) -> Vec<Vec<u8>> {
-        let above = self.arguments.iter().flat_map(|it| ancestors(&it.name).skip(1));
-        sorted(above.map(<[u8]>::to_vec))
+        (!self.is_everything()).then(|| self.arguments.iter().map(of_argument).collect())
     }
 
     /// A normalized name as it is, and as `list` shows it, if that may be how it was given.
@@ -212,13 +202,8 @@ fn composed_bytes(name: &[u8]) -> Cow<'_, [u8]> {
     chunks.flat_map(|it| [composed(it.valid()).as_bytes(), it.invalid()].concat()).collect()
 }
 
-fn start_of(name: &[u8], is_kept: impl Fn(u8) -> bool) -> Vec<u8> {
-    name.iter().copied().take_while(|&byte| is_kept(byte)).collect()
-}
-
-fn sorted(names: impl Iterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
-    let mut names: Vec<_> = names.collect();
-    names.sort_unstable();
-    names.dedup();
-    names
+/// The start of `name` that has only one spelling, and whether that is all of it.
+fn prefix(name: &[u8], is_plain: fn(u8) -> bool) -> (Vec<u8>, bool) {
+    let len = name.iter().take_while(|&&byte| byte != b'\\' && is_plain(byte)).count();
+    (name[..len].to_vec(), len == name.len())
 }

@@ -6,6 +6,7 @@ mod attributes;
 mod batch;
 mod deferred_links;
 mod name_set;
+mod names;
 mod queue;
 mod rules;
 mod stage;
@@ -15,18 +16,21 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use self::batch::SmallMember;
 use self::deferred_links::DeferredLinks;
 use self::name_set::NameSet;
+pub(crate) use self::names::NameOptions;
+use self::names::Namer;
+pub(super) use self::names::check_name;
 use self::queue::Queue;
 pub(crate) use self::rules::Options;
 use self::rules::Rules;
 use self::stage::{IS_PROTECTED, MemberResult, Place, StagedMember};
 use self::tree::Tree;
 use super::member::{
-    ACL, Kind, MAX_DEPTH, Member, ReadFault, WAS_UNREADABLE, keeps_xattr, normalized, parts, shown,
+    ACL, Kind, Member, ReadFault, WAS_UNREADABLE, ancestors, keeps_xattr, normalized, parts, shown,
     split,
 };
 use super::read::OpenArchive;
@@ -44,6 +48,8 @@ use crate::work::Task;
 
 /// A larger file is written a piece at a time, while the next is decrypted.
 const MAX_SMALL_LEN: u64 = 256 << 10;
+/// With a glob, every folder may lie above a wanted member, and only so many can be remembered.
+const MAX_ABOVE_WEIGHT: usize = 32 << 20;
 /// Large enough that waking a worker for each counts for little.
 const PIECE_LEN: usize = 1 << 20;
 const SETUID_AND_SETGID: u32 = 0o6000;
@@ -52,6 +58,7 @@ const SETUID_AND_SETGID: u32 = 0o6000;
 pub(super) fn unpack(
     archive: OpenArchive,
     top: &Path,
+    names: NameOptions,
     options: Options,
     setup: &Setup,
 ) -> Result<()> {
@@ -61,12 +68,15 @@ pub(super) fn unpack(
     let rules = Rules::new(options, own_files, tree.top());
     let mut protected = FileMap::default();
     rules.protected.iter().for_each(|file| protected.insert(file, ()));
+    let top_mode = tree.top().own_status().with_context(|| show(top))?.mode;
     let mut run = Unpacking {
         archive,
         top,
         protected,
         members,
         wanted,
+        names: Namer::new(names, top_mode),
+        above_weight: 0,
         tree,
         queue: Queue::new(rules, setup.threads, &setup.reporter),
         pieces: Default::default(),
@@ -80,6 +90,7 @@ pub(super) fn unpack(
         run.members.rewind();
         ended = ended.and(run.each_member(Unpacking::serve_deferred_links, false));
     }
+    run.names.warn(archive, &setup.reporter);
     let Unpacking { tree, mut queue, wanted, deferred_links, lost_privileges, lost_xattrs, .. } =
         run;
     let reporter = &setup.reporter;
@@ -121,6 +132,9 @@ struct Unpacking<'a> {
     protected: FileMap<()>,
     members: Members<'a>,
     wanted: Wanted,
+    names: Namer,
+    /// About how much memory the folders take that may lie above a wanted member.
+    above_weight: usize,
     tree: Tree,
     queue: Queue,
     /// For a large file: one piece is written while the other is filled.
@@ -157,22 +171,37 @@ impl Unpacking<'_> {
     }
 
     fn take(&mut self, mut member: Member) -> Result<()> {
-        let name = normalized(&member.name);
-        if self.wanted.takes(&name) {
-            self.deferred_links.cancel(&name);
-            return match check_name(&member.name) {
-                Ok(()) => self.restore(Member { name, ..member }),
-                Err(refusal) => {
-                    self.queue.reporter.member_error(&refusal.context(shown(&member.name)));
-                    Ok(())
+        let source = normalized(&member.name);
+        if self.wanted.takes(&source) {
+            match self.names.assign(&source, &mut member) {
+                Ok(Some(name)) => {
+                    self.deferred_links.cancel(&name);
+                    self.names.shield(&name, &mut member);
+                    return self.restore(Member { name, ..member });
                 }
-            };
-        }
-        if member.kind == Kind::Folder && self.wanted.lies_above_one(&name) {
-            self.drop_privileges(&mut member);
-            self.tree.above_wanted.insert(name, member.attributes);
+                Ok(None) => {}
+                Err(error) => self.queue.reporter.member_error(&error.context(shown(&member.name))),
+            }
+        } else if member.kind == Kind::Folder
+            && self.wanted.lies_above_one(&source)
+            && let Ok(Some(name)) = self.names.assign(&source, &mut member)
+        {
+            self.remember_folder(name, member);
         }
         Ok(())
+    }
+
+    /// Keeps the attributes of a folder that is made only if a wanted member turns up in it.
+    fn remember_folder(&mut self, name: Vec<u8>, mut folder: Member) {
+        self.names.shield(&name, &mut folder);
+        self.drop_privileges(&mut folder);
+        self.above_weight += name.len() + folder.attributes.weight() + 192;
+        if self.above_weight > MAX_ABOVE_WEIGHT {
+            self.tree.above_wanted.retain(|other, _| ancestors(&name).any(|above| above == other));
+            // If the tar comes back to a forgotten folder, that is made private.
+            (self.above_weight, self.tree.has_met_gap) = (0, true);
+        }
+        self.tree.above_wanted.insert(name, folder.attributes);
     }
 
     fn drop_privileges(&mut self, Member { attributes, kind, .. }: &mut Member) {
@@ -346,38 +375,50 @@ impl Unpacking<'_> {
     /// Restores a hard link. It returns false if the link must wait for a second pass.
     fn hard_link(&mut self, name: &[u8], original: &[u8]) -> Result<bool> {
         check_name(original).with_context(|| format!("a hard link to {}", shown(original)))?;
-        let original = normalized(original);
-        self.queue.settle(&original);
         // Whatever else has that name is not what the archive meant.
-        let may_be_forgotten = self.queue.restored.is_full() && self.tree.was_empty;
-        if !self.queue.restored.contains(&original) && !may_be_forgotten {
-            let can_come = !self.wanted.covers(&original) && self.members.can_rewind();
-            let waits =
-                can_come && self.deferred_links.add(name, &original, self.members.position());
-            return if waits { Ok(false) } else { Err(not_restored(&original)) };
+        let restored = self.names.of_original(original).filter(|restored| {
+            self.queue.settle(restored);
+            let may_be_forgotten = self.queue.restored.is_full() && self.tree.was_empty;
+            self.queue.restored.contains(restored) || may_be_forgotten
+        });
+        if let Some(restored) = restored {
+            return self.link_to_restored(name, &restored).map(|()| true);
         }
+        let is_left_out = self.names.leaves_out(original);
+        let original = normalized(original);
+        let can_come = (is_left_out || !self.wanted.covers(&original)) && self.members.can_rewind();
+        let waits = can_come && self.deferred_links.add(name, &original, self.members.position());
+        if waits { Ok(false) } else { Err(not_restored(&original)) }
+    }
+
+    fn link_to_restored(&mut self, name: &[u8], original: &[u8]) -> Result<()> {
         let place = self.place(name)?;
-        let (above, own_name) = split(&original);
+        let (above, own_name) = split(original);
         let from = self
             .tree
             .find(above)
-            .with_context(|| format!("a hard link to {}", shown(&original)))?;
-        place.hard_link(&from, sys::name_from(own_name)?, &self.queue.rules).map(|()| true)
+            .with_context(|| format!("a hard link to {}", shown(original)))?;
+        place.hard_link(&from, sys::name_from(own_name)?, &self.queue.rules)
     }
 
     /// The second pass, in which the first link to a member gets its data.
-    fn serve_deferred_links(&mut self, member: Member) -> Result<()> {
+    fn serve_deferred_links(&mut self, mut member: Member) -> Result<()> {
         if matches!(member.kind, Kind::Folder | Kind::HardLink(_)) {
             return Ok(());
         }
         let names = self.deferred_links.serve(&normalized(&member.name), self.members.position());
         let Some((first, others)) = names.split_first() else { return Ok(()) };
+        names.iter().for_each(|name| self.names.shield(name, &mut member));
         self.restore(Member { name: first.clone(), ..member })?;
         if self.members.is_second_reading_next() {
             return Ok(());
         }
         for name in others {
-            let outcome = self.hard_link(name, first).map(|_| Ok(()));
+            self.queue.settle(first);
+            let outcome = match self.queue.restored.contains(first) {
+                true => self.link_to_restored(name, first).map(Ok),
+                false => Err(not_restored(first)),
+            };
             self.queue.record(name, outcome);
         }
         Ok(())
@@ -386,16 +427,6 @@ impl Unpacking<'_> {
 
 fn folded_name(name: &[u8]) -> String {
     parts(name).map(folded_bytes).collect::<Vec<_>>().join("/")
-}
-
-fn check_name(name: &[u8]) -> Result<()> {
-    if name.starts_with(b"/") {
-        bail!("refused: its name is absolute");
-    }
-    ensure!(parts(name).all(|part| part != b".."), "refused: its name has .. in it");
-    ensure!(!name.contains(&0), "refused: its name has a NUL in it");
-    ensure!(parts(name).count() <= MAX_DEPTH, "refused: it is nested too deeply");
-    Ok(())
 }
 
 fn not_restored(original: &[u8]) -> anyhow::Error {

@@ -10,8 +10,9 @@ use crate::sys::{self, Folder};
 /// What the command line decides.
 pub(crate) struct Options {
     pub force: bool,
-    pub same_permissions: bool,
     pub is_synced: bool,
+    /// Whether setuid, setgid and capabilities are restored, if the user has said.
+    pub same_permissions: Option<bool>,
 }
 
 pub(super) struct Rules {

@@ -143,11 +143,22 @@ pub(crate) struct Unpack {
     /// Anyone who has your public key can make an archive, so use this with --signer, or on an
     /// archive that you trust.
     #[arg(long, alias = "preserve-permissions", hide_short_help = true)]
-    pub same_permissions: bool,
+    same_permissions: bool,
+
+    /// Drop those in silence; root otherwise gets their names and exit code 1
+    #[arg(long, overrides_with = "same_permissions", hide_short_help = true)]
+    no_same_permissions: bool,
 
     #[command(flatten)]
     pub sync: Syncing,
 
     #[command(flatten)]
     pub archive: Archive,
+}
+
+impl Unpack {
+    /// Whether privileges are restored, if the user has said.
+    pub fn same_permissions(&self) -> Option<bool> {
+        (self.same_permissions || self.no_same_permissions).then_some(self.same_permissions)
+    }
 }
