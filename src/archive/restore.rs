@@ -22,6 +22,12 @@ pub(crate) struct UnpackOptions {
 pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
     let UnpackOptions { folder, force, same_permissions, is_synced } = options;
     with_archive(archive, Some("unpacking"), setup, |archive| {
-        super::unpack::unpack(archive, &folder, Default::default(), Options { force, same_permissions, is_synced }, setup)
+        super::unpack::unpack(
+            archive,
+            &folder,
+            Default::default(),
+            Options { force, same_permissions, is_synced },
+            setup,
+        )
     })
 }

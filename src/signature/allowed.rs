@@ -79,7 +79,8 @@ impl<'a> Line<'a> {
             return Err("its list of principals is too long to have exceptions");
         }
         let mut named = principals.split(',').filter(|it| !it.is_empty() && !it.starts_with('!'));
-        let has_somebody = self.principals.is_empty() || named.any(|it| !list_forbids(&principals, it));
+        let has_somebody =
+            self.principals.is_empty() || named.any(|it| !list_forbids(&principals, it));
         let mut obstacle = (!has_somebody).then_some("its principals leave nobody");
 
         let (mut rest, mut seen) = (self.options, Vec::new());
@@ -139,7 +140,8 @@ fn has_options_or_marker(principals: &str) -> bool {
 
 fn unquoted(value: &str) -> Result<&str, &'static str> {
     let inner = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    let is_whole = |inner: &&str| !inner.replace("\\\"", "").contains('"') && !inner.ends_with('\\');
+    let is_whole =
+        |inner: &&str| !inner.replace("\\\"", "").contains('"') && !inner.ends_with('\\');
     inner.filter(is_whole).ok_or("the value of an option must stand in double quotes")
 }
 

@@ -98,7 +98,8 @@ impl Signer {
         }
         let key = PublicKey::from_openssh(&format!("{key_type} {base64}"))
             .map_err(|_| format!("its {key_type} key is damaged or cut short"))?;
-        let name = if principals.is_empty() { comment.trim() } else { principals.trim_matches('"') };
+        let name =
+            if principals.is_empty() { comment.trim() } else { principals.trim_matches('"') };
         Ok(Ok(Self { key: key.into(), name: (!name.is_empty()).then(|| name.into()) }))
     }
 

@@ -2,9 +2,9 @@
 
 use std::io::{self, Read};
 
-use super::{Level, codec};
 use super::errors::through_library;
 use super::table::SeekTableWriter;
+use super::{Level, codec};
 use crate::io::Buffer;
 use crate::report::failure::Failure;
 use crate::work::{OrderedQueue, Pool};

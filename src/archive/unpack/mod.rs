@@ -394,10 +394,8 @@ impl Unpacking<'_> {
     fn link_to_restored(&mut self, name: &[u8], original: &[u8]) -> Result<()> {
         let place = self.place(name)?;
         let (above, own_name) = split(original);
-        let from = self
-            .tree
-            .find(above)
-            .with_context(|| format!("a hard link to {}", shown(original)))?;
+        let from =
+            self.tree.find(above).with_context(|| format!("a hard link to {}", shown(original)))?;
         place.hard_link(&from, sys::name_from(own_name)?, &self.queue.rules)
     }
 

@@ -153,7 +153,8 @@ impl Namer {
         if self.too_short > 0 {
             let files = count(self.too_short, "file");
             reporter.warn(format_args!("{archive}: --strip-components leaves no name to {files}"));
-        } else if !self.has_named_any && (self.options.strip > 0 || !self.options.excludes.is_empty())
+        } else if !self.has_named_any
+            && (self.options.strip > 0 || !self.options.excludes.is_empty())
         {
             reporter.warn(format_args!("{archive}: no member is left to restore"));
         }

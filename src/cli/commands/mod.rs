@@ -52,7 +52,8 @@ fn filter(args: Filter, reporter: &Reporter) -> Result<()> {
         return decrypt::run(args, reporter);
     }
     let (signing, parity, nightly, ok_exit, level) = Default::default();
-    let sealing = Sealing { secrets, recipients, copying, signing, parity, shape, speed, kdf, level };
+    let sealing =
+        Sealing { secrets, recipients, copying, signing, parity, shape, speed, kdf, level };
     let args = Encrypt { inputs, from_command: false, ok_exit, sealing, destination, nightly };
     encrypt::run(args, reporter)
 }

@@ -83,7 +83,8 @@ impl Glob {
             }
         };
         let mut folders = name.match_indices('/').map(|(at, _)| &name[..at]);
-        !name.is_empty() && (is_folder || !self.only_folders) && covers(&name) || folders.any(covers)
+        !name.is_empty() && (is_folder || !self.only_folders) && covers(&name)
+            || folders.any(covers)
     }
 
     fn covers(&self, root: &Path, path: &Path, is_folder: bool) -> bool {
