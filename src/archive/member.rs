@@ -11,6 +11,7 @@ pub(crate) const MAX_NAME_LEN: usize = 64 << 10;
 pub(crate) const MAX_DEPTH: usize = 4096;
 pub(crate) const ACL: &str = "system.posix_acl_access";
 pub(crate) const DEFAULT_ACL: &str = "system.posix_acl_default";
+pub(crate) const CAPABILITIES: &str = "security.capability";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -34,8 +35,10 @@ pub(crate) struct Attributes {
     pub modified: Time,
     /// The names and values of its extended attributes.
     pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
-    /// Whether tar gave it an ACL as text, which is not restored.
+    /// Whether tar gave it an NFSv4 ACL, which is not restored.
     pub lacks_acl: bool,
+    /// Whether it is a symlink that Windows has marked as leading to a folder.
+    pub is_folder_link: bool,
 }
 
 impl Attributes {
@@ -44,9 +47,13 @@ impl Attributes {
         self.xattrs.iter().map(|(name, value)| name.len() + value.len() + 96).sum()
     }
 
+    pub fn xattr(&self, name: &str) -> Option<&[u8]> {
+        self.xattrs.iter().rfind(|(own, _)| own == name.as_bytes()).map(|(_, value)| &value[..])
+    }
+
     /// Its access ACL, as an extended attribute.
     pub fn acl(&self) -> Option<&[u8]> {
-        self.xattrs.iter().rfind(|(name, _)| name == ACL.as_bytes()).map(|(_, value)| &value[..])
+        self.xattr(ACL)
     }
 
     /// The mode that lets nobody new in if the file does not get its ACL.
@@ -118,13 +125,13 @@ impl Member {
     }
 }
 
-/// Whether an archive keeps this extended attribute: the user's own and ACLs, but none that grants a
-/// privilege or belongs to one machine.
+/// Whether an archive keeps this extended attribute: the user's own, ACLs and capabilities, but none
+/// that belongs to one machine.
 pub(crate) fn keeps_xattr(name: &[u8]) -> bool {
-    let is_acl = [ACL, DEFAULT_ACL].map(str::as_bytes).contains(&name);
+    let is_for_access = [ACL, DEFAULT_ACL, CAPABILITIES].map(str::as_bytes).contains(&name);
     let is_in = |space: &str| name.starts_with(space.as_bytes());
     match cfg!(target_os = "linux") {
-        true => is_acl || is_in("user."),
+        true => is_for_access || is_in("user."),
         false => !["security.", "system.", "trusted.", "com.apple.system."].into_iter().any(is_in),
     }
 }

@@ -160,6 +160,16 @@ pub(crate) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     Ok(id(sys::metadata(path)?) == id(sys::metadata_of(file)?))
 }
 
+/// Whether two paths lead to different files that have one inode number. An overlay shows the files of
+/// two Btrfs subvolumes so. Ask this before a file is left out for being another.
+pub(crate) fn ids_collide(a: &Path, b: &Path) -> bool {
+    // The file may change meanwhile, so `a` is looked at both before and after `b`.
+    let [Ok(before), Ok(other), Ok(after)] = [a, b, a].map(sys::metadata) else { return false };
+    let changes = [&before, &other, &after].map(sys::change_time);
+    FileId::of(&before) == FileId::of(&other)
+        && (before.created().ok() != other.created().ok() || !changes.is_sorted())
+}
+
 /// Whether the size and the time of the last write agree.
 pub(crate) fn look_alike(a: &Metadata, b: &Metadata) -> bool {
     a.len() == b.len() && a.modified().ok() == b.modified().ok()

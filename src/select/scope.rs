@@ -7,7 +7,7 @@ use super::naming::{Direction, has_extension, output_name};
 use super::neighbours::{self, Skip};
 use super::request::{Purpose, Request};
 use crate::companion::undo;
-use crate::fs::identity::{FileMap, Identity};
+use crate::fs::identity::{FileMap, Identity, ids_collide};
 use crate::mirror_record::MIRROR_FOLDER;
 use crate::sys::Metadata;
 
@@ -49,8 +49,10 @@ impl Scope<'_> {
     }
 
     pub fn is_output_folder(&self, path: &Path, metadata: &Metadata) -> bool {
-        self.request.output_folder().is_some()
-            && self.output_folder.get(&Identity::at(path, metadata)).is_some()
+        self.request.output_folder().is_some_and(|output| {
+            self.output_folder.get(&Identity::at(path, metadata)).is_some()
+                && !ids_collide(output, path)
+        })
     }
 
     /// Why it is no input, if it is none. Symlinks and special files never are, and need no reason.

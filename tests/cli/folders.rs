@@ -4,7 +4,10 @@ mod changing;
 mod content;
 mod excludes;
 mod incomplete;
+mod other_tars;
+mod permissions;
 mod privacy;
+mod sources;
 mod syncing;
 
 use crate::portable::Tar;
@@ -65,12 +68,6 @@ fn a_dash_is_stdin_even_beside_a_folder_of_that_name() {
     sandbox.seal(Tar::default().folder("d").end());
     sandbox.ok("mkdir ./-; aegisx unpack -k key <t.aegisx; [[ -d d && $(aegisx list -k key - <t.aegisx) == d ]]
         aegisx encrypt -k key - <pass | aegisx verify -k key -");
-}
-
-#[test]
-fn a_file_that_only_claims_to_be_empty_is_a_warning() {
-    let ran = Sandbox::new().run("aegisx pack -k key /proc/version -o t");
-    ran.exits(0).says("/proc/version: it changed while it was being read");
 }
 
 #[test]
@@ -180,9 +177,14 @@ fn a_small_archive_cannot_take_much_memory() {
 #[test]
 #[ignore = "needs root"]
 fn one_file_system_stops_at_each_mount_that_is_not_named() {
-    let listing = Sandbox::new().ok("mkdir -p d/home d/proc; unshare -m sh -ec '
+    let listing = Sandbox::new().run(
+        "mkdir -p d/home d/proc; unshare -m sh -ec '
         for m in home proc; do mount -t tmpfs none d/$m; echo >d/$m/f; done
-        aegisx pack -k key --one-file-system d d/home -o t'; aegisx list -k key t");
+        aegisx pack -k key --one-file-system d d/home -o t
+        aegisx pack --one-file-system d d/home --dry-run >/dev/null'; aegisx list -k key t",
+    );
+    let listing = listing.exits(0).never_says("d/home");
+    assert_eq!(listing.stderr.matches("d/proc: not entered: it is another file system").count(), 2);
     assert_eq!(listing.text(), "d/\nd/home/\nd/home/f\nd/proc/\n");
 }
 

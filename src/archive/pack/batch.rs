@@ -61,8 +61,8 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
     for entry in entries {
         let source = match (bytes.len() < MAX_LEN).then(|| OpenEntry::open(&entry, own_files)) {
             Some(Ok(source)) if can_be_read_ahead(&source) => source,
-            // The packer has the walk look for its new name.
-            Some(Err(Remark::Vanished)) => {
+            // The packer has the walk look for its new name, or enter it.
+            Some(Err(Remark::Vanished | Remark::BecameFolder)) => {
                 parts.push(Part::Later(entry));
                 continue;
             }
@@ -98,5 +98,5 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
 }
 
 fn can_be_read_ahead(source: &OpenEntry) -> bool {
-    source.is_small() && !source.has_other_names() && !source.status.may_have_holes
+    source.is_small() && !source.has_other_names() && !source.status.may_have_holes()
 }

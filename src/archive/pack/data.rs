@@ -1,11 +1,12 @@
 //! Reads a file's data, and finds out whether that is one version of the file.
 
 use std::hash::Hasher;
-use std::io;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use twox_hash::XxHash3_64;
 
+use super::generated;
 use super::log::Remark;
 use super::source::OpenEntry;
 use crate::archive::tar::padded;
@@ -57,16 +58,28 @@ pub(super) struct Data {
     /// The checksum from before the reading, of a file that seems to be in use.
     expected: Option<io::Result<u64>>,
     early_end: Option<Reading>,
+    /// The contents of a file whose size is false, which have been read already.
+    generated: Option<Buffer>,
 }
 
 impl Data {
     /// Write the header after this, since it may find that the file has grown.
     pub fn new(mut source: OpenEntry) -> Self {
-        let expected = seems_in_use(&source).then(|| checksum_ahead(&mut source));
+        let generated =
+            source.file.as_ref().map(|it| generated::contents_of(&it.0, &source.status));
+        let (generated, early_end) = match generated.transpose() {
+            Ok(contents) => (contents.flatten(), None),
+            Err(error) => (None, Some(Reading::Failed(error))),
+        };
+        if let Some(contents) = &generated {
+            (source.member.len, source.member.extents) = (contents.len() as u64, None);
+        }
+        let needs_checksum = generated.is_none() && seems_in_use(&source);
+        let expected = needs_checksum.then(|| checksum_ahead(&mut source));
         let mut extents = source.member.stored_extents();
         extents.reverse();
         let (left, checksum) = (padded(source.member.stored_len()), XxHash3_64::new());
-        Self { source, extents, left, checksum, expected, early_end: None }
+        Self { source, extents, left, checksum, expected, early_end, generated }
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> usize {
@@ -80,7 +93,11 @@ impl Data {
             return count as usize;
         };
         let len = (extent.end - extent.start).min(room) as usize;
-        match file.read_at(&mut buffer[..len], extent.start) {
+        let read = match &self.generated {
+            Some(contents) => (&contents[extent.start as usize..]).read(&mut buffer[..len]),
+            None => file.read_at(&mut buffer[..len], extent.start),
+        };
+        match read {
             Ok(0) => self.early_end = Some(Reading::Shrank(extent.start)),
             Ok(count) => {
                 extent.start += count as u64;
@@ -113,7 +130,8 @@ impl Data {
     /// Times cannot tell a rewrite from growth or from a new hard link, so checksums decide.
     fn judge(&mut self) -> io::Result<Reading> {
         let source = &self.source;
-        let Some((file, before)) = &source.file else { return Ok(Reading::Sound) };
+        let file = source.file.as_ref().filter(|_| self.generated.is_none());
+        let Some((file, before)) = file else { return Ok(Reading::Sound) };
         let (len, checksum) = (source.member.len, self.checksum.finish());
         let expected = self.expected.take().transpose()?;
         // A network file system must be asked again, unless the file has only just been opened.
@@ -131,9 +149,7 @@ impl Data {
         {
             return Ok(Reading::Changed);
         }
-        // Those of /proc claim to be empty.
-        let has_hidden_data = len == 0 && file.read_at(&mut [0], 0).is_ok_and(|count| count > 0);
-        Ok(if now.len() > len || has_hidden_data { Reading::Grew } else { Reading::Sound })
+        Ok(if now.len() > len { Reading::Grew } else { Reading::Sound })
     }
 }
 

@@ -4,16 +4,33 @@ use std::collections::HashMap;
 
 use super::source::OpenEntry;
 use crate::archive::member::Kind;
-use crate::sys::{FileId, Time};
+use crate::sys::{FileId, Status, Time};
 
 /// The files that have been packed, and have names that are still to come.
 #[derive(Default)]
-pub(super) struct HardLinks(HashMap<FileId, FirstName>);
+pub(super) struct HardLinks(HashMap<Key, FirstName>);
+
+/// The inode number is not enough. It may go to a new file while the tree is read, and an overlay
+/// shows the files of two Btrfs subvolumes with the same numbers.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    id: FileId,
+    len: u64,
+    modified: Time,
+    changed: Time,
+}
+
+impl Key {
+    /// Only a file that has other names has one.
+    fn of(source: &OpenEntry) -> Option<Self> {
+        let Status { ref id, len, modified, changed, .. } = source.status;
+        let id = id.as_ref().filter(|_| source.has_other_names())?.clone();
+        Some(Self { id, len, modified, changed })
+    }
+}
 
 struct FirstName {
     name: Box<[u8]>,
-    /// The inode number may go to a new file while the tree is read, so these must match too.
-    len_and_time: (u64, Time),
     names_to_come: u64,
 }
 
@@ -21,29 +38,22 @@ impl HardLinks {
     /// Call it once a file has been packed soundly.
     pub fn remember(&mut self, source: &OpenEntry) {
         let OpenEntry { member, status, .. } = source;
-        if source.has_other_names()
-            && !matches!(member.kind, Kind::HardLink(_))
-            && let Some(id) = status.id.clone()
+        if !matches!(member.kind, Kind::HardLink(_))
+            && let Some(key) = Key::of(source)
         {
-            let first = FirstName {
-                name: member.name[..].into(),
-                len_and_time: (status.len, status.modified),
-                names_to_come: status.links - 1,
-            };
-            self.0.insert(id, first);
+            let first = FirstName { name: member.name[..].into(), names_to_come: status.links - 1 };
+            self.0.insert(key, first);
         }
     }
 
     /// The name under which the file of `source` is in the archive. After its last name, the file
     /// is forgotten.
     pub fn earlier_name(&mut self, source: &OpenEntry) -> Option<Vec<u8>> {
-        let status = &source.status;
-        let id = status.id.as_ref().filter(|_| source.has_other_names())?;
-        let len_and_time = (status.len, status.modified);
-        let first = self.0.get_mut(id).filter(|first| first.len_and_time == len_and_time)?;
+        let key = Key::of(source)?;
+        let first = self.0.get_mut(&key)?;
         first.names_to_come -= 1;
         match first.names_to_come {
-            0 => Some(self.0.remove(id)?.name.into()),
+            0 => Some(self.0.remove(&key)?.name.into()),
             _ => Some(first.name.to_vec()),
         }
     }

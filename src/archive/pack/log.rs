@@ -18,6 +18,10 @@ pub(super) enum Remark {
     PackedTwice,
     KeptChanging,
     Vanished,
+    /// A folder has taken its name since it was listed, so the walk must look at it again.
+    BecameFolder,
+    /// `--one-file-system` leaves out what is in this folder.
+    NotEntered,
     Socket,
     OwnOutput,
 }
@@ -90,6 +94,11 @@ impl Log {
                 return reporter.error(&anyhow::Error::new(failure).context(name));
             }
             Remark::Vanished => return warn("it vanished before it was read"),
+            Remark::BecameFolder => (io::Error::other("a folder has replaced it"), "not packed"),
+            Remark::NotEntered => {
+                return reporter
+                    .note(format_args!("{name}: not entered: it is another file system"));
+            }
             Remark::Socket => return reporter.note(format_args!("{name}: skipped: a socket")),
             Remark::OwnOutput => {
                 return reporter.detail(format_args!("{name}: skipped: it is the archive's own"));

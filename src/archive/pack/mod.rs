@@ -8,6 +8,8 @@
 
 mod batch;
 mod data;
+mod generated;
+mod holes;
 mod links;
 mod listing;
 mod log;

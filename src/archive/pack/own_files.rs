@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
+use super::source::is_temporary;
 use crate::companion::{NamedCompanions, is_written_by_aegisx};
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::incomplete;
 use crate::fs::output::Output;
 use crate::fs::paths::folder_of;
-use crate::sys::{self, FileId};
+use crate::sys::{self, FileId, Metadata};
 
 #[derive(Default)]
 pub(super) struct OwnFiles {
     /// The outputs of this run.
-    written: Vec<FileId>,
+    written: Vec<Written>,
     /// The outputs of earlier runs. These count only under their own names, and not as hard links.
     replaced: FileMap<()>,
 }
@@ -24,9 +25,9 @@ impl OwnFiles {
     ) -> Self {
         let mut files = Self::default();
         for output in outputs {
-            files
-                .written
-                .extend(sys::metadata_of(output.file()).ok().and_then(|it| FileId::of(&it)));
+            if let Ok(at_start) = sys::metadata_of(output.file()) {
+                files.written.push(Written { at_start, is_staged: output.staged().is_some() });
+            }
             if let Some(staged) = output.staged() {
                 files.add_earlier_outputs(named, &staged.path);
             }
@@ -51,7 +52,32 @@ impl OwnFiles {
         }
     }
 
-    pub fn contains(&self, path: &Path, id: Option<&FileId>) -> bool {
-        id.is_some_and(|id| self.written.contains(id)) || self.replaced.get_by_name(path).is_some()
+    /// Whether the regular file at `path`, which has this `metadata`, is one of them.
+    pub fn contains(&self, path: &Path, metadata: &Metadata) -> bool {
+        self.written.iter().any(|output| output.is(path, metadata))
+            || self.replaced.get_by_name(path).is_some()
+    }
+}
+
+struct Written {
+    at_start: Metadata,
+    /// Whether it has a temporary name, or none. Otherwise the shell has opened it, under any name.
+    is_staged: bool,
+}
+
+impl Written {
+    /// The inode number is not enough: an overlay shows the files of two Btrfs subvolumes with the
+    /// same numbers.
+    fn is(&self, path: &Path, metadata: &Metadata) -> bool {
+        if FileId::of(metadata).is_none_or(|id| Some(id) != FileId::of(&self.at_start)) {
+            return false;
+        }
+        match self.is_staged {
+            true => path.file_name().is_some_and(|name| is_temporary(name.as_encoded_bytes())),
+            false => {
+                metadata.created().ok() == self.at_start.created().ok()
+                    && sys::change_time(metadata) >= sys::change_time(&self.at_start)
+            }
+        }
     }
 }

@@ -140,6 +140,10 @@ impl Packer {
     fn start_late_member(&mut self, entry: Entry, is_second_reading: bool) -> Result<()> {
         let mut source = match OpenEntry::open(&entry, &self.own_files) {
             Ok(source) => OpenEntry { is_second_reading, ..source },
+            Err(Remark::BecameFolder) => {
+                self.walk.look_again(entry);
+                return Ok(());
+            }
             Err(remark) => {
                 if let Remark::Vanished = remark {
                     self.walk.look_for(&entry);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::roots::{Root, Trees, refuse_clashes};
 use crate::companion::is_written_by_aegisx;
-use crate::fs::identity::{FileMap, Identity};
+use crate::fs::identity::{FileMap, Identity, ids_collide};
 use crate::fs::output::Target;
 use crate::fs::paths::is_stdin;
 use crate::fs::stamp::Preserved;
@@ -171,6 +171,7 @@ fn leave_out_output(path: &Path, roots: &mut Vec<Root>, named_count: usize) -> R
     let is_output = |root: &Root| {
         by_name.get_by_name(&root.path).is_some()
             || root.metadata().is_ok_and(|it| FileId::of(&it) == FileId::of(&output))
+                && !ids_collide(path, &root.path)
     };
     match roots.iter().position(is_output) {
         None => {}

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::log::{Remark, Totals};
+use super::log::{Log, Remark, Totals};
 use super::own_files::OwnFiles;
 use super::packer::Packer;
 use super::plan::PackPlan;
@@ -44,6 +44,7 @@ pub(crate) fn print_names(plan: &PackPlan, reporter: &Reporter) -> Result<()> {
             Err(Remark::Unreadable(error)) => {
                 reporter.error(&anyhow!(error).context(show(&entry.path)));
             }
+            Err(remark @ Remark::NotEntered) => Log::new(reporter).remark(&entry.path, remark),
             Err(_) => {}
         }
     }

@@ -1,17 +1,19 @@
 //! Turns one entry of the walk into a member.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 
+use super::holes;
 use super::log::{IsContent, Remark};
 use super::own_files::OwnFiles;
 use super::walk::{Entry, Place};
 use crate::archive::groups;
 use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr, split};
-use crate::archive::tar::{BLOCK, MAX_EXTENTS, MAX_XATTRS_WEIGHT, padded};
+use crate::archive::tar::MAX_XATTRS_WEIGHT;
 use crate::select::is_metadata_name;
-use crate::sys::{self, FileKind, Metadata, Status};
+use crate::sys::{self, FileKind, Folder, Metadata, Status};
 
 /// The largest file that is read ahead. For a larger one, the system calls that open it count for
 /// little beside its data.
@@ -32,6 +34,9 @@ pub(super) struct OpenEntry {
 
 impl OpenEntry {
     pub fn open(entry: &Entry, own_files: &OwnFiles) -> Result<Self, Remark> {
+        if let Place::OtherFileSystem = entry.place {
+            return Err(Remark::NotEntered);
+        }
         let source = Self::look_at(entry).map_err(|error| match error.kind() {
             // A cloud mount lists a file that is being uploaded, and cannot open it.
             io::ErrorKind::NotFound if is_temporary(&entry.name) => Remark::OwnOutput,
@@ -42,8 +47,14 @@ impl OpenEntry {
             }
             _ => Remark::Unreadable(error),
         })?;
-        let is_own = own_files.contains(&entry.path, source.status.id.as_ref());
+        let is_own = source.file.as_ref().is_some_and(|it| own_files.contains(&entry.path, &it.1));
+        let was_no_folder =
+            matches!(entry.place, Place::In { listed, .. } if listed != Some(FileKind::Folder));
         match source.status.kind {
+            FileKind::Folder if was_no_folder && entry.is_second_look => {
+                Err(Remark::Unreadable(io::Error::other("it keeps being replaced")))
+            }
+            FileKind::Folder if was_no_folder => Err(Remark::BecameFolder),
             FileKind::Socket => Err(Remark::Socket),
             _ if is_own => Err(Remark::OwnOutput),
             _ => Ok(source),
@@ -57,17 +68,17 @@ impl OpenEntry {
                 let copy = error.raw_os_error().map(io::Error::from_raw_os_error);
                 return Err(copy.unwrap_or_else(|| io::Error::other(error.to_string())));
             }
+            Place::OtherFileSystem => return Err(io::ErrorKind::CrossesDevices.into()),
             Place::Folder(folder) => {
                 xattrs = folder.with_file(xattrs_of);
                 folder.own_status()?
             }
-            Place::In { folder, name, is_file } => {
-                let mut status = if *is_file { None } else { Some(folder.status(name)?) };
-                if status.as_ref().is_none_or(|status| status.kind == FileKind::File) {
-                    let opened = file.insert(folder.open_file(name)?);
-                    (status, xattrs) = (Some(sys::status_of(opened)?), xattrs_of(opened));
+            Place::In { folder, name, listed } => {
+                let status;
+                (status, file) = open_if_file(folder, name, *listed == Some(FileKind::File))?;
+                if let Some(file) = &file {
+                    xattrs = xattrs_of(file);
                 }
-                let status = status.ok_or(io::ErrorKind::NotFound)?;
                 if status.kind == FileKind::Symlink {
                     target = folder.read_link(name)?;
                 }
@@ -95,7 +106,7 @@ impl OpenEntry {
     }
 
     fn describe(&mut self, xattrs: io::Result<Xattrs>) {
-        let Status { mut mode, owner, modified, len, .. } = self.status;
+        let Status { mut mode, owner, modified, len, is_folder_link, .. } = self.status;
         let xattrs = xattrs.unwrap_or_else(|error| {
             // An ACL may be among them, and the group's bits would then be only its mask.
             let has_no_acl = |(file, _): &(File, _)| {
@@ -108,8 +119,15 @@ impl OpenEntry {
             Vec::new()
         });
         let group_name = groups::name_of(owner.group);
-        self.member.attributes =
-            Attributes { mode, owner, group_name, modified, xattrs, lacks_acl: false };
+        self.member.attributes = Attributes {
+            mode,
+            owner,
+            group_name,
+            modified,
+            xattrs,
+            lacks_acl: false,
+            is_folder_link,
+        };
         self.member.len = if self.file.is_some() { len } else { 0 };
     }
 
@@ -147,12 +165,30 @@ impl OpenEntry {
         self.member.extents.is_none() || self.member.extents == self.extents_between_holes()
     }
 
-    /// Where holes cannot be found, they are read as zeros.
     fn extents_between_holes(&self) -> Option<Vec<Range<u64>>> {
-        let (file, _) = self.file.as_ref().filter(|_| self.status.may_have_holes)?;
-        let extents = extents_of(file, self.member.len).ok()?;
-        let stored_len: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
-        (stored_len < self.member.len).then_some(extents)
+        holes::extents_of(&self.file.as_ref()?.0, &self.status)
+    }
+}
+
+/// The status of what has this name now, and the open file if it is a regular one.
+fn open_if_file(
+    folder: &Folder,
+    name: &OsStr,
+    was_file: bool,
+) -> io::Result<(Status, Option<File>)> {
+    if !was_file {
+        let status = folder.status(name)?;
+        if status.kind != FileKind::File {
+            return Ok((status, None));
+        }
+    }
+    match folder.open_file(name) {
+        Ok(file) => Ok((sys::status_of(&file)?, Some(file))),
+        // Something that cannot be opened, such as a symlink, may have taken the name.
+        Err(error) => match folder.status(name) {
+            Ok(status) if status.kind != FileKind::File => Ok((status, None)),
+            _ => Err(error),
+        },
     }
 }
 
@@ -171,7 +207,7 @@ fn is_content(entry: &Entry, kind: &Kind) -> IsContent {
     }
 }
 
-fn is_temporary(name: &[u8]) -> bool {
+pub(super) fn is_temporary(name: &[u8]) -> bool {
     split(name).1.starts_with(b".aegisx-") && name.ends_with(b".tmp")
 }
 
@@ -187,28 +223,4 @@ fn xattrs_of(file: &File) -> io::Result<Xattrs> {
         }
     }
     Ok(all.xattrs)
-}
-
-fn extents_of(file: &File, len: u64) -> io::Result<Vec<Range<u64>>> {
-    let (mut extents, mut shortest_hole) = (Vec::<Range<u64>>::new(), 1);
-    let mut offset = 0;
-    while offset < len
-        && let Some(data) = sys::next_data(file, offset)?.filter(|data| data.start < len)
-    {
-        // GNU tar reads each extent from a block of its own.
-        let start = (data.start - data.start % BLOCK as u64).max(offset);
-        offset = padded(data.end.max(start + 1)).min(len);
-        match extents.last_mut() {
-            Some(last) if start - last.end < shortest_hole => last.end = offset,
-            _ => extents.push(start..offset),
-        }
-        // Past this many, the shortest holes are stored as zeros.
-        while extents.len() > MAX_EXTENTS / 4 {
-            shortest_hole *= 2;
-            extents.dedup_by(|next, last| {
-                (next.start - last.end < shortest_hole).then(|| last.end = next.end).is_some()
-            });
-        }
-    }
-    Ok(extents)
 }

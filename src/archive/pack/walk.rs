@@ -2,16 +2,17 @@
 //!
 //! A name that has vanished may have been renamed, so its folder is listed again, and the new names
 //! are packed too. A folder that has been moved to a part of the trees that is already packed makes
-//! the archive incomplete.
+//! the archive incomplete. A file that a folder has replaced gets a second look.
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
 use std::io;
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::listing::{Entered, Listed, Listing};
-use super::roots::{Root, Trees};
+use super::roots::Trees;
 use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
 use crate::archive::open_files;
 use crate::report::names::show;
@@ -34,11 +35,13 @@ pub(super) struct Entry {
     pub is_named: bool,
     /// The folder whose listing had it, if it may yet turn out to have vanished.
     pub parent: Option<Arc<Entered>>,
+    /// Whether it comes from [`Walk::look_again`], which is done only once for a name.
+    pub is_second_look: bool,
 }
 
 impl Entry {
     pub fn new(place: Place, path: PathBuf, name: Vec<u8>) -> Self {
-        Self { place, path, name, is_named: false, parent: None }
+        Self { place, path, name, is_named: false, parent: None, is_second_look: false }
     }
 }
 
@@ -48,21 +51,28 @@ pub(super) enum Place {
     In {
         folder: Arc<Folder>,
         name: OsString,
-        is_file: bool,
+        /// What it was when the walk came by. A folder has been reported as unreadable.
+        listed: Option<FileKind>,
     },
     Folder(Arc<Folder>),
+    /// Says that the folder of the previous entry is not entered.
+    OtherFileSystem,
     Unreadable(io::Error),
 }
 
 pub(super) struct Walk {
     trees: Trees,
     next_root: usize,
+    /// The index of the root that was visited last.
+    root: usize,
     /// The folders that the walk is in, with the innermost last.
     levels: Vec<Listing>,
     /// The names of the roots, each with whether it has been packed. One may lie in another.
     packed_roots: HashMap<Vec<u8>, bool>,
-    /// Errors that come out as entries before the walk goes on.
-    errors: VecDeque<Entry>,
+    /// Errors and notes, which come out as entries before the walk goes on.
+    remarks: VecDeque<Entry>,
+    /// The entries whose names a folder has taken.
+    to_look_at_again: VecDeque<Entry>,
     /// The folders in which a name has vanished.
     to_list_again: Vec<Arc<Entered>>,
     /// The folders that have vanished, and have not turned up under another name.
@@ -75,9 +85,11 @@ impl Walk {
         Self {
             trees: trees.clone(),
             next_root: 0,
+            root: 0,
             levels: Vec::new(),
             packed_roots: trees.roots.iter().map(|root| (root.name(), false)).collect(),
-            errors: VecDeque::new(),
+            remarks: VecDeque::new(),
+            to_look_at_again: VecDeque::new(),
             to_list_again: Vec::new(),
             lost_folders: HashMap::new(),
         }
@@ -88,6 +100,31 @@ impl Walk {
         if let Some(parent) = &vanished.parent {
             self.list_again(parent);
         }
+    }
+
+    /// Has the walk enter the folder that has replaced an entry, even if it has ended.
+    pub fn look_again(&mut self, replaced: Entry) {
+        self.look_for(&replaced);
+        self.to_look_at_again.push_back(replaced);
+    }
+
+    fn next_second_look(&mut self) -> Option<Entry> {
+        while self.levels.is_empty() || self.to_look_at_again.len() >= MAX_WAITING_FOLDERS {
+            let Entry { place, path, name, parent, .. } = self.to_look_at_again.pop_front()?;
+            let entry = match (parent, place) {
+                (Some(parent), Place::In { name: own_name, .. }) => {
+                    let root = &self.trees.roots[parent.root].path;
+                    if self.trees.filter.excludes().cover(root, &path, true) {
+                        continue;
+                    }
+                    let listed = Listed { name: own_name, kind: Some(FileKind::Folder), id: None };
+                    self.visit_in(parent, listed, path, name)
+                }
+                _ => self.visit_root(self.trees.roots.iter().position(|root| root.path == path)?),
+            };
+            return Some(Entry { is_second_look: true, ..entry });
+        }
+        None
     }
 
     fn list_again(&mut self, folder: &Arc<Entered>) {
@@ -107,7 +144,7 @@ impl Walk {
         match Listing::new(Arc::clone(&folder)) {
             Ok(listing) => self.levels.push(listing),
             // The folder has been deleted as well.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) if error.kind() == NotFound => {}
             Err(error) => self.add_error(error, &folder.path),
         }
         true
@@ -139,7 +176,7 @@ impl Walk {
     }
 
     fn add_error(&mut self, error: io::Error, path: &Path) {
-        self.errors.push_back(Entry::new(Place::Unreadable(error), path.to_owned(), Vec::new()));
+        self.remarks.push_back(Entry::new(Place::Unreadable(error), path.to_owned(), Vec::new()));
     }
 
     /// Returns `false` for a root that comes a second time, in the walk of another or by itself.
@@ -149,16 +186,16 @@ impl Walk {
 
     fn next_in_trees(&mut self) -> Option<Entry> {
         loop {
-            if let Some(error) = self.errors.pop_front() {
-                return Some(error);
+            if let Some(entry) = self.remarks.pop_front().or_else(|| self.next_second_look()) {
+                return Some(entry);
             }
             if self.start_listing_again() {
                 continue;
             }
             let entry = if self.levels.is_empty() {
-                let root = self.trees.roots.get(self.next_root)?.clone();
+                let (index, name) = (self.next_root, self.trees.roots.get(self.next_root)?.name());
                 self.next_root += 1;
-                self.is_new(&root.name()).then(|| self.visit_root(root))
+                self.is_new(&name).then(|| self.visit_root(index))
             } else {
                 self.next_in_folder()
             };
@@ -197,12 +234,24 @@ impl Walk {
         {
             return None;
         }
-        let place = self.visit(Some(&parent), listed, &path, &name);
-        let parent = matches!(place, Place::In { .. }).then_some(parent);
-        Some(Entry { parent, ..Entry::new(place, path, name) })
+        Some(self.visit_in(parent, listed, path, name))
     }
 
-    fn visit_root(&mut self, root: Root) -> Entry {
+    fn visit_in(
+        &mut self,
+        parent: Arc<Entered>,
+        listed: Listed,
+        path: PathBuf,
+        name: Vec<u8>,
+    ) -> Entry {
+        let place = self.visit(Some(&parent), listed, &path, &name);
+        let parent = matches!(place, Place::In { .. }).then_some(parent);
+        Entry { parent, ..Entry::new(place, path, name) }
+    }
+
+    fn visit_root(&mut self, index: usize) -> Entry {
+        self.root = index;
+        let root = self.trees.roots[index].clone();
         let name = root.name();
         let real = match root.follows && root.path.is_symlink() {
             true => root.path.canonicalize().unwrap_or_else(|_| root.path.clone()),
@@ -222,7 +271,7 @@ impl Walk {
     fn visit(
         &mut self,
         parent: Option<&Arc<Entered>>,
-        listed: Listed,
+        mut listed: Listed,
         path: &Path,
         name: &[u8],
     ) -> Place {
@@ -234,7 +283,9 @@ impl Walk {
             let opened = folder.open_folder(&listed.name);
             match opened.and_then(|inner| self.enter(parent, inner, path, name)) {
                 Ok(inner) => return Place::Folder(inner),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                // The folder is gone, and something else may have its name.
+                Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {
+                    listed.kind = None;
                     if let Some(parent) = parent {
                         self.list_again(parent);
                         self.note_lost_folder(listed.id, path);
@@ -243,7 +294,7 @@ impl Walk {
                 Err(error) => self.add_error(error, path),
             }
         }
-        Place::In { folder, name: listed.name, is_file: listed.kind == Some(FileKind::File) }
+        Place::In { folder, name: listed.name, listed: listed.kind }
     }
 
     fn note_lost_folder(&mut self, id: Option<Box<FileId>>, path: &Path) {
@@ -267,14 +318,18 @@ impl Walk {
         let is_mount = parent.is_some_and(|parent| parent.system != status.system);
         let is_named = self.packed_roots.contains_key(name);
         let contents = self.trees.filter.contents_of(path, is_mount && !is_named);
-        if contents == Contents::Nothing || state::is_state_folder(status.id) {
+        if contents == Contents::Nothing {
+            self.remarks.push_back(Entry::new(Place::OtherFileSystem, path.into(), name.into()));
+            return Ok(folder);
+        }
+        if state::is_state_folder(status.id) {
             return Ok(folder);
         }
         self.levels.push(Listing::new(Arc::new(Entered {
             folder: Arc::clone(&folder),
             path: path.to_owned(),
             name: name.to_vec(),
-            root: parent.map_or(self.next_root - 1, |parent| parent.root),
+            root: parent.map_or(self.root, |parent| parent.root),
             system: status.system,
             is_cache: contents == Contents::OnlyCacheTag,
             is_metadata: parent.is_some_and(|parent| {
@@ -294,7 +349,7 @@ impl Iterator for Walk {
         let entry = self.next_in_trees();
         if entry.is_none() && !self.lost_folders.is_empty() {
             self.search_for_lost_folders();
-            return self.errors.pop_front();
+            return self.remarks.pop_front();
         }
         entry
     }

@@ -2,6 +2,7 @@
 //! is here, because the crate holds any amount of it in memory, cuts pax values at a newline, and
 //! knows no pax files with holes.
 
+mod acl;
 mod block;
 mod errors;
 mod mark;

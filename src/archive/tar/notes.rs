@@ -10,6 +10,10 @@ pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
     if let Some(name) = &member.attributes.group_name {
         push(&[b"group=", &name[..]].concat());
     }
+    // bsdtar has a record for this, but GNU tar warns of it.
+    if member.attributes.is_folder_link {
+        push(b"link=folder");
+    }
     if member.kept_changing {
         push(b"changed");
     }
@@ -25,6 +29,7 @@ pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
 #[derive(Default)]
 pub(super) struct Notes {
     pub group_name: Option<Vec<u8>>,
+    pub is_folder_link: bool,
     pub kept_changing: bool,
     pub previous: Option<ReadFault>,
 }
@@ -33,6 +38,7 @@ impl Notes {
     /// A comment may be anyone's, so one that is not understood is no error.
     pub fn take(&mut self, comment: &[u8]) {
         match comment.strip_prefix(b"aegisx ").unwrap_or_default() {
+            b"link=folder" => self.is_folder_link = true,
             b"changed" => self.kept_changing = true,
             b"previous=replaced" => self.previous = Some(ReadFault::Replaced),
             b"previous=changed" => self.previous = Some(ReadFault::Changed),

@@ -5,6 +5,7 @@ use std::io;
 use anyhow::{Context, Result, anyhow};
 use tar::{GnuExtSparseHeader, GnuSparseHeader, Header};
 
+use super::acl::TextAcls;
 use super::block::{BLOCK, MAX_PAX_LEN, checksum_holds, is_zeros, padded};
 use super::errors::{malformed, not_a_tar, over_limit};
 use super::mark::Marker;
@@ -12,10 +13,9 @@ use super::notes::{Notes, group_name};
 use super::pax;
 use super::sparse::{Map, bad_map};
 use crate::archive::bytes::Bytes;
-use crate::archive::member::{ACL, Attributes, Kind, MAX_NAME_LEN, Member, ReadFault, shown};
+use crate::archive::member::{Attributes, Kind, MAX_NAME_LEN, Member, ReadFault, parts, shown};
 use crate::io::Buffer;
 use crate::report::failure::{Failure, FailureKind};
-use crate::sys::Acl;
 use crate::sys::{Owner, Time};
 
 /// No offset or length gets near where sums overflow.
@@ -55,10 +55,9 @@ struct Extended {
     link: Option<Vec<u8>>,
     stored_len: Option<u64>,
     xattrs: Vec<(Vec<u8>, Vec<u8>)>,
-    has_text_acl: bool,
-    /// The access ACL, if tar gave one as text.
-    text_acl: Option<Acl>,
+    acls: TextAcls,
     group_name: Option<Vec<u8>>,
+    is_folder_link: bool,
     notes: Notes,
     sparse_name: Option<Vec<u8>>,
     /// The length of a sparse file, holes included.
@@ -85,10 +84,8 @@ impl Extended {
             b"gname" => self.group_name = group_name(value),
             b"comment" => self.notes.take(value),
             b"mtime" => self.numbers.modified = Some(pax::parse_time(value)?),
-            b"SCHILY.acl.access" => {
-                (self.has_text_acl, self.text_acl) = (true, Some(Acl::from_text(value)));
-            }
-            b"SCHILY.acl.default" | b"SCHILY.acl.ace" => self.has_text_acl = true,
+            _ if key.starts_with(b"SCHILY.acl.") => self.acls.take(key, value),
+            b"LIBARCHIVE.symlinktype" => self.is_folder_link = value == b"dir",
             b"GNU.sparse.name" => self.sparse_name = Some(value.to_vec()),
             b"GNU.sparse.size" | b"GNU.sparse.realsize" => self.len = Some(pax::number(value)?),
             b"GNU.sparse.major" if value == b"1" => self.map_starts_data = true,
@@ -253,7 +250,7 @@ impl<'a> Members<'a> {
     fn describe(&mut self, header: &Header, mut extended: Extended) -> Result<Member> {
         let (old, Numbers { user, group, modified }) = (header.as_old(), extended.numbers);
         let name = extended.sparse_name.take().or(extended.name.take());
-        let name = name.unwrap_or_else(|| header.path_bytes().into_owned());
+        let mut name = name.unwrap_or_else(|| header.path_bytes().into_owned());
         let link = extended.link.take();
         let link = link.unwrap_or_else(|| header.link_name_bytes().unwrap_or_default().into());
         if name.len().max(link.len()) > MAX_NAME_LEN {
@@ -263,7 +260,7 @@ impl<'a> Members<'a> {
         let (major, minor) = (|| device(header.device_major()), || device(header.device_minor()));
         let flag = old.linkflag[0];
         let kind = match flag {
-            b'0' | 0 if name.ends_with(b"/") => Kind::Folder,
+            b'0' | 0 | b'7' if name.ends_with(b"/") => Kind::Folder,
             b'0' | 0 | b'7' | b'S' => Kind::File,
             b'1' => Kind::HardLink(link),
             b'2' => Kind::Symlink(link),
@@ -273,23 +270,18 @@ impl<'a> Members<'a> {
             b'6' => Kind::Fifo,
             _ => Kind::Unknown,
         };
+        // Some programs call the top folder `/`.
+        if kind == Kind::Folder && name.starts_with(b"/") && parts(&name).next().is_none() {
+            name = b"./".to_vec();
+        }
         let id = |given: Option<u32>, raw: &[u8], parsed| match given {
             Some(id) => Ok(id),
             None => u32::try_from(field(raw, parsed)?).map_err(|_| malformed("a bad owner")),
         };
-        let lacks_acl = extended.has_text_acl
-            && !extended.xattrs.iter().any(|it| it.0.starts_with(b"system.posix_acl"));
-        let mode = field(&old.mode, header.mode().map(u64::from))? as u32 & 0o7777;
-        let has_acl = extended.xattrs.iter().any(|it| it.0 == ACL.as_bytes());
-        let Notes { group_name: noted_group, kept_changing, previous } =
+        let Notes { group_name: noted_group, is_folder_link, kept_changing, previous } =
             std::mem::take(&mut extended.notes);
-        let attributes = Attributes {
-            lacks_acl,
-            mode: extended
-                .text_acl
-                .take()
-                .filter(|_| !has_acl)
-                .map_or(mode, |it| it.mode_without(mode)),
+        let mut attributes = Attributes {
+            mode: field(&old.mode, header.mode().map(u64::from))? as u32 & 0o7777,
             group_name: (noted_group.or(extended.group_name.take()))
                 .or_else(|| group_name(header.groupname_bytes()?)),
             owner: Owner {
@@ -301,9 +293,14 @@ impl<'a> Members<'a> {
                 None => Time { seconds: field(&old.mtime, header.mtime())? as i64, nanos: 0 },
             },
             xattrs: std::mem::take(&mut extended.xattrs),
+            lacks_acl: false,
+            is_folder_link: is_folder_link || extended.is_folder_link,
         };
+        std::mem::take(&mut extended.acls).add_to(&mut attributes);
         let stored_len = match extended.stored_len {
             _ if (b'1'..=b'6').contains(&flag) => 0,
+            // A folder has no data, whatever its size says. Only GNU's incremental form has a listing.
+            _ if kind == Kind::Folder && flag != b'D' => 0,
             Some(len) => len,
             None => field(&old.size, header.entry_size())?,
         };

@@ -52,10 +52,18 @@ fn attributes() -> impl Strategy<Value = Attributes> {
     let time = (prop_oneof![-2..2i64, any::<i64>().prop_map(|it| it / 2)], 0..1_000_000_000u32);
     let xattrs = vec((name(), vec(any::<u8>(), 0..20)), 0..2);
     let group_name = proptest::option::of(vec(any::<u8>(), 1..20));
-    (0..0o10000u32, id(), id(), group_name, time, xattrs).prop_map(
-        |(mode, user, group, group_name, (seconds, nanos), xattrs)| {
+    (0..0o10000u32, id(), id(), group_name, time, xattrs, any::<bool>()).prop_map(
+        |(mode, user, group, group_name, (seconds, nanos), xattrs, is_folder_link)| {
             let (owner, modified) = (Owner { user, group }, Time { seconds, nanos });
-            Attributes { mode, owner, group_name, modified, xattrs, lacks_acl: false }
+            Attributes {
+                mode,
+                owner,
+                group_name,
+                modified,
+                xattrs,
+                lacks_acl: false,
+                is_folder_link,
+            }
         },
     )
 }

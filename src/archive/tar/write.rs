@@ -3,7 +3,7 @@
 use tar::{EntryType, Header};
 
 use super::block::{BLOCK, checksum, padded};
-use super::{mark, notes, pax, sparse};
+use super::{acl, mark, notes, pax, sparse};
 use crate::archive::member::{Kind, Member, split};
 use crate::error::Result;
 use crate::io::Buffer;
@@ -67,6 +67,7 @@ pub(crate) fn write_headers(member: &Member, output: &mut Buffer) -> Result<()> 
     for (name, value) in &attributes.xattrs {
         pax::push(&mut records, pax::xattr_key(name), value);
     }
+    acl::push(&mut records, attributes);
     notes::push(&mut records, member);
     header.set_mode(attributes.mode);
     header.set_entry_type(entry_type);

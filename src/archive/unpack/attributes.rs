@@ -6,12 +6,13 @@ use std::fs::File;
 use std::io;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
+use super::privileges::{SETGID, SETUID};
 use super::rules::Rules;
 use crate::archive::groups;
-use crate::archive::member::{ACL, Attributes, DEFAULT_ACL};
-use crate::sys::{self, Acl, Folder, Status};
+use crate::archive::member::{ACL, Attributes, CAPABILITIES, DEFAULT_ACL};
+use crate::sys::{self, Acl, FileKind, Folder, Status};
 
 const PRIVATE: u32 = 0o7700;
 
@@ -28,18 +29,60 @@ pub(super) fn apply(attributes: &Attributes, file: &File, rules: &Rules) -> Appl
     // Extended attributes go first: setting one takes the right to write, which the ACL or the mode
     // may end.
     let others = attributes.xattrs.iter().filter(|(name, _)| name != ACL.as_bytes());
-    let xattrs = others.map(|(name, value)| sys::set_xattr(file, name, value));
-    let xattrs = lacks(xattrs.fold(Ok(()), Result::and), "extended attributes");
+    let xattrs = others.map(|(name, value)| apply_xattr(file, name, value));
+    let xattrs = xattrs.fold(Ok(()), Result::and);
     let (mode, acl) = apply_acl(attributes, file, has_group);
     if !has_group && acl.is_ok() && (mode != attributes.mode || attributes.acl().is_some()) {
         rules.lost_groups.fetch_add(1, Ordering::Relaxed);
     }
+    let Applied { mode, result } = apply_mode(attributes, file, mode, has_group);
     let result = lacks(owner, "owner")
-        .and(lacks(sys::set_exact_mode(file, mode), "mode"))
+        .and(result)
         .and(lacks(sys::set_time(file, attributes.modified), "time"))
         .and(xattrs)
         .and(acl);
     Applied { mode, result }
+}
+
+/// Setuid and setgid are set only along with the owner and the group that they were meant for. A
+/// program would otherwise run with the rights of whoever has restored it.
+fn apply_mode(attributes: &Attributes, file: &File, wanted: u32, has_group: bool) -> Applied {
+    let mut mode = wanted;
+    if cfg!(unix) && wanted & (SETUID | SETGID) != 0 {
+        let status = sys::status_of(file).ok();
+        if status.as_ref().is_none_or(|it| it.owner.user != attributes.owner.user) {
+            mode &= !SETUID;
+        }
+        if !has_group && status.is_none_or(|it| it.kind != FileKind::Folder) {
+            mode &= !SETGID;
+        }
+    }
+    let mut result = lacks(sys::set_exact_mode(file, mode), "mode");
+    if mode != wanted {
+        let cause = anyhow!("it could not get the owner or the group that it had");
+        result = result.and(Err(cause.context("restored without its setuid or setgid")));
+    }
+    Applied { mode, result }
+}
+
+/// Sets any extended attribute but the access ACL.
+fn apply_xattr(file: &File, name: &[u8], value: &[u8]) -> Result<()> {
+    let set = || sys::set_xattr(file, name, value);
+    match str::from_utf8(name) {
+        Ok(DEFAULT_ACL) => lacks(parse_acl(value).and_then(|_| set()), "default ACL"),
+        Ok(CAPABILITIES) => lacks(set(), "capabilities"),
+        _ => lacks(set(), "extended attributes"),
+    }
+}
+
+fn parse_acl(value: &[u8]) -> io::Result<Acl> {
+    match Acl::from_xattr(value) {
+        None => Err(io::ErrorKind::InvalidData.into()),
+        Some(acl) if acl.has_unknown_name() => {
+            Err(io::Error::other("it names a user or a group that this host does not know"))
+        }
+        Some(acl) => Ok(acl),
+    }
 }
 
 /// Root restores every number as it is, since it may be working for another system.
@@ -55,7 +98,7 @@ fn apply_acl(attributes: &Attributes, file: &File, has_group: bool) -> (u32, Res
             let mode = if has_group { attributes.mode } else { acl.lose_group(attributes.mode) };
             sys::set_xattr(file, ACL.as_bytes(), &acl.to_xattr()).map(|()| mode)
         };
-        match Acl::from_xattr(value).ok_or(io::ErrorKind::InvalidData.into()).and_then(set) {
+        match parse_acl(value).and_then(set) {
             Ok(mode) => return (mode, Ok(())),
             Err(error) => result = lacks(Err(error), "ACL"),
         }

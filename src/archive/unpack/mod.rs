@@ -7,6 +7,7 @@ mod batch;
 mod deferred_links;
 mod name_set;
 mod names;
+mod privileges;
 mod queue;
 mod rules;
 mod stage;
@@ -24,6 +25,7 @@ use self::name_set::NameSet;
 pub(crate) use self::names::NameOptions;
 use self::names::Namer;
 pub(super) use self::names::check_name;
+use self::privileges::Privileges;
 use self::queue::Queue;
 pub(crate) use self::rules::Options;
 use self::rules::Rules;
@@ -52,7 +54,6 @@ const MAX_SMALL_LEN: u64 = 256 << 10;
 const MAX_ABOVE_WEIGHT: usize = 32 << 20;
 /// Large enough that waking a worker for each counts for little.
 const PIECE_LEN: usize = 1 << 20;
-const SETUID_AND_SETGID: u32 = 0o6000;
 
 /// Restores the wanted members of `archive` under the folder `top`.
 pub(super) fn unpack(
@@ -65,6 +66,7 @@ pub(super) fn unpack(
     let OpenArchive { name: archive, members, wanted, own_files } = archive;
     sys::unmask_owner();
     let tree = Tree::open(top, options.is_synced).with_context(|| show(top))?;
+    let privileges = Privileges::new(options.same_permissions);
     let rules = Rules::new(options, own_files, tree.top());
     let mut protected = FileMap::default();
     rules.protected.iter().for_each(|file| protected.insert(file, ()));
@@ -82,7 +84,7 @@ pub(super) fn unpack(
         pieces: Default::default(),
         folded_names: NameSet::default(),
         deferred_links: DeferredLinks::default(),
-        lost_privileges: 0,
+        privileges,
         lost_xattrs: 0,
     };
     let mut ended = run.each_member(Unpacking::take, true);
@@ -91,8 +93,7 @@ pub(super) fn unpack(
         ended = ended.and(run.each_member(Unpacking::serve_deferred_links, false));
     }
     run.names.warn(archive, &setup.reporter);
-    let Unpacking { tree, mut queue, wanted, deferred_links, lost_privileges, lost_xattrs, .. } =
-        run;
+    let Unpacking { tree, mut queue, wanted, deferred_links, privileges, lost_xattrs, .. } = run;
     let reporter = &setup.reporter;
     tree.warn_of_private_modes(archive, top, reporter);
     tree.leave_all(&mut queue);
@@ -108,8 +109,8 @@ pub(super) fn unpack(
     deferred_links
         .unserved()
         .for_each(|(name, original)| queue.record(name, Err(not_restored(original))));
+    privileges.sum_up(archive, reporter);
     for (number, what) in [
-        (lost_privileges, "setuid or setgid"),
         (lost_groups, "the group, and the rights that depend on it,"),
         (lost_xattrs, "ACLs, or extended attributes that belong to the system,"),
     ] {
@@ -142,7 +143,7 @@ struct Unpacking<'a> {
     /// With `-f`: the names so far, without the differences that some file system ignores.
     folded_names: NameSet,
     deferred_links: DeferredLinks,
-    lost_privileges: u64,
+    privileges: Privileges,
     lost_xattrs: u64,
 }
 
@@ -204,15 +205,16 @@ impl Unpacking<'_> {
         self.tree.above_wanted.insert(name, folder.attributes);
     }
 
-    fn drop_privileges(&mut self, Member { attributes, kind, .. }: &mut Member) {
+    /// Takes from `member` the privileges and the extended attributes that it does not get.
+    fn drop_privileges(&mut self, member: &mut Member) {
+        self.privileges.filter(member, &self.queue.reporter);
+        let Member { attributes, kind, .. } = member;
         if !keeps_xattr(ACL.as_bytes()) {
             attributes.mode = attributes.mode_without_acl();
         }
-        let (mode, xattrs) = (attributes.mode, attributes.xattrs.len());
-        attributes.mode &= !SETUID_AND_SETGID;
+        let xattrs = attributes.xattrs.len();
         attributes.xattrs.retain(|(name, _)| keeps_xattr(name));
         if !matches!(kind, Kind::HardLink(_)) {
-            self.lost_privileges += u64::from(attributes.mode != mode);
             self.lost_xattrs +=
                 u64::from(attributes.xattrs.len() != xattrs || attributes.lacks_acl);
         }
@@ -221,6 +223,7 @@ impl Unpacking<'_> {
     /// `member` has a normalized name that stays under the top.
     fn restore(&mut self, mut member: Member) -> Result<()> {
         self.drop_privileges(&mut member);
+        self.tree.note_symlink(&member);
         let name = member.name.clone();
         let outcome = match &member.kind {
             Kind::Folder => {

@@ -81,7 +81,7 @@ impl Place {
     pub fn special(&self, kind: &Kind, attributes: &Attributes, rules: &Rules) -> MemberResult {
         let (folder, name) = (self.entry.folder(), self.entry.name());
         if let Kind::Symlink(target) = kind {
-            self.make(rules, |name| folder.make_symlink(name, target))?;
+            self.make(rules, |name| folder.make_symlink(name, target, attributes.is_folder_link))?;
             return Ok(attributes::apply_to_symlink(attributes, (folder, name), rules.sets_owners));
         }
         self.make(rules, |name| folder.make_fifo(name))?;

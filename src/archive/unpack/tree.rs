@@ -12,7 +12,7 @@ use super::attributes;
 use super::batch::{FinishedFolder, PendingAttributes};
 use super::name_set::NameSet;
 use super::queue::Queue;
-use crate::archive::member::{Attributes, parts, shown, split};
+use crate::archive::member::{Attributes, Kind, Member, parts, shown, split};
 use crate::fs::leftovers;
 use crate::fs::paths::{folded, folder_of};
 use crate::report::Reporter;
@@ -56,6 +56,8 @@ pub(super) struct Tree {
     swept: NameSet,
     /// How many members were made private because their folder is too open.
     shielded: u64,
+    /// On Windows, the symlinks of which the archive does not say that they lead to a folder.
+    unsure_links: Vec<Vec<u8>>,
 }
 
 impl Tree {
@@ -89,6 +91,7 @@ impl Tree {
             too_open: NameSet::default(),
             swept: NameSet::default(),
             shielded: 0,
+            unsure_links: Vec::new(),
         })
     }
 
@@ -265,7 +268,49 @@ impl Tree {
         }
     }
 
+    /// Windows must know whether a symlink leads to a folder, but an archive from Unix does not say,
+    /// and the target may come after the link. So such links are checked at the end.
+    pub fn note_symlink(&mut self, Member { name, kind, attributes, .. }: &Member) {
+        if cfg!(windows) && matches!(kind, Kind::Symlink(_)) && !attributes.is_folder_link {
+            self.unsure_links.push(name.clone());
+        }
+    }
+
+    fn correct_link_kinds(&mut self, queue: &mut Queue) {
+        let mut links = std::mem::take(&mut self.unsure_links);
+        // A link may lead to another that is corrected after it.
+        while !links.is_empty() {
+            queue.settle_all();
+            let before = links.len();
+            links.retain(|name| match self.correct_link_kind(name, queue) {
+                Ok(is_corrected) => !is_corrected,
+                Err(error) => {
+                    queue.report(name, Err(error));
+                    false
+                }
+            });
+            if links.len() == before {
+                break;
+            }
+        }
+    }
+
+    fn correct_link_kind(&mut self, name: &[u8], queue: &mut Queue) -> Result<bool> {
+        if !queue.restored.contains(name) {
+            return Ok(false);
+        }
+        let (above, own_name) = split(name);
+        let (folder, own_name) = (self.enter(above, queue)?.0, sys::name_from(own_name)?);
+        let time = folder.status(own_name)?.modified;
+        let is_corrected = folder.correct_link_kind(own_name)?;
+        if is_corrected {
+            attributes::lacks(folder.set_link_time(own_name, time), "time")?;
+        }
+        Ok(is_corrected)
+    }
+
     pub fn leave_all(mut self, queue: &mut Queue) {
+        self.correct_link_kinds(queue);
         while !self.levels.is_empty() {
             self.leave(queue);
         }

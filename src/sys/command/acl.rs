@@ -1,16 +1,21 @@
 //! POSIX access ACLs and modes, as far as a copy must understand them to let nobody new in.
 
+mod text;
+
 const VERSION: [u8; 4] = 2u32.to_le_bytes();
+const OWNER: u16 = 0x01;
 const NAMED_USER: u16 = 0x02;
 const GROUP: u16 = 0x04;
 const NAMED_GROUP: u16 = 0x08;
 const MASK: u16 = 0x10;
 const OTHERS: u16 = 0x20;
+/// The id of an entry that names nobody, or a name that this host does not know.
+const NO_ID: u32 = u32::MAX;
 
 struct Entry {
     tag: u16,
     rights: u16,
-    id: [u8; 4],
+    id: u32,
 }
 
 pub(crate) struct Acl(Vec<Entry>);
@@ -22,40 +27,42 @@ impl Acl {
         let entry = |&[a, b, c, d, id @ ..]: &[u8; 8]| Entry {
             tag: u16::from_le_bytes([a, b]),
             rights: u16::from_le_bytes([c, d]),
-            id,
+            id: u32::from_le_bytes(id),
         };
         rest.is_empty().then(|| Self(entries.iter().map(entry).collect()))
-    }
-
-    /// Parses the text that `tar --acls` stores. It keeps the rights, but not whose they are.
-    pub fn from_text(text: &[u8]) -> Self {
-        let entry = |line: &[u8]| {
-            let mut fields = line.trim_ascii().split(|&byte| byte == b':');
-            let tag = match (fields.next()?, fields.next()?) {
-                (b"user", [_, ..]) => NAMED_USER,
-                (b"group", []) => GROUP,
-                (b"group", _) => NAMED_GROUP,
-                (b"mask", _) => MASK,
-                _ => return None,
-            };
-            let letters = fields.next()?.iter().zip([4, 2, 1]);
-            let rights = letters.filter(|(letter, _)| **letter != b'-').map(|(_, bit)| bit).sum();
-            Some(Entry { tag, rights, id: [0; 4] })
-        };
-        Self(text.split(|byte| b",\n".contains(byte)).filter_map(entry).collect())
     }
 
     pub fn to_xattr(&self) -> Vec<u8> {
         let mut value = VERSION.to_vec();
         for Entry { tag, rights, id } in &self.0 {
-            value.extend(tag.to_le_bytes().into_iter().chain(rights.to_le_bytes()).chain(*id));
+            value.extend([tag.to_le_bytes(), rights.to_le_bytes()].as_flattened());
+            value.extend(id.to_le_bytes());
         }
         value
     }
 
+    /// Whether it says no more than a mode does.
+    pub fn is_minimal(&self) -> bool {
+        self.0.iter().map(|entry| entry.tag).eq([OWNER, GROUP, OTHERS])
+    }
+
+    /// Whether it was read from text that names a user or a group that this host does not know.
+    pub fn has_unknown_name(&self) -> bool {
+        self.0.iter().any(|it| matches!(it.tag, NAMED_USER | NAMED_GROUP) && it.id == NO_ID)
+    }
+
+    /// `mode` as a file with this ACL shows it, with the mask in the group's bits.
+    pub fn mode_with(&self, mode: u32) -> u32 {
+        self.mask().map_or(mode, |mask| mode & !0o070 | u32::from(mask & 7) << 3)
+    }
+
+    fn mask(&self) -> Option<u16> {
+        self.0.iter().find(|entry| entry.tag == MASK).map(|mask| mask.rights)
+    }
+
     /// The rights that every entry with this tag really grants.
     fn least(&self, tag: u16) -> u16 {
-        let mask = self.0.iter().find(|entry| entry.tag == MASK).map_or(7, |mask| mask.rights);
+        let mask = self.mask().unwrap_or(7);
         let entries = self.0.iter().filter(|entry| entry.tag == tag);
         entries.fold(7, |least, entry| least & entry.rights & mask)
     }
@@ -81,8 +88,7 @@ impl Acl {
                 _ => {}
             }
         }
-        let has_mask = self.0.iter().any(|entry| entry.tag == MASK);
-        mode & (if has_mask { 0o7770 } else { 0o7700 } | u32::from(old_group))
+        mode & (if self.mask().is_some() { 0o7770 } else { 0o7700 } | u32::from(old_group))
     }
 }
 

@@ -54,6 +54,19 @@ pub(crate) fn reserve(_file: &File, _range: Range<u64>) -> bool {
     false
 }
 
+/// macOS and ZFS have both reported data as a hole.
+pub(crate) fn next_data(_file: &File, _offset: u64) -> io::Result<Option<Range<u64>>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn user_number(_name: &[u8]) -> Option<u32> {
+    None
+}
+
+pub(crate) fn group_number(_name: &[u8]) -> Option<u32> {
+    None
+}
+
 pub(crate) fn gains_from_direct_io(_file: &File) -> bool {
     false
 }

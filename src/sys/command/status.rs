@@ -15,7 +15,7 @@ pub(crate) enum FileKind {
 }
 
 /// A time since 1970. The nanoseconds count forward, even if the seconds are negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Time {
     pub seconds: i64,
     pub nanos: u32,
@@ -37,9 +37,20 @@ pub(crate) struct Status {
     pub mode: u32,
     pub owner: Owner,
     pub modified: Time,
+    /// When the file or its metadata last changed. No program can set this time back.
+    pub changed: Time,
     pub len: u64,
-    pub may_have_holes: bool,
+    /// The room that it takes on the disk.
+    pub allocated_len: u64,
+    /// Whether it is a symlink that Windows has marked as leading to a folder.
+    pub is_folder_link: bool,
     pub links: u64,
     /// The major and minor number of a device.
     pub device: (u32, u32),
+}
+
+impl Status {
+    pub fn may_have_holes(&self) -> bool {
+        self.allocated_len / 512 < self.len / 512
+    }
 }

@@ -4,7 +4,7 @@ use crate::portable::Tar;
 use crate::sandbox::*;
 
 /// `as GROUPS ARGUMENTS…` unpacks t.aegisx as a user whose own group is 500.
-const AS_USER: &str = r#"chmod 777 . ..; chmod 644 key t.aegisx; cp $AEGISX_BINARY ../copy
+pub(super) const AS_USER: &str = r#"chmod 777 . ..; chmod 644 key t.aegisx; cp $AEGISX_BINARY ../copy
     as() { setpriv --reuid 12345 --regid 500 --groups $1 ${TEST_RUNNER:-} ../copy unpack -k key t.aegisx "${@:2}"; };"#;
 
 #[test]

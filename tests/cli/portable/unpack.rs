@@ -79,21 +79,6 @@ fn nothing_is_written_or_linked_through_a_symlink() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn setuid_setgid_and_capabilities_are_dropped() {
-    let sandbox = Sandbox::new();
-    let tar = Tar::default().header(b'5', "d", "", 0o3775, 0);
-    let tar =
-        tar.pax(&[("SCHILY.xattr.security.capability", "x")]).entry(b'0', "d/su", 0o6755, "x");
-    let acl = "user::rw-\nuser:9:rw-\ngroup::r--\nmask::rw-\nother::---\n";
-    let tar = tar.pax(&[("SCHILY.acl.access", acl)]).entry(b'0', "d/acl", 0o660, "x");
-    let ran = sandbox.seal(tar.end()).unpack("").run().exits(0);
-    ran.says("dropped setuid or setgid from 2 members")
-        .says("belong to the system, from 2 members");
-    assert_eq!(sandbox.ok("stat -c %a out/d out/d/su out/d/acl").text(), "1775\n755\n640\n");
-}
-
-#[test]
 fn only_force_replaces_and_never_a_folder_the_archive_or_the_key() {
     let sandbox = Sandbox::new();
     let many =

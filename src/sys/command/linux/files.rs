@@ -9,7 +9,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, StatxAttributes, StatxFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, SeekFrom, StatxAttributes, StatxFlags};
 use rustix::process::{Resource, Rlimit};
 
 use crate::sys::command::types::{Access, KeptByRename};
@@ -19,6 +19,8 @@ use crate::sys::command::unix::new_file_options;
 const PIPE_LEN: usize = 1 << 20;
 pub(super) const EXT4: u32 = 0xef53;
 pub(super) const XFS: u32 = 0x5846_5342;
+pub(super) const BTRFS: u32 = 0x9123_683e;
+const TMPFS: u32 = 0x0102_1994;
 pub(super) const OVERLAY: u32 = 0x794c_7630;
 const FUSE: u32 = 0x6573_5546;
 
@@ -101,6 +103,19 @@ pub(crate) fn reserve(file: &File, Range { start, end }: Range<u64>) -> bool {
             rustix::fs::fallocate(file, FallocateFlags::empty(), start, end.saturating_sub(start));
     }
     helps
+}
+
+/// The first stretch of data from `offset` on, if there is one. It asks only the file systems that are
+/// known to be right. ZFS has reported data as a hole, and an overlay, FUSE or a network file system may
+/// pass on the answers of any other.
+pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<Range<u64>>> {
+    if !matches!(file_system(file), Some(EXT4 | XFS | BTRFS | TMPFS)) {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    match rustix::fs::seek(file, SeekFrom::Data(offset)) {
+        Err(rustix::io::Errno::NXIO) => Ok(None),
+        start => Ok(Some(start?..rustix::fs::seek(file, SeekFrom::Hole(start?))?)),
+    }
 }
 
 pub(super) fn file_system(file: &File) -> Option<u32> {

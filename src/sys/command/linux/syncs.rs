@@ -5,14 +5,13 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::files::{EXT4, XFS, create_unnamed};
+use super::files::{BTRFS, EXT4, XFS, create_unnamed};
 use crate::sys::command::types::Access;
 pub(crate) use crate::sys::command::unix::ffi::{sync_system_of, wait_until_written};
 
 /// The number of the file system that holds `file`, if one sync of all of it is as sure as a sync
 /// of each file, and it has `room` bytes free.
 pub(crate) fn syncable_system(file: &File, room: u64) -> Option<u64> {
-    const BTRFS: u32 = 0x9123_683e;
     let system = rustix::fs::fstatfs(file).ok()?;
     let has_room = system.f_bavail.saturating_mul(system.f_bsize as u64) >= room;
     let is_local = matches!(system.f_type as u32, EXT4 | XFS | BTRFS);

@@ -1,9 +1,10 @@
-//! Syncing and closing files.
+//! Opening, syncing and closing files.
 
 use std::fs::{File, Metadata, metadata};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use super::ffi;
 use crate::sys::{self, is_unsupported};
@@ -18,7 +19,25 @@ pub(crate) fn sync_if_possible(file: &File) -> io::Result<()> {
 
 /// Opens a file only to sync it. It does not wait if a FIFO has taken the name.
 pub(crate) fn open_to_sync(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+    retry_while_leased(|| File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path))
+}
+
+/// Repeats an `open` with `O_NONBLOCK`. That fails while another process, such as Samba, has a write
+/// lease on the file, but it also tells that process to give the lease up.
+pub(super) fn retry_while_leased(open: impl Fn() -> io::Result<File>) -> io::Result<File> {
+    // By default, Linux takes the lease away after 45 seconds.
+    const PATIENCE: Duration = Duration::from_secs(60);
+    const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+    let (mut waited, mut pause) = (Duration::ZERO, Duration::from_millis(1));
+    loop {
+        match open() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock && waited < PATIENCE => {
+                std::thread::sleep(pause);
+                (waited, pause) = (waited + pause, LONGEST_PAUSE.min(2 * pause));
+            }
+            result => return result,
+        }
+    }
 }
 
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {

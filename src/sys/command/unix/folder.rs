@@ -13,6 +13,7 @@ use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Stat, Timespec, Timestamps, Uid};
 
+use super::files::retry_while_leased;
 #[cfg(target_os = "linux")]
 use crate::sys::command::linux;
 use crate::sys::{Access, FileId, FileKind, Owner, Status, Time, is_unsupported};
@@ -46,7 +47,7 @@ impl Folder {
 
     /// It does not wait if a FIFO has taken the name.
     pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
-        self.open_with(name, READ | OFlags::NONBLOCK | OFlags::NOCTTY, 0)
+        retry_while_leased(|| self.open_with(name, READ | OFlags::NONBLOCK | OFlags::NOCTTY, 0))
     }
 
     /// Gives `work` the folder itself, as a file.
@@ -91,8 +92,13 @@ impl Folder {
         self.open_with(name, flags, access.file_mode())
     }
 
-    pub fn make_symlink(&self, name: &OsStr, target: &[u8]) -> io::Result<()> {
+    pub fn make_symlink(&self, name: &OsStr, target: &[u8], _to_folder: bool) -> io::Result<()> {
         Ok(fs::symlinkat(target, self.descriptor(), name)?)
+    }
+
+    /// Unix has only one kind of symlink.
+    pub fn correct_link_kind(&self, _name: &OsStr) -> io::Result<bool> {
+        Ok(false)
     }
 
     pub fn make_hard_link(&self, name: &OsStr, from: &Self, original: &OsStr) -> io::Result<()> {
@@ -226,8 +232,10 @@ fn status(stat: &Stat) -> Status {
         mode: stat.st_mode as u32 & 0o7777,
         owner: Owner { user: stat.st_uid, group: stat.st_gid },
         modified: Time { seconds: stat.st_mtime as i64, nanos: stat.st_mtime_nsec as u32 },
+        changed: Time { seconds: stat.st_ctime as i64, nanos: stat.st_ctime_nsec as u32 },
         len: stat.st_size as u64,
-        may_have_holes: (stat.st_blocks as u64) < (stat.st_size as u64) / 512,
+        allocated_len: (stat.st_blocks as u64).saturating_mul(512),
+        is_folder_link: false,
         links: stat.st_nlink as u64,
         device: (fs::major(stat.st_rdev as _), fs::minor(stat.st_rdev as _)),
     }
@@ -295,18 +303,4 @@ pub(crate) fn set_exact_mode(file: &File, mode: u32) -> io::Result<()> {
 
 pub(crate) fn set_time(file: &File, time: Time) -> io::Result<()> {
     Ok(fs::futimens(file, &timestamps(time))?)
-}
-
-/// The first stretch of data from `offset` on, if there is one.
-pub(crate) fn next_data(file: &File, offset: u64) -> io::Result<Option<std::ops::Range<u64>>> {
-    #[cfg(any(target_os = "linux", target_os = "freebsd", target_vendor = "apple"))]
-    match fs::seek(file, fs::SeekFrom::Data(offset)) {
-        Err(rustix::io::Errno::NXIO) => Ok(None),
-        start => Ok(Some(start?..fs::seek(file, fs::SeekFrom::Hole(start?))?)),
-    }
-    #[cfg(not(any(target_os = "linux", target_os = "freebsd", target_vendor = "apple")))]
-    {
-        let _ = (file, offset);
-        Err(io::ErrorKind::Unsupported.into())
-    }
 }

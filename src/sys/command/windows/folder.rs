@@ -4,10 +4,9 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
-use std::ops::Range;
-use std::os::windows::fs::{OpenOptionsExt, symlink_dir, symlink_file};
+use std::os::windows::fs::{FileTypeExt, OpenOptionsExt, symlink_dir, symlink_file};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
@@ -104,14 +103,37 @@ impl Folder {
         Err(io::Error::new(io::ErrorKind::Unsupported, "a FIFO is restored only on Linux"))
     }
 
-    pub fn make_symlink(&self, name: &OsStr, target: &[u8]) -> io::Result<()> {
+    /// Windows has one kind of symlink for files and another for folders, and the wrong kind leads
+    /// nowhere. Unless `to_folder` is set, the kind is that of the target, if that is there.
+    pub fn make_symlink(&self, name: &OsStr, target: &[u8], to_folder: bool) -> io::Result<()> {
         let target = PathBuf::from(text(target)?.replace('/', "\\"));
-        // A look at a target on another host would log in there.
-        let is_local = !target.has_root() && !target.to_string_lossy().contains(':');
-        match is_local && self.0.join(&target).symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        match to_folder || self.has_folder_at(&target) {
             true => symlink_dir(target, self.0.join(name)),
             false => symlink_file(target, self.0.join(name)),
         }
+    }
+
+    /// Replaces a symlink for a file with one for a folder, if its target has turned out to be a
+    /// folder. Says whether it did.
+    pub fn correct_link_kind(&self, name: &OsStr) -> io::Result<bool> {
+        let path = self.0.join(name);
+        if !path.symlink_metadata().is_ok_and(|it| it.file_type().is_symlink_file()) {
+            return Ok(false);
+        }
+        let target = fs::read_link(&path)?;
+        if !self.has_folder_at(&target) {
+            return Ok(false);
+        }
+        self.remove(name)?;
+        symlink_dir(target, path).map(|()| true)
+    }
+
+    /// Whether the target of a symlink in this folder is a folder, or a symlink for one.
+    fn has_folder_at(&self, target: &Path) -> bool {
+        // A look at a target on another host would log in there.
+        let is_local = !target.has_root() && !target.to_string_lossy().contains(':');
+        let is_folder = |it: fs::Metadata| it.is_dir() || it.file_type().is_symlink_dir();
+        is_local && self.0.join(target).symlink_metadata().is_ok_and(is_folder)
     }
 
     pub fn make_hard_link(&self, name: &OsStr, from: &Self, original: &OsStr) -> io::Result<()> {
@@ -119,7 +141,11 @@ impl Folder {
     }
 
     pub fn remove(&self, name: &OsStr) -> io::Result<()> {
-        retry_while_in_use(|| fs::remove_file(self.0.join(name)))
+        let path = self.0.join(name);
+        match path.symlink_metadata().is_ok_and(|it| it.file_type().is_symlink_dir()) {
+            true => retry_while_in_use(|| fs::remove_dir(&path)),
+            false => retry_while_in_use(|| fs::remove_file(&path)),
+        }
     }
 
     pub fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
@@ -175,26 +201,29 @@ fn status(metadata: &Metadata) -> Status {
         _ if metadata.is_file() => (FileKind::File, 0o644),
         _ => (FileKind::Socket, 0),
     };
-    let nanos = match metadata.modified().unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH) {
-        Ok(after) => after.as_nanos() as i128,
-        Err(before) => -(before.duration().as_nanos() as i128),
-    };
-    const SECOND: i128 = 1_000_000_000;
     Status {
         kind,
         id: FileId::of(metadata),
         system: 0,
         mode,
         owner: Owner::default(),
-        modified: Time {
-            seconds: nanos.div_euclid(SECOND) as i64,
-            nanos: nanos.rem_euclid(SECOND) as u32,
-        },
+        modified: time_from(metadata.modified().unwrap_or(UNIX_EPOCH)),
+        changed: time_from(sys::changed_at(metadata).unwrap_or(UNIX_EPOCH)),
         len: metadata.len(),
-        may_have_holes: false,
+        allocated_len: metadata.len(),
+        is_folder_link: metadata.is_folder_link(),
         links: sys::link_count(metadata),
         device: (0, 0),
     }
+}
+
+fn time_from(time: SystemTime) -> Time {
+    const SECOND: i128 = 1_000_000_000;
+    let nanos = match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => after.as_nanos() as i128,
+        Err(before) => -(before.duration().as_nanos() as i128),
+    };
+    Time { seconds: nanos.div_euclid(SECOND) as i64, nanos: nanos.rem_euclid(SECOND) as u32 }
 }
 
 pub(crate) fn status_of(file: &File) -> io::Result<Status> {
@@ -267,8 +296,4 @@ pub(crate) fn set_xattr(_file: &File, _name: &[u8], _value: &[u8]) -> io::Result
 
 pub(crate) fn remove_xattr(_file: &File, _name: &OsStr) -> io::Result<()> {
     Ok(())
-}
-
-pub(crate) fn next_data(_file: &File, _offset: u64) -> io::Result<Option<Range<u64>>> {
-    Err(io::ErrorKind::Unsupported.into())
 }

@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf, Prefix};
 use std::time::{Duration, SystemTime};
 
@@ -35,6 +35,11 @@ impl Metadata {
 
     pub fn is_symlink(&self) -> bool {
         self.stored.as_ref().is_some_and(fs::Metadata::is_symlink)
+    }
+
+    /// Whether it is a junction, or a symlink of the kind that leads to a folder.
+    pub(super) fn is_folder_link(&self) -> bool {
+        self.stored.as_ref().is_some_and(|stored| stored.file_type().is_symlink_dir())
     }
 
     pub fn len(&self) -> u64 {
