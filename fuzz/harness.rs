@@ -7,6 +7,8 @@ use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::sync::LazyLock;
 
 pub use self::keys::{key_text, plugin, ssh_key};
+#[cfg(feature = "cli")]
+pub use crate::archive::fuzz::{index, tar};
 use crate::details::{Completeness, Leftover, NewFile};
 use crate::file::fixtures::*;
 use crate::format::{self, Header};

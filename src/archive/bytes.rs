@@ -17,6 +17,9 @@ pub(crate) trait Bytes {
     /// If the last read met damage, the next offset that may be sound.
     fn past_damage(&mut self) -> Option<u64>;
 
+    /// Says that nothing past this offset is likely to be wanted, or with `None` that all of it is.
+    fn read_ahead_until(&mut self, _offset: Option<u64>) {}
+
     /// Adds the `len` bytes at `offset` to `buffer`, and says whether there were that many.
     fn append_to(&mut self, buffer: &mut Buffer, offset: u64, len: usize) -> Result<bool> {
         let mut done = 0;

@@ -7,7 +7,7 @@ use crate::io::Buffer;
 use crate::report::failure::Failure;
 use crate::zstd::{Decoder, FrameStart, SeekTable, check_built_in};
 
-/// A shorter distance is read through, so that unpacking everything never looks at the table.
+/// A shorter distance is read through, since a seek throws away the frames that were read ahead.
 const WORTH_A_SEEK: u64 = 64 << 10;
 
 /// The seek table at the end of `compressed`, if it has a sound one.
@@ -32,6 +32,8 @@ pub(super) struct Decompressed<B> {
     failure: Option<u64>,
     /// The seek table is read when it is first needed, and there may be none.
     table: Option<Option<SeekTable>>,
+    /// No frame after the one that holds this offset is decompressed ahead.
+    wanted_end: Option<u64>,
 }
 
 impl<B: Bytes> Decompressed<B> {
@@ -45,6 +47,7 @@ impl<B: Bytes> Decompressed<B> {
             is_damaged: false,
             failure: None,
             table: None,
+            wanted_end: None,
         })
     }
 
@@ -66,23 +69,32 @@ impl<B: Bytes> Decompressed<B> {
                 (self.position, self.end, self.is_damaged) = (frame, None, false);
             }
         }
+        let last_wanted = self.wanted_end.map(|end| end.saturating_sub(1).max(offset));
+        let next_frame = last_wanted.and_then(|last| self.table()?.frame_after(last));
+        let mut stop = next_frame.map_or(u64::MAX, |frame| frame.compressed);
         while self.content_end() <= offset {
             self.position.content = self.content_end();
-            while !self.decoder.advance(self.end.is_some())? {
+            while !self.decoder.advance(self.end.is_some() || self.position.compressed >= stop)? {
+                if self.position.compressed >= stop {
+                    // The seek table was wrong about the frames.
+                    stop = u64::MAX;
+                }
                 match self.end.replace(Ok(())) {
                     Some(ended) => return ended.and_then(|()| Ok(self.decoder.check_end()?)),
-                    None => self.feed(),
+                    None => self.feed(stop),
                 }
             }
         }
         Ok(())
     }
 
-    fn feed(&mut self) {
+    /// Gives the decoder more input, but none from the offset `stop` on.
+    fn feed(&mut self, stop: u64) {
+        let room = usize::try_from(stop - self.position.compressed).unwrap_or(usize::MAX);
         self.end = match self.compressed.at(self.position.compressed) {
             Ok([]) => Some(Ok(())),
             Ok(bytes) => {
-                let bytes = &bytes[..bytes.len().min(self.decoder.wanted_len())];
+                let bytes = &bytes[..bytes.len().min(self.decoder.wanted_len()).min(room)];
                 self.position.compressed += bytes.len() as u64;
                 self.decoder.push(bytes).err().map(|error| Err(error.into()))
             }
@@ -119,7 +131,11 @@ impl<B: Bytes> Bytes for Decompressed<B> {
     }
 
     fn len(&mut self) -> Option<u64> {
-        None
+        self.table().map(SeekTable::content_len)
+    }
+
+    fn read_ahead_until(&mut self, offset: Option<u64>) {
+        self.wanted_end = offset;
     }
 
     fn past_damage(&mut self) -> Option<u64> {

@@ -20,7 +20,7 @@ pub(crate) fn list(
         let report_damage = |error: anyhow::Error| reporter.error(&error.context(name.to_owned()));
         let mut text = String::new();
         let end = loop {
-            let mut member = match members.next(report_damage) {
+            let mut member = match members.next_metadata(&wanted, report_damage) {
                 Ok(Some(member)) => member,
                 end => break end,
             };

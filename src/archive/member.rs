@@ -105,6 +105,15 @@ impl Member {
         Self { name, kind, attributes, len: 0, extents: None, kept_changing: false, previous: None }
     }
 
+    /// Takes in what the next header says went wrong with this file.
+    pub fn correct(&mut self, fault: ReadFault) {
+        match fault {
+            ReadFault::Changed => self.kept_changing = true,
+            ReadFault::Cut(len) => self.cut(len),
+            ReadFault::Replaced | ReadFault::Lost => {}
+        }
+    }
+
     /// Corrects the member of a file that shrank to `len` bytes while it was read.
     pub fn cut(&mut self, len: u64) {
         (self.len, self.kept_changing) = (self.len.min(len), true);

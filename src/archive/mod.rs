@@ -2,18 +2,23 @@
 //!
 //! ```text
 //! pack:         walk -> Packer -> zstd::Compressor -> convert::Sealer
-//! list, unpack: stored::StoredFile -> Plaintext -> Decompressed -> tar::Members -> the listing, or files
+//! list, unpack: stored::StoredFile -> Plaintext -> Decompressed -> tar::Members -> reader::Members
 //! ```
 
 mod bytes;
 mod decompressed;
+#[cfg(fuzzing)]
+#[path = "../../fuzz/archive.rs"]
+pub mod fuzz;
 mod groups;
+mod index;
 mod list;
 pub(crate) mod member;
 mod open_files;
 mod pack;
 mod plaintext;
 mod read;
+mod reader;
 mod restore;
 mod tar;
 mod unpack;

@@ -19,8 +19,8 @@ pub(super) struct Plaintext<'a> {
     /// Where `chunk` starts. The reader stands at its end, unless it must seek.
     start: u64,
     must_seek: bool,
-    /// The highest offset that has been read, for the progress bar.
-    furthest: u64,
+    /// How many bytes have been read, for the progress bar.
+    total: u64,
     /// The offset at which the last read met damage that parity could not mend.
     damage: Option<u64>,
     /// Damage that a second try has not met again, as it lies after the data. It is reported at the end.
@@ -36,7 +36,7 @@ impl<'a> Plaintext<'a> {
             chunk: Buffer::default(),
             start: 0,
             must_seek: false,
-            furthest: 0,
+            total: 0,
             damage: None,
             unexplained: None,
         }
@@ -98,8 +98,8 @@ impl Bytes for Plaintext<'_> {
         self.damage = None;
         if !(self.start..self.end()).contains(&offset) {
             self.load_past_damage(offset)?;
-            self.furthest = self.furthest.max(self.end());
-            (self.progress)(self.furthest);
+            self.total += self.chunk.len() as u64;
+            (self.progress)(self.total.min(self.reader.max_len().unwrap_or(u64::MAX)));
         }
         let within = offset.checked_sub(self.start).and_then(|it| usize::try_from(it).ok());
         Ok(within.and_then(|within| self.chunk.get(within..)).unwrap_or_default())

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use super::bytes::Bytes;
 use super::decompressed::{Decompressed, seek_table};
 use super::plaintext::Plaintext;
-use super::tar::{self, Members};
+use super::reader::Members;
+use super::tar;
 use super::wanted::Wanted;
 use crate::companion::NamedCompanions;
 use crate::convert::blame;
@@ -118,8 +119,8 @@ fn tar_in<'a>(mut plaintext: impl Bytes + 'a, threads: usize) -> Result<Members<
             seek_table(&mut plaintext).is_some()
         }
     };
-    Ok(Members::new(match is_compressed {
+    Ok(Members::new(tar::Members::new(match is_compressed {
         true => Box::new(Decompressed::new(plaintext, threads)?),
         false => Box::new(plaintext),
-    }))
+    })))
 }

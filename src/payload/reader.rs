@@ -165,8 +165,9 @@ impl<R: Read + Seek> Seek for Reader<R> {
         let position = wanted.unwrap_or(self.position);
         let has_extra_bytes = self.end.is_some_and(|end| !end.fits_size);
         let is_past_data = position > 0 && data_len.is_some_and(|len| position >= len);
-        let ends_with_data =
-            if has_extra_bytes { is_past_data } else { padded && data_len.is_some() };
+        // A read from the very start checks all of the file, as it does with no seek.
+        let skips_padding = padded && data_len.is_some() && position > 0;
+        let ends_with_data = if has_extra_bytes { is_past_data } else { skips_padding };
         self.restart(match ends_with_data {
             true => Extent::Range(position..u64::MAX),
             false => Extent::From(position),

@@ -76,6 +76,10 @@ impl SeekTable {
         (next.compressed == start).then_some(Self(starts))
     }
 
+    pub fn content_len(&self) -> u64 {
+        self.0.last().map_or(0, |end| end.content)
+    }
+
     /// The frame that holds this offset of the content.
     pub fn frame_of(&self, offset: u64) -> FrameStart {
         self.0[self.0.partition_point(|start| start.content <= offset) - 1]

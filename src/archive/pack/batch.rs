@@ -8,6 +8,7 @@ use super::log::{IsContent, Remark};
 use super::own_files::OwnFiles;
 use super::source::OpenEntry;
 use super::walk::{Entry, Place};
+use crate::archive::member::Member;
 use crate::archive::tar::write_headers;
 use crate::error::Result;
 use crate::io::Buffer;
@@ -23,6 +24,8 @@ pub(super) enum Part {
     /// A whole member, in this range of the batch's bytes.
     Ready {
         range: Range<usize>,
+        member: Member,
+        is_named: bool,
         path: PathBuf,
         is_content: IsContent,
     },
@@ -84,8 +87,15 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
         write_headers(&data.source.member, &mut bytes)?;
         let (source, reading) = data.read_all(&mut bytes)?;
         if let Reading::Sound | Reading::Grew = reading {
+            let (member, is_named) = (source.member.clone(), entry.is_named);
             parts.extend(reading.remarks(source).map(|it| Part::Remark(entry.path.clone(), it)));
-            parts.push(Part::Ready { range: start..bytes.len(), path: entry.path, is_content });
+            parts.push(Part::Ready {
+                range: start..bytes.len(),
+                member,
+                is_named,
+                path: entry.path,
+                is_content,
+            });
             continue;
         }
         bytes.truncate(start);

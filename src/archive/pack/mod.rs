@@ -8,8 +8,10 @@
 
 mod batch;
 mod data;
+mod facts;
 mod generated;
 mod holes;
+mod layout;
 mod links;
 mod listing;
 mod log;

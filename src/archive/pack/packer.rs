@@ -3,10 +3,13 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::batch::{self, Batch, Part};
 use super::data::{Data, Reading};
+use super::facts;
+use super::layout::{Layout, Piece};
 use super::links::HardLinks;
 use super::log::{Log, Remark, Totals};
 use super::own_files::OwnFiles;
@@ -15,15 +18,13 @@ use super::source::OpenEntry;
 use super::walk::{Entry, Place, Walk};
 use crate::archive::member::{Kind, Member, ReadFault, split};
 use crate::archive::open_files;
-use crate::archive::tar::{END, Marker, padded, write_headers};
+use crate::archive::tar::{padded, write_headers};
 use crate::error::Result;
 use crate::io::Buffer;
 use crate::report::Reporter;
 use crate::work::OrderedQueue;
 use crate::zstd::Content;
 
-/// Data this long gets zstd frames of its own, so that passing over it decompresses none of it.
-const OWN_FRAMES_FROM: u64 = 1 << 20;
 /// A file that was padded with filler is followed by a symlink to this text, which other tars then
 /// put in its place.
 const NOT_PACKED_WHOLE: &[u8] = b"aegisx: this file could not be packed whole";
@@ -39,16 +40,16 @@ pub(super) struct Packer {
     batch_len: usize,
     /// The buffers of finished batches, to be used again.
     free: Vec<Buffer>,
-    /// The next bytes of the tar are this range of the batch's bytes, and then `data`.
+    /// The next bytes of the tar are those that the layout has added, less the ones that have been
+    /// taken, then the range `ready` of the batch's bytes, and then `data`.
+    added: Buffer,
+    added_taken: usize,
     ready: Range<usize>,
     /// The large file that is being read.
     data: Option<(Data, Entry)>,
-    /// Whether that file gets zstd frames of its own.
-    has_own_frames: bool,
     is_at_boundary: bool,
-    has_ended: bool,
     links: HardLinks,
-    marker: Marker,
+    layout: Layout,
     /// How many bytes of the tar have been read.
     offset: u64,
     progress: Box<dyn FnMut(u64) + Send>,
@@ -62,6 +63,8 @@ impl Packer {
         threads: usize,
         reporter: &Reporter,
     ) -> anyhow::Result<Self> {
+        let mut layout = Layout::new(trees.roots.len())?;
+        facts::add_filter(&mut layout, &trees.filter);
         Ok(Self {
             log: Log::new(reporter),
             walk: Walk::new(trees),
@@ -72,11 +75,11 @@ impl Packer {
             ready: 0..0,
             data: None,
             batch_len: 0,
-            has_own_frames: false,
+            added: Buffer::default(),
+            added_taken: 0,
             is_at_boundary: false,
-            has_ended: false,
             links: HardLinks::default(),
-            marker: Marker::new()?,
+            layout,
             offset: 0,
             progress: Box::new(reporter.progress()),
         })
@@ -91,19 +94,18 @@ impl Packer {
     fn advance(&mut self) -> Result<bool> {
         self.batch.bytes.truncate(self.batch_len);
         match self.batch.parts.next() {
-            Some(Part::Ready { range, path, is_content }) => {
-                self.start_member(range);
+            Some(Part::Ready { range, member, is_named, path, is_content }) => {
+                if is_named && member.kind == Kind::Folder {
+                    facts::add_named_folder(&mut self.layout, &path);
+                }
+                self.start_member(member, range)?;
                 self.log.packed(&path, is_content);
             }
             Some(Part::Later(entry)) => self.start_late_member(entry, false)?,
             Some(Part::Again(entry)) => self.start_late_member(entry, true)?,
-            Some(Part::Remark(path, remark)) => self.log.remark(&path, remark),
+            Some(Part::Remark(path, remark)) => self.remark(&path, remark),
             None if self.next_batch()? => {}
-            None if self.has_ended => return Ok(false),
-            None => {
-                self.batch.bytes.append(&END)?;
-                (self.ready, self.has_ended) = (self.batch_len..self.batch.bytes.len(), true);
-            }
+            None => return self.layout.end(&mut self.added),
         }
         Ok(true)
     }
@@ -125,9 +127,19 @@ impl Packer {
         Ok(true)
     }
 
-    fn start_member(&mut self, range: Range<usize>) {
-        self.marker.stamp(&mut self.batch.bytes[range.clone()], self.offset);
-        self.ready = range;
+    /// `range` holds the member's headers, and its data unless that is still to be read.
+    fn start_member(&mut self, member: Member, range: Range<usize>) -> Result<()> {
+        let streamed_len = self.data.as_ref().map_or(0, |(data, _)| data.left);
+        let piece = Piece { member, bytes: &mut self.batch.bytes[range.clone()], streamed_len };
+        if self.layout.add(piece, &mut self.added)? {
+            self.ready = range;
+        }
+        Ok(())
+    }
+
+    fn remark(&mut self, path: &Path, remark: Remark) {
+        facts::add_omission(&mut self.layout, path, &remark);
+        self.log.remark(path, remark);
     }
 }
 
@@ -148,7 +160,7 @@ impl Packer {
                 if let Remark::Vanished = remark {
                     self.walk.look_for(&entry);
                 }
-                self.log.remark(&entry.path, remark);
+                self.remark(&entry.path, remark);
                 return Ok(());
             }
         };
@@ -162,10 +174,9 @@ impl Packer {
     fn start_reading(&mut self, entry: Entry, source: OpenEntry) -> Result<()> {
         let data = Data::new(source);
         if !data.source.is_small() {
-            self.start_headers(&data.source.member, &[])?;
-            self.has_own_frames = data.left >= OWN_FRAMES_FROM;
+            let member = data.source.member.clone();
             self.data = Some((data, entry));
-            return Ok(());
+            return self.start_headers(&member, &[]);
         }
         let mut bytes = Buffer::default();
         let (mut source, reading) = data.read_all(&mut bytes)?;
@@ -190,7 +201,7 @@ impl Packer {
         match reading {
             Reading::Failed(error) => return self.give_up(&entry, source, error),
             Reading::Changed | Reading::Shrank(_) if !source.is_second_reading => {
-                self.log.remark(&entry.path, Remark::PackedTwice);
+                self.remark(&entry.path, Remark::PackedTwice);
                 return self.read_again(entry, source);
             }
             Reading::Changed => self.start_headers(&self.changed_note(&entry, &source), &[])?,
@@ -216,7 +227,7 @@ impl Packer {
         if has_member_out {
             self.start_headers(&filler_note(&source, ReadFault::Lost), &[])?;
         }
-        self.log.remark(&entry.path, Remark::Unreadable(error));
+        self.remark(&entry.path, Remark::Unreadable(error));
         Ok(())
     }
 
@@ -225,8 +236,11 @@ impl Packer {
         if matches!(reading, Reading::Sound | Reading::Grew) {
             self.links.remember(&source);
         }
+        if entry.is_named && source.member.kind == Kind::Folder {
+            facts::add_named_folder(&mut self.layout, &entry.path);
+        }
         self.log.packed(&entry.path, source.is_content);
-        reading.remarks(source).for_each(|remark| self.log.remark(&entry.path, remark));
+        reading.remarks(source).for_each(|remark| self.remark(&entry.path, remark));
     }
 
     /// Makes the headers of `member` the next bytes of the tar, followed by `data`.
@@ -234,8 +248,7 @@ impl Packer {
         self.batch.bytes.truncate(self.batch_len);
         write_headers(member, &mut self.batch.bytes)?;
         self.batch.bytes.append(data)?;
-        self.start_member(self.batch_len..self.batch.bytes.len());
-        Ok(())
+        self.start_member(member.clone(), self.batch_len..self.batch.bytes.len())
     }
 
     /// An entry that changes nothing for other tars: the file's folder once more. Only a file that
@@ -269,21 +282,34 @@ impl Read for Packer {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut filled = 0;
         self.is_at_boundary = false;
-        while filled < buffer.len() && !self.is_at_boundary {
-            let rest = &mut buffer[filled..];
-            let count = if !self.ready.is_empty() {
+        while filled < buffer.len() {
+            let room = self.layout.rest_of_frame(self.offset).min((buffer.len() - filled) as u64);
+            match (room, filled) {
+                (0, 0) => continue,
+                (0, _) => {
+                    self.is_at_boundary = true;
+                    break;
+                }
+                _ => {}
+            }
+            let rest = &mut buffer[filled..][..room as usize];
+            let count = if self.added_taken < self.added.len() {
+                let count = (&self.added[self.added_taken..]).read(rest)?;
+                self.added_taken += count;
+                if self.added_taken == self.added.len() {
+                    self.added.clear();
+                    self.added_taken = 0;
+                }
+                count
+            } else if !self.ready.is_empty() {
                 let count = (&self.batch.bytes[self.ready.clone()]).read(rest)?;
                 self.ready.start += count;
-                self.is_at_boundary = self.ready.is_empty() && self.has_own_frames;
                 count
             } else if let Some((data, entry)) = self.data.take_if(|(data, _)| data.left == 0) {
-                self.has_own_frames = false;
                 self.finish_reading(entry, data)?;
                 0
             } else if let Some((data, _)) = &mut self.data {
-                let count = data.read(rest);
-                self.is_at_boundary = data.left == 0 && self.has_own_frames;
-                count
+                data.read(rest)
             } else if self.advance()? {
                 0
             } else {

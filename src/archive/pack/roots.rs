@@ -28,18 +28,9 @@ pub(super) struct Root {
 }
 
 impl Root {
-    /// Its name in the archive. As in tar, that is the path without a leading `/`, and without
-    /// everything up to its last `..`.
+    /// Its name in the archive.
     pub fn name(&self) -> Vec<u8> {
-        let mut names = Vec::new();
-        for component in self.path.components() {
-            match component {
-                Component::Normal(name) => names.push(name.as_encoded_bytes()),
-                Component::ParentDir => names.clear(),
-                _ => {}
-            }
-        }
-        names.join(&b'/')
+        member_name(&self.path)
     }
 
     pub fn is_folder(&self) -> bool {
@@ -49,6 +40,20 @@ impl Root {
     pub fn metadata(&self) -> io::Result<Metadata> {
         if self.follows { sys::metadata(&self.path) } else { sys::symlink_metadata(&self.path) }
     }
+}
+
+/// As in tar, a member's name is its path without a leading `/`, and without everything up to its
+/// last `..`.
+pub(super) fn member_name(path: &Path) -> Vec<u8> {
+    let mut names = Vec::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => names.push(name.as_encoded_bytes()),
+            Component::ParentDir => names.clear(),
+            _ => {}
+        }
+    }
+    names.join(&b'/')
 }
 
 /// Refuses two roots that would give one name to different files.

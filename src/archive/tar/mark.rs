@@ -13,7 +13,7 @@ const LEN: usize = 52;
 pub(super) const BLANK: [u8; LEN] = [0; LEN];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Marker(u64);
+pub(crate) struct Marker(pub u64);
 
 impl Marker {
     pub fn new() -> Result<Self> {
@@ -30,7 +30,7 @@ impl Marker {
     }
 
     /// The archive that these pax records claim to be in, if they are right about their `offset`.
-    pub(super) fn of(records: &[u8], offset: u64) -> Option<Self> {
+    pub fn of(records: &[u8], offset: u64) -> Option<Self> {
         let id = str::from_utf8(records.strip_prefix(START)?.get(..16)?).ok()?;
         let marker = Self(u64::from_str_radix(id, 16).ok()?);
         records.starts_with(&marker.record(offset)).then_some(marker)

@@ -1,6 +1,7 @@
 //! What `pack` says about members beyond tar's own fields. It uses pax comments, since other tars
 //! ignore those in silence.
 
+use super::carrier::CARRIER;
 use super::pax;
 use crate::archive::groups::MAX_NAME_LEN;
 use crate::archive::member::{Member, ReadFault};
@@ -32,11 +33,13 @@ pub(super) struct Notes {
     pub is_folder_link: bool,
     pub kept_changing: bool,
     pub previous: Option<ReadFault>,
+    pub is_carrier: bool,
 }
 
 impl Notes {
     /// A comment may be anyone's, so one that is not understood is no error.
     pub fn take(&mut self, comment: &[u8]) {
+        self.is_carrier |= comment == CARRIER;
         match comment.strip_prefix(b"aegisx ").unwrap_or_default() {
             b"link=folder" => self.is_folder_link = true,
             b"changed" => self.kept_changing = true,

@@ -28,6 +28,11 @@ pub(crate) struct Members<'a> {
     bytes: Box<dyn Bytes + 'a>,
     /// The offset of the next header.
     position: u64,
+    /// The offsets at which the current member starts, and the entry that was read last.
+    start: u64,
+    entry_start: u64,
+    /// Whether the entry that was read last has the archive's mark.
+    is_marked: bool,
     /// The offset of the first unread byte of the current member's data.
     data: u64,
     global: Numbers,
@@ -106,6 +111,9 @@ impl<'a> Members<'a> {
         Self {
             bytes,
             position: 0,
+            start: 0,
+            entry_start: 0,
+            is_marked: false,
             data: 0,
             global: Numbers::default(),
             marker: None,
@@ -119,15 +127,8 @@ impl<'a> Members<'a> {
     /// damage that could be passed.
     pub fn next(&mut self, mut on_gap: impl FnMut(anyhow::Error)) -> Result<Option<Member>> {
         loop {
-            let error = match self.ahead.take().unwrap_or_else(|| self.member()) {
-                // Such an entry only carries its note.
-                Ok(Some(member)) if member.previous.is_some_and(|it| it != ReadFault::Replaced) => {
-                    continue;
-                }
-                Ok(Some(member)) => {
-                    self.last_name = Some(member.name.clone());
-                    return Ok(Some(member));
-                }
+            let error = match self.next_sound() {
+                Ok(Some(member)) => return Ok(Some(member)),
                 Ok(None) => return self.read_to_end().map(|()| None),
                 Err(error) => error,
             };
@@ -144,6 +145,18 @@ impl<'a> Members<'a> {
         }
     }
 
+    /// The next member, with no search for one after damage, and `None` at the tar's end.
+    pub fn next_sound(&mut self) -> Result<Option<Member>> {
+        while let Some(member) = self.ahead.take().unwrap_or_else(|| self.member())? {
+            // An entry that reports any other fault only carries its note.
+            if member.previous.is_none_or(|fault| fault == ReadFault::Replaced) {
+                (self.start, self.last_name) = (self.entry_start, Some(member.name.clone()));
+                return Ok(Some(member));
+            }
+        }
+        Ok(None)
+    }
+
     /// Adds the next `len` bytes of the current member's data to `buffer`.
     pub fn read(&mut self, buffer: &mut Buffer, len: usize) -> Result<()> {
         let is_whole = self.bytes.append_to(buffer, self.data, len)?;
@@ -157,14 +170,13 @@ impl<'a> Members<'a> {
         if member.kind != Kind::File {
             return None;
         }
+        self.fault_ahead()?.inspect(|&fault| member.correct(fault))
+    }
+
+    /// What the next header says of the current member, if that header can be read.
+    pub fn fault_ahead(&mut self) -> Option<Option<ReadFault>> {
         let next = self.ahead.take().unwrap_or_else(|| self.member());
-        let fault = self.ahead.insert(next).as_ref().ok()?.as_ref()?.previous?;
-        match fault {
-            ReadFault::Changed => member.kept_changing = true,
-            ReadFault::Cut(len) => member.cut(len),
-            ReadFault::Replaced | ReadFault::Lost => {}
-        }
-        Some(fault)
+        Some(self.ahead.insert(next).as_ref().ok()?.as_ref().and_then(|next| next.previous))
     }
 
     /// Whether [`Self::conclude`] has found that the next member replaces the current one.
@@ -177,9 +189,23 @@ impl<'a> Members<'a> {
         self.bytes.past_damage().is_some()
     }
 
-    /// An offset that identifies the current member, and grows from each member to the next.
-    pub fn position(&self) -> u64 {
-        self.position
+    /// The offset of the current member's first header.
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    /// Whether the member that has just been read starts at `offset`, and has a mark to prove that.
+    pub fn is_marked_at(&self, offset: u64) -> bool {
+        self.is_marked && self.start == offset
+    }
+
+    /// Makes the header at `offset` the next one.
+    pub fn seek(&mut self, offset: u64) {
+        (self.position, self.ahead) = (offset.min(MAX_LEN), None);
+    }
+
+    pub fn bytes(&mut self) -> &mut dyn Bytes {
+        &mut *self.bytes
     }
 
     pub fn can_rewind(&self) -> bool {
@@ -202,6 +228,17 @@ impl<'a> Members<'a> {
     }
 
     fn member(&mut self) -> Result<Option<Member>> {
+        loop {
+            match self.entry()? {
+                Some((member, true)) if member.kind == Kind::Folder => {}
+                entry => return Ok(entry.map(|(member, _)| member)),
+            }
+        }
+    }
+
+    /// The next entry, and whether it claims only to carry the index.
+    fn entry(&mut self) -> Result<Option<(Member, bool)>> {
+        self.entry_start = self.position;
         let (start, mut extended) = (self.position, Extended::default());
         let (mut marker, mut room, mut is_extended) = (None, MAX_PAX_LEN as u64, false);
         loop {
@@ -219,9 +256,10 @@ impl<'a> Members<'a> {
                 if marker.is_none() {
                     extended.notes = Notes::default();
                 }
+                let is_carrier = extended.notes.is_carrier;
                 let member = self.describe(&header, extended)?;
-                self.marker.get_or_insert(marker);
-                return Ok(Some(member));
+                self.is_marked = *self.marker.get_or_insert(marker) == marker && marker.is_some();
+                return Ok(Some((member, is_carrier)));
             }
             let len = field(&header.as_old().size, header.entry_size())?;
             room = (room.checked_sub(len))
@@ -278,7 +316,7 @@ impl<'a> Members<'a> {
             Some(id) => Ok(id),
             None => u32::try_from(field(raw, parsed)?).map_err(|_| malformed("a bad owner")),
         };
-        let Notes { group_name: noted_group, is_folder_link, kept_changing, previous } =
+        let Notes { group_name: noted_group, is_folder_link, kept_changing, previous, .. } =
             std::mem::take(&mut extended.notes);
         let mut attributes = Attributes {
             mode: field(&old.mode, header.mode().map(u64::from))? as u32 & 0o7777,
@@ -347,7 +385,7 @@ impl<'a> Members<'a> {
     }
 
     /// Only the file's own end shows that nothing was cut off, or hides after tar's.
-    fn read_to_end(&mut self) -> Result<()> {
+    pub fn read_to_end(&mut self) -> Result<()> {
         loop {
             match self.bytes.at(self.position)? {
                 [] => return Ok(()),

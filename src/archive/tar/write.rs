@@ -90,7 +90,7 @@ fn copy_start(field: &mut [u8; 100], text: &[u8]) {
     field.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
 }
 
-fn append_header(output: &mut Buffer, mut header: Header, name: &[u8]) -> Result<()> {
+pub(super) fn append_header(output: &mut Buffer, mut header: Header, name: &[u8]) -> Result<()> {
     copy_start(&mut header.as_old_mut().name, name);
     let sum = format!("{:06o}\0 ", checksum(header.as_bytes(), i32::from));
     header.as_old_mut().cksum.copy_from_slice(sum.as_bytes());

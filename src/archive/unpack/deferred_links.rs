@@ -33,6 +33,13 @@ impl DeferredLinks {
         self.weight <= MAX_WEIGHT
     }
 
+    /// The names of the members that links wait for, in order.
+    pub fn originals(&self) -> Vec<Vec<u8>> {
+        let mut names: Vec<_> = self.by_original.keys().cloned().collect();
+        names.sort_unstable();
+        names
+    }
+
     /// Forgets the link `name`, because a later member has that name and so replaces it.
     pub fn cancel(&mut self, name: &[u8]) {
         self.links.remove(name);

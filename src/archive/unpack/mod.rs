@@ -31,12 +31,13 @@ pub(crate) use self::rules::Options;
 use self::rules::Rules;
 use self::stage::{IS_PROTECTED, MemberResult, Place, StagedMember};
 use self::tree::Tree;
+use super::index::{Names, Selection};
 use super::member::{
     ACL, Kind, Member, ReadFault, WAS_UNREADABLE, ancestors, keeps_xattr, normalized, parts, shown,
     split,
 };
 use super::read::OpenArchive;
-use super::tar::Members;
+use super::reader::Members;
 use super::wanted::Wanted;
 use crate::fs::entry::Entry;
 use crate::fs::identity::FileMap;
@@ -87,10 +88,11 @@ pub(super) fn unpack(
         privileges,
         lost_xattrs: 0,
     };
-    let mut ended = run.each_member(Unpacking::take, true);
+    let mut ended = run.each_member(Unpacking::take, None);
     if !run.deferred_links.is_empty() {
         run.members.rewind();
-        ended = ended.and(run.each_member(Unpacking::serve_deferred_links, false));
+        let originals = Names(run.deferred_links.originals());
+        ended = ended.and(run.each_member(Unpacking::serve_deferred_links, Some(&originals)));
     }
     run.names.warn(archive, &setup.reporter);
     let Unpacking { tree, mut queue, wanted, deferred_links, privileges, lost_xattrs, .. } = run;
@@ -149,12 +151,13 @@ struct Unpacking<'a> {
 
 impl Unpacking<'_> {
     /// Calls `step` with each member. It reports what is wrong with one member itself, and returns an
-    /// error only if the archive cannot be read on.
+    /// error only if the archive cannot be read on. A later pass is for the `originals` of hard links.
     fn each_member(
         &mut self,
         step: fn(&mut Self, Member) -> Result<()>,
-        reports_gaps: bool,
+        originals: Option<&dyn Selection>,
     ) -> Result<()> {
+        let reports_gaps = originals.is_none();
         loop {
             let on_gap = |gap: anyhow::Error| {
                 self.tree.has_met_gap = true;
@@ -162,8 +165,10 @@ impl Unpacking<'_> {
                     self.queue.reporter.error(&gap.context(self.archive.to_owned()));
                 }
             };
-            let Some(member) =
-                self.members.next(on_gap).with_context(|| self.archive.to_owned())?
+            let Some(member) = self
+                .members
+                .next(originals.unwrap_or(&self.wanted), on_gap)
+                .with_context(|| self.archive.to_owned())?
             else {
                 return Ok(());
             };

@@ -1,5 +1,10 @@
 //! `pack`, with the other features and with damage.
 
+#[cfg(target_os = "linux")]
+mod costs;
+mod forge;
+mod index;
+
 use super::run::*;
 use super::tar::Tar;
 
@@ -162,6 +167,7 @@ fn members_are_found_after_lost_headers_but_never_inside_a_member() {
     nested.extend(noise("rest", 12 * SEGMENT));
     sandbox.write("d/a", noise("a", 16 * SEGMENT)).write("d/b", noise("b", 16 * SEGMENT));
     sandbox.write("d/c", nested).write("d/d", "last");
+    sandbox.write("d/e", noise("e", 2 * SEGMENT));
     for form in FORMS {
         sandbox.aegisx(format!("pack -k key d -fo whole {form}")).ok();
         let plaintext = sandbox.decrypt(&format!("-k key {form}"), "whole");
@@ -170,18 +176,18 @@ fn members_are_found_after_lost_headers_but_never_inside_a_member() {
                 .starts_with(format!("52 comment={mark}").as_bytes())
         );
         sandbox.edit("whole", "t.aegisx", |file| file[32 * SEGMENT + SEGMENT / 2] ^= 1);
-        sandbox.unpack("").run().exits(4).says("d/b is lost").says("members are lost after d/b");
-        assert_eq!(sandbox.take_restored(), ["d/a", "d/d"]);
-        assert_eq!(
-            sandbox.aegisx("list -k key t.aegisx").run().exits(4).text(),
-            "d/\nd/a\nd/b\nd/d\n"
-        );
+        sandbox.unpack("").run().exits(4).says("d/b is lost").says("d/c is lost");
+        assert_eq!(sandbox.take_restored(), ["d/a", "d/d", "d/e"]);
+        // With the index lost as well, only the marks show where members start.
+        sandbox.edit("t.aegisx", "t.aegisx", |file| *file.iter_mut().nth_back(4200).unwrap() ^= 1);
+        let listing = sandbox.aegisx("list -k key t.aegisx").run().exits(4);
+        assert_eq!(listing.says("members are lost after d/b").text(), "d/\nd/a\nd/b\nd/d\nd/e\n");
 
         sandbox.edit("whole", "t.aegisx", |file| file[SEGMENT / 2] ^= 1);
-        sandbox.unpack("").run().exits(4).says("members are lost at its start").says("mode 0700");
+        sandbox.unpack("").run().exits(4).says("d is lost").says("d/a is lost").says("mode 0700");
         #[cfg(unix)]
         sandbox.ok("ls -ld out/d | grep -q ^drwx------");
-        assert_eq!(sandbox.take_restored(), ["d/b", "d/c", "d/d"]);
+        assert_eq!(sandbox.take_restored(), ["d/b", "d/c", "d/d", "d/e"]);
     }
 }
 

@@ -1,0 +1,229 @@
+//! Gives each member its offset in the tar, puts the index into headers, and says where zstd's
+//! frames should end.
+//!
+//! Nothing but a member can end a tar that every program reads. So the index goes into repeats of
+//! the archive's first folder. An archive with no folder has its last member hold the end of the
+//! index, which is why small members are held back there until the next one comes.
+
+use std::collections::VecDeque;
+
+use crate::archive::index::{Fact, IndexWriter, Records};
+use crate::archive::member::{Kind, Member};
+use crate::archive::tar::{self, BLOCK, END, Marker, padded};
+use crate::error::Result;
+use crate::io::Buffer;
+
+/// The index is kept for the end, where one read gets it all, unless it grows longer than this.
+const MAX_WAITING_LEN: usize = 8 << 20;
+/// The same with no folder, where all that waits at the end must fit in one header.
+const MAX_WAITING_LEN_WITHOUT_FOLDER: usize = 64 << 10;
+/// A header that has more records than this gets none of the index.
+const MAX_OWN_RECORDS_LEN: usize = 128 << 10;
+/// Frames end between members, before they exceed this length, so that a small file costs one frame.
+/// Longer data gets frames of its own, so that passing over it decompresses none of it.
+const FRAME_LEN: u64 = 1 << 20;
+/// An archive with fewer members keeps their order, even if that leaves it with no index.
+const MIN_MEMBERS_TO_REORDER: usize = 16;
+/// Only this many of the last paths can change their order.
+const MAX_REORDERED: usize = 64;
+
+/// One entry of the tar.
+pub(super) struct Piece<'a> {
+    pub member: Member,
+    /// Its headers, and its data if that is small.
+    pub bytes: &'a mut [u8],
+    /// How many bytes of data are to follow those.
+    pub streamed_len: u64,
+}
+
+pub(super) struct Layout {
+    marker: Marker,
+    index: IndexWriter,
+    /// The offset of the next member.
+    offset: u64,
+    member_count: usize,
+    /// How many paths were named. With no folder among them, that many members are to be expected.
+    path_count: usize,
+    /// The headers of the folder that is repeated to hold the index.
+    folder: Option<Buffer>,
+    /// The small member that is held back while there is no such folder, and its bytes.
+    held: Option<Member>,
+    held_bytes: Buffer,
+    /// Whether members take blocks of the index until none is left.
+    is_draining: bool,
+    has_ended: bool,
+    /// The offsets at which frames should end, in order, and the latest of them.
+    frame_ends: VecDeque<u64>,
+    frame_start: u64,
+}
+
+impl Layout {
+    pub fn new(path_count: usize) -> anyhow::Result<Self> {
+        Ok(Self {
+            marker: Marker::new()?,
+            index: IndexWriter::default(),
+            offset: 0,
+            member_count: 0,
+            path_count,
+            folder: None,
+            held: None,
+            held_bytes: Buffer::default(),
+            is_draining: false,
+            has_ended: false,
+            frame_ends: VecDeque::new(),
+            frame_start: 0,
+        })
+    }
+
+    pub fn add_fact(&mut self, fact: Fact) {
+        self.index.add_fact(fact);
+    }
+
+    /// Takes the next entry. The tar goes on with what this adds to `output`, and then with the
+    /// piece's own bytes, if this returns `true`.
+    pub fn add(&mut self, piece: Piece, output: &mut Buffer) -> Result<bool> {
+        self.member_count += 1;
+        let has_room = has_room(piece.bytes);
+        if self.folder.is_none() && piece.member.kind == Kind::Folder && has_room {
+            self.folder = Some(Buffer::copy_of(piece.bytes)?);
+        }
+        // Nothing may come between a file and the entry that reports a fault in it.
+        if piece.member.previous.is_some() {
+            return self.place(piece, output);
+        }
+        let can_be_last = self.folder.is_none() && piece.streamed_len == 0 && has_room;
+        // A large file cannot be last, so near the end it overtakes the member that is held back.
+        let is_near_end = self.member_count + MAX_REORDERED > self.path_count;
+        let overtakes =
+            piece.streamed_len > 0 && is_near_end && self.member_count >= MIN_MEMBERS_TO_REORDER;
+        if !overtakes {
+            self.release_held(output)?;
+        }
+        if !can_be_last {
+            return self.place(piece, output);
+        }
+        self.held_bytes.clear();
+        self.held_bytes.append(piece.bytes)?;
+        self.held = Some(piece.member);
+        Ok(false)
+    }
+
+    fn release_held(&mut self, output: &mut Buffer) -> Result<()> {
+        let Some(member) = self.held.take() else { return Ok(()) };
+        let mut bytes = std::mem::take(&mut self.held_bytes);
+        if self.place(Piece { member, bytes: &mut bytes, streamed_len: 0 }, output)? {
+            output.append(&bytes)?;
+        }
+        self.held_bytes = bytes;
+        Ok(())
+    }
+
+    /// Returns `false` if it has added a longer form of the piece to `output`.
+    fn place(&mut self, piece: Piece, output: &mut Buffer) -> Result<bool> {
+        let Piece { member, bytes, streamed_len } = piece;
+        let has_own_frames = streamed_len >= FRAME_LEN;
+        let shared_len = bytes.len() as u64 + if has_own_frames { 0 } else { streamed_len };
+        if self.offset + shared_len > self.frame_start + FRAME_LEN {
+            self.end_frame_at(self.offset);
+        }
+        if self.offset == 0 {
+            // A reader of the index needs the first mark, and nothing else of the first frame.
+            self.end_frame_at(2 * BLOCK as u64);
+        }
+        self.marker.stamp(bytes, self.offset);
+        self.index.add(member, self.offset);
+
+        let most = match self.folder {
+            _ if self.is_draining => 0,
+            Some(_) => MAX_WAITING_LEN,
+            None => MAX_WAITING_LEN_WITHOUT_FOLDER,
+        };
+        self.is_draining = self.index.waiting_len() > most;
+        let takes_blocks = self.is_draining && has_room(bytes);
+        if takes_blocks {
+            let records = self.index.take_blocks(self.records_end(bytes));
+            self.write_with(bytes, records, output)?;
+        } else {
+            self.offset += bytes.len() as u64;
+        }
+        if has_own_frames {
+            self.end_frame_at(self.offset);
+            self.end_frame_at(self.offset + streamed_len);
+        }
+        self.offset += streamed_len;
+        Ok(!takes_blocks)
+    }
+
+    /// Adds the next part of the tar's end to `output`, and says whether there was any.
+    pub fn end(&mut self, output: &mut Buffer) -> Result<bool> {
+        if self.has_ended {
+            return Ok(false);
+        }
+        let (mut bytes, is_repeat) = match (&self.folder, self.held.take()) {
+            (Some(folder), _) => (tar::as_index_carrier(folder)?, true),
+            (None, Some(member)) => {
+                self.index.add(member, self.offset);
+                (std::mem::take(&mut self.held_bytes), false)
+            }
+            (None, None) => {
+                self.has_ended = true;
+                return output.append(&END).map(|()| true);
+            }
+        };
+        self.index.end_blocks();
+        self.end_frame_at(self.offset);
+        self.marker.stamp(&mut bytes, self.offset);
+        let mut records = self.index.take_blocks(self.records_end(&bytes));
+        let is_complete = self.index.waiting_len() == 0;
+        if is_complete {
+            let own_len = tar::records_len(&bytes) as u64;
+            let rest_len = (bytes.len() + END.len()) as u64 - padded(own_len);
+            let tar_len = |added: usize| self.offset + padded(own_len + added as u64) + rest_len;
+            self.index.add_root(&mut records, self.marker, tar_len);
+        }
+        self.write_with(&bytes, records, output)?;
+        self.has_ended = is_complete || !is_repeat;
+        if self.has_ended {
+            output.append(&END)?;
+        }
+        Ok(true)
+    }
+
+    /// Where the next member's own pax records will end.
+    fn records_end(&self, headers: &[u8]) -> u64 {
+        self.offset + (BLOCK + tar::records_len(headers)) as u64
+    }
+
+    fn write_with(&mut self, bytes: &[u8], records: Records, output: &mut Buffer) -> Result<()> {
+        let start = output.len();
+        tar::append_with_records(output, bytes, &records.bytes)?;
+        // Each long block gets a frame, so that a reader decompresses only the pages that it needs.
+        for offset in records.block_starts {
+            if offset > self.frame_start + (16 << 10) {
+                self.end_frame_at(offset);
+            }
+        }
+        self.offset += (output.len() - start) as u64;
+        Ok(())
+    }
+
+    fn end_frame_at(&mut self, offset: u64) {
+        if offset > self.frame_start {
+            self.frame_ends.push_back(offset);
+            self.frame_start = offset;
+        }
+    }
+
+    /// How many bytes from `offset` on belong in one frame, as far as is known. It returns 0 just
+    /// once where a frame ends.
+    pub fn rest_of_frame(&mut self, offset: u64) -> u64 {
+        match self.frame_ends.pop_front_if(|end| *end == offset) {
+            Some(_) => 0,
+            None => self.frame_ends.front().map_or(u64::MAX, |end| end - offset),
+        }
+    }
+}
+
+fn has_room(headers: &[u8]) -> bool {
+    tar::records_len(headers) <= MAX_OWN_RECORDS_LEN
+}

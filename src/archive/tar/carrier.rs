@@ -1,0 +1,41 @@
+//! Adds pax records to headers that have been written already, which is how they carry the index.
+
+use tar::Header;
+
+use super::block::{BLOCK, padded};
+use super::pax;
+use super::write::{END, append_header};
+use crate::error::Result;
+use crate::io::Buffer;
+
+/// The comment of an entry that repeats a folder only to carry the index, and is no member.
+pub(super) const CARRIER: &[u8] = b"aegisx carrier";
+
+pub(crate) fn push_comment(records: &mut Vec<u8>, comment: &[u8]) {
+    pax::push(records, "comment", comment);
+}
+
+/// The length of the pax records in `entry`, which starts with what `write_headers` wrote.
+pub(crate) fn records_len(entry: &[u8]) -> usize {
+    Header::from_byte_slice(&entry[..BLOCK]).entry_size().unwrap_or(0) as usize
+}
+
+/// Appends `entry` to `output`, with more `records` after its own.
+pub(crate) fn append_with_records(output: &mut Buffer, entry: &[u8], records: &[u8]) -> Result<()> {
+    let own_len = records_len(entry);
+    let len = own_len + records.len();
+    let mut extension = Header::from_byte_slice(&entry[..BLOCK]).clone();
+    extension.set_size(len as u64);
+    append_header(output, extension, b"")?;
+    output.append(&entry[BLOCK..][..own_len])?;
+    output.append(records)?;
+    output.append(&END[..len.wrapping_neg() % BLOCK])?;
+    output.append(&entry[BLOCK + padded(own_len as u64) as usize..])
+}
+
+/// The headers of a folder once more, marked as being no member.
+pub(crate) fn as_index_carrier(folder: &[u8]) -> Result<Buffer> {
+    let (mut record, mut carrier) = (Vec::new(), Buffer::default());
+    push_comment(&mut record, CARRIER);
+    append_with_records(&mut carrier, folder, &record).map(|()| carrier)
+}
