@@ -5,6 +5,7 @@
 mod attributes;
 mod batch;
 mod deferred_links;
+mod hard_links;
 mod name_set;
 mod names;
 mod privileges;
@@ -31,7 +32,7 @@ pub(crate) use self::rules::Options;
 use self::rules::Rules;
 use self::stage::{IS_PROTECTED, MemberResult, Place, StagedMember};
 use self::tree::Tree;
-use super::index::{Names, Selection};
+use super::index::Selection;
 use super::member::{
     ACL, Kind, Member, ReadFault, WAS_UNREADABLE, ancestors, keeps_xattr, normalized, parts, shown,
     split,
@@ -43,7 +44,6 @@ use crate::fs::entry::Entry;
 use crate::fs::identity::FileMap;
 use crate::fs::paths::folded_bytes;
 use crate::io::Buffer;
-use crate::report::failure::Failure;
 use crate::report::names::{count, show};
 use crate::setup::Setup;
 use crate::sys;
@@ -88,14 +88,10 @@ pub(super) fn unpack(
         privileges,
         lost_xattrs: 0,
     };
-    let mut ended = run.each_member(Unpacking::take, None);
-    if !run.deferred_links.is_empty() {
-        run.members.rewind();
-        let originals = Names(run.deferred_links.originals());
-        ended = ended.and(run.each_member(Unpacking::serve_deferred_links, Some(&originals)));
-    }
+    let ended = run.each_member(Unpacking::take, None, true);
+    let ended = ended.and(run.restore_deferred_links());
     run.names.warn(archive, &setup.reporter);
-    let Unpacking { tree, mut queue, wanted, deferred_links, privileges, lost_xattrs, .. } = run;
+    let Unpacking { tree, mut queue, wanted, privileges, lost_xattrs, .. } = run;
     let reporter = &setup.reporter;
     tree.warn_of_private_modes(archive, top, reporter);
     tree.leave_all(&mut queue);
@@ -108,9 +104,6 @@ pub(super) fn unpack(
         reporter
             .warn(format_args!("{}: this file system has not kept every mode and time", show(top)));
     }
-    deferred_links
-        .unserved()
-        .for_each(|(name, original)| queue.record(name, Err(not_restored(original))));
     privileges.sum_up(archive, reporter);
     for (number, what) in [
         (lost_groups, "the group, and the rights that depend on it,"),
@@ -151,13 +144,14 @@ struct Unpacking<'a> {
 
 impl Unpacking<'_> {
     /// Calls `step` with each member. It reports what is wrong with one member itself, and returns an
-    /// error only if the archive cannot be read on. A later pass is for the `originals` of hard links.
+    /// error only if the archive cannot be read on. It looks for the wanted members,
+    /// or else for the `originals` of hard links.
     fn each_member(
         &mut self,
         step: fn(&mut Self, Member) -> Result<()>,
         originals: Option<&dyn Selection>,
+        reports_gaps: bool,
     ) -> Result<()> {
-        let reports_gaps = originals.is_none();
         loop {
             let on_gap = |gap: anyhow::Error| {
                 self.tree.has_met_gap = true;
@@ -379,63 +373,8 @@ impl Unpacking<'_> {
         self.pieces = [piece, other];
         read.map(|()| staged)
     }
-
-    /// Restores a hard link. It returns false if the link must wait for a second pass.
-    fn hard_link(&mut self, name: &[u8], original: &[u8]) -> Result<bool> {
-        check_name(original).with_context(|| format!("a hard link to {}", shown(original)))?;
-        // Whatever else has that name is not what the archive meant.
-        let restored = self.names.of_original(original).filter(|restored| {
-            self.queue.settle(restored);
-            let may_be_forgotten = self.queue.restored.is_full() && self.tree.was_empty;
-            self.queue.restored.contains(restored) || may_be_forgotten
-        });
-        if let Some(restored) = restored {
-            return self.link_to_restored(name, &restored).map(|()| true);
-        }
-        let is_left_out = self.names.leaves_out(original);
-        let original = normalized(original);
-        let can_come = (is_left_out || !self.wanted.covers(&original)) && self.members.can_rewind();
-        let waits = can_come && self.deferred_links.add(name, &original, self.members.position());
-        if waits { Ok(false) } else { Err(not_restored(&original)) }
-    }
-
-    fn link_to_restored(&mut self, name: &[u8], original: &[u8]) -> Result<()> {
-        let place = self.place(name)?;
-        let (above, own_name) = split(original);
-        let from =
-            self.tree.find(above).with_context(|| format!("a hard link to {}", shown(original)))?;
-        place.hard_link(&from, sys::name_from(own_name)?, &self.queue.rules)
-    }
-
-    /// The second pass, in which the first link to a member gets its data.
-    fn serve_deferred_links(&mut self, mut member: Member) -> Result<()> {
-        if matches!(member.kind, Kind::Folder | Kind::HardLink(_)) {
-            return Ok(());
-        }
-        let names = self.deferred_links.serve(&normalized(&member.name), self.members.position());
-        let Some((first, others)) = names.split_first() else { return Ok(()) };
-        names.iter().for_each(|name| self.names.shield(name, &mut member));
-        self.restore(Member { name: first.clone(), ..member })?;
-        if self.members.is_second_reading_next() {
-            return Ok(());
-        }
-        for name in others {
-            self.queue.settle(first);
-            let outcome = match self.queue.restored.contains(first) {
-                true => self.link_to_restored(name, first).map(Ok),
-                false => Err(not_restored(first)),
-            };
-            self.queue.record(name, outcome);
-        }
-        Ok(())
-    }
 }
 
 fn folded_name(name: &[u8]) -> String {
     parts(name).map(folded_bytes).collect::<Vec<_>>().join("/")
-}
-
-fn not_restored(original: &[u8]) -> anyhow::Error {
-    let failure = Failure::new("that member was not restored").hint("unpack the two together");
-    anyhow!(failure).context(format!("a hard link to {}", shown(original)))
 }

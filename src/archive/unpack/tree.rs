@@ -42,8 +42,6 @@ pub(super) struct Tree {
     levels: Vec<Level>,
     /// The attributes of the folders that are made only if a wanted member turns up in them.
     pub above_wanted: HashMap<Vec<u8>, Attributes>,
-    /// Whether the top held nothing.
-    pub was_empty: bool,
     /// Whether headers have been lost, which may be those of folders that were private.
     pub has_met_gap: bool,
     /// How many folders were made private because their headers may have been lost.
@@ -84,7 +82,6 @@ impl Tree {
             path: Vec::new(),
             levels: vec![top],
             above_wanted: HashMap::new(),
-            was_empty: is_own,
             has_met_gap: false,
             guessed: 0,
             kept_private: 0,

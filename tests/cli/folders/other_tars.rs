@@ -48,3 +48,29 @@ fn a_symlink_that_windows_has_marked_is_an_ordinary_one_here() {
     sandbox.seal(tar.file("d/a", "x").end()).unpack("").ok();
     assert_eq!(sandbox.ok("readlink out/link; cat out/link/a").text(), "d\nx");
 }
+
+#[test]
+fn any_number_of_hard_links_is_restored_without_their_first_names() {
+    // With names this long, the links take more memory than `unpack` uses for one round.
+    const FILES: usize = 4500;
+    let deep = format!("new{}", format!("/{}", "n".repeat(250)).repeat(15));
+    let mut tar =
+        (0..FILES).fold(Tar::default(), |tar, it| tar.file(&format!("old/{it}"), it.to_string()));
+    for (prefix, number) in ["a", "b"].into_iter().flat_map(|it| (0..FILES).map(move |n| (it, n))) {
+        let name = format!("{deep}/{prefix}{number}");
+        tar = tar.pax(&[("path", &name)]).hard_link("link", &format!("old/{number}"));
+    }
+    // A later member replaces a link, in whichever round that is.
+    for number in 0..20 {
+        tar = tar.pax(&[("path", &format!("{deep}/b{number}"))]).file("file", "later");
+    }
+    let sandbox = Sandbox::new();
+    sandbox.seal(tar.end()).unpack("new --no-sync").ok();
+    let counts = sandbox.ok("ls out; find out -type f -printf '%n\\n' | sort | uniq -c | xargs");
+    assert_eq!(counts.text(), format!("new\n40 1 {} 2\n", 2 * FILES - 40));
+    for number in 0..FILES {
+        let [a, b] = ["a", "b"].map(|prefix| sandbox.read(&format!("out/{deep}/{prefix}{number}")));
+        assert_eq!(a, number.to_string().as_bytes());
+        assert_eq!(b, if number < 20 { &b"later"[..] } else { &a });
+    }
+}
