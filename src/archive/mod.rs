@@ -1,4 +1,4 @@
-//! Folders as encrypted pax tars: `pack`, `list` and `unpack`.
+//! Folders as encrypted pax tars: `pack`, `list`, `unpack` and `diff`.
 //!
 //! ```text
 //! pack:         walk -> Packer -> zstd::Compressor -> convert::Sealer
@@ -6,7 +6,9 @@
 //! ```
 
 mod bytes;
+mod cursor;
 mod decompressed;
+mod diff;
 #[cfg(fuzzing)]
 #[path = "../../fuzz/archive.rs"]
 pub mod fuzz;
@@ -21,10 +23,13 @@ mod read;
 mod reader;
 mod restore;
 mod tar;
+mod to_stdout;
 mod unpack;
 mod wanted;
 
+pub(crate) use self::diff::{Change, DiffOptions, diff};
 pub(crate) use self::list::list;
 pub(crate) use self::pack::{PackOptions, PackPlan, pack, print_names};
 pub(crate) use self::read::ArchiveOptions;
-pub(crate) use self::restore::{UnpackOptions, unpack};
+pub(crate) use self::restore::{UnpackMode, UnpackOptions, unpack};
+pub(crate) use self::unpack::NameOptions;

@@ -57,7 +57,7 @@ pub(super) fn with_archive(
 ) -> Result<()> {
     let ArchiveOptions { path, members, credentials, trust, companions, verify_first } = options;
     let reporter = &setup.reporter;
-    let wanted = Wanted::new(&members)?;
+    let mut wanted = Wanted::new(&members)?;
     refuse_folder(&path)?;
     let selection = Selection::new(vec![path], None);
     let plan = Plan::to_read(&selection, reporter)?;
@@ -72,9 +72,10 @@ pub(super) fn with_archive(
     let unlocker = credentials.decryptor(setup.decryptor());
     let read_options = ReadOptions { unlocker, trust, verify_first };
     let file = StoredFile::new(job, &input, &companions, setup.threads, reporter);
-    let members = (file.reader(&read_options))
+    let mut members = (file.reader(&read_options))
         .and_then(|reader| tar_in(Plaintext::new(reader, reporter.progress()), setup.threads))
         .map_err(|error| blame(job, error))?;
+    wanted.settle(&mut members);
 
     let mut own_files = files_of_archive(job, &input, &companions);
     own_files.extend(credentials.files.iter().cloned());

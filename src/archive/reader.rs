@@ -142,6 +142,16 @@ impl<'a> Members<'a> {
         (self.pass, self.current) = (None, None);
     }
 
+    /// Shows `visit` the names that `wanted` may select, until it returns false, and then rewinds.
+    /// Whatever is wrong with the archive is left for the next pass to report.
+    pub fn search(&mut self, wanted: &dyn Selection, mut visit: impl FnMut(&[u8]) -> bool) {
+        self.open_index();
+        let complaint = self.complaint.take();
+        while matches!(self.next_metadata(wanted, drop), Ok(Some(member)) if visit(&member.name)) {}
+        self.rewind();
+        self.complaint = complaint;
+    }
+
     fn open_index(&mut self) {
         self.index.get_or_insert_with(|| {
             Index::open(self.tar.bytes()).unwrap_or_else(|error| {

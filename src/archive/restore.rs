@@ -5,10 +5,20 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::read::{ArchiveOptions, with_archive};
-use super::unpack::Options;
+use super::to_stdout::write_to_stdout;
+use super::unpack::{NameOptions, Options, preview};
 use crate::setup::Setup;
 
+#[derive(Clone, Copy)]
+pub(crate) enum UnpackMode {
+    Restore,
+    DryRun,
+    ToStdout,
+}
+
 pub(crate) struct UnpackOptions {
+    pub mode: UnpackMode,
+    pub names: NameOptions,
     /// The folder to restore under. It is made if need be.
     pub folder: PathBuf,
     /// Whether existing files are replaced.
@@ -20,14 +30,14 @@ pub(crate) struct UnpackOptions {
 
 /// Restores the wanted members. One that fails is reported and counted, and does not stop the rest.
 pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
-    let UnpackOptions { folder, force, same_permissions, is_synced } = options;
-    with_archive(archive, Some("unpacking"), setup, |archive| {
-        super::unpack::unpack(
-            archive,
-            &folder,
-            Default::default(),
-            Options { force, same_permissions, is_synced },
-            setup,
-        )
+    let UnpackOptions { mode, names, folder, force, same_permissions, is_synced } = options;
+    let verb = matches!(mode, UnpackMode::Restore).then_some("unpacking");
+    with_archive(archive, verb, setup, |archive| match mode {
+        UnpackMode::Restore => {
+            let options = Options { force, same_permissions, is_synced };
+            super::unpack::unpack(archive, &folder, names, options, setup)
+        }
+        UnpackMode::DryRun => preview(archive, &folder, names, force, &setup.reporter),
+        UnpackMode::ToStdout => write_to_stdout(archive, &names, &setup.reporter),
     })
 }

@@ -6,7 +6,9 @@ use std::ffi::OsString;
 
 use anyhow::anyhow;
 
+use super::index::{Prefix, Selection};
 use super::member::{ancestors, normalized, shown};
+use super::reader::Members;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show_bytes;
@@ -36,6 +38,26 @@ struct Argument {
     is_exact: bool,
     has_taken_exactly: bool,
     has_taken_loosely: bool,
+}
+
+impl Argument {
+    fn is_unsettled(&self) -> bool {
+        !self.is_exact && (self.is_glob || !self.name.is_ascii())
+    }
+}
+
+/// The parts of the index in which an argument may stand as an exact name.
+struct Candidates(Vec<(Vec<u8>, bool)>);
+
+impl Selection for Candidates {
+    fn prefixes(&self) -> Option<Vec<Prefix>> {
+        let prefixes = self.0.iter().cloned();
+        Some(prefixes.map(|(bytes, is_whole_name)| Prefix { bytes, is_whole_name }).collect())
+    }
+
+    fn wants(&self, _name: &[u8]) -> bool {
+        true
+    }
 }
 
 impl Wanted {
@@ -87,22 +109,25 @@ impl Wanted {
         self.arguments.is_empty()
     }
 
-    /// Whether the meaning of an argument depends on a member having exactly that name. If so, the
-    /// names should be shown to [`Self::note_name`] before any member is taken.
-    pub fn is_unsettled(&self) -> bool {
-        self.arguments.iter().any(|it| !it.is_exact && (it.is_glob || !it.name.is_ascii()))
+    /// Whether the meaning of an argument depends on a member having exactly that name.
+    fn is_unsettled(&self) -> bool {
+        self.arguments.iter().any(Argument::is_unsettled)
     }
 
-    /// Notes that the archive has a member of this normalized name.
-    pub fn note_name(&mut self, name: &[u8]) {
-        for number in self.exact_matches(name) {
-            self.arguments[number].is_exact = true;
+    /// Finds out which arguments are exact names, before any member is taken. A pipe allows no
+    /// such search.
+    pub fn settle(&mut self, members: &mut Members) {
+        if !self.is_unsettled() || !members.can_rewind() {
+            return;
         }
-    }
-
-    /// Like [`Self::prefixes`], for the names that [`Self::note_name`] has a use for.
-    pub fn exact_prefixes(&self) -> Vec<(Vec<u8>, bool)> {
-        self.arguments.iter().map(|it| prefix(&it.name, |_| true)).collect()
+        let unsettled = self.arguments.iter().filter(|it| it.is_unsettled());
+        let candidates = Candidates(unsettled.map(|it| prefix(&it.name, |_| true)).collect());
+        members.search(&candidates, |name| {
+            for number in self.exact_matches(&normalized(name)) {
+                self.arguments[number].is_exact = true;
+            }
+            self.is_unsettled()
+        });
     }
 
     /// The bytes with which the normalized name of every wanted member starts, unless all are

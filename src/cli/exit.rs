@@ -13,15 +13,20 @@ pub(crate) fn exit_code(kind: FailureKind) -> u8 {
         FailureKind::Unsupported => 5,
         FailureKind::DataLost => 6,
         FailureKind::Signature => 7,
+        FailureKind::Differs => 8,
     }
 }
 
 /// The code of a run that went on to its end, whatever failed on the way.
 ///
 /// Among files the lowest code wins. Among the members of an archive the highest does, since damage
-/// makes other members fail too, and must not hide behind them.
+/// makes other members fail too, and must not hide behind them. A difference counts only if nothing
+/// has failed, since the list of differences may otherwise be incomplete.
 pub(super) fn of_tally(reporter: &Reporter, are_members: bool) -> u8 {
-    let failures = reporter.failures();
+    let mut failures = reporter.failures();
+    if failures.len() > 1 {
+        failures.remove(&FailureKind::Differs);
+    }
     let deciding = if are_members { failures.last() } else { failures.first() };
     deciding.copied().map_or(0, exit_code)
 }

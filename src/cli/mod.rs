@@ -25,7 +25,8 @@ pub fn main() -> ExitCode {
     };
     let console = Arc::new(Console::new(&cli.messages));
     let reporter = Reporter::new(console.clone());
-    let reads_members = matches!(cli.command, Command::List(_) | Command::Unpack(_));
+    let reads_members =
+        matches!(cli.command, Command::List(_) | Command::Unpack(_) | Command::Diff(_));
     let result = commands::run(cli.command, &reporter);
     console.end_progress();
     // By now every unfinished output has been dropped, and so removed.

@@ -47,7 +47,6 @@ pub use passphrase::{Passphrase, PassphraseSource};
 pub use plugin::PluginHost;
 pub(crate) use schedule::{FileKey, PayloadKey};
 pub(crate) use secret::{Secret, Seed, fill_random, random};
-pub(crate) use ssh::PublicLine;
 pub use ssh::SshKey;
 pub(crate) use stretch::Stretcher;
 pub(crate) use unwrap::{Answers, Unwrapped, Unwrappers};

@@ -16,6 +16,8 @@ pub(crate) enum FailureKind {
     /// Salvage has written its output, but with holes.
     DataLost,
     Signature,
+    /// `diff` has found a difference.
+    Differs,
 }
 
 impl FailureKind {

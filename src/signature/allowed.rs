@@ -187,6 +187,8 @@ fn instants(text: &str) -> Result<(SystemTime, SystemTime), &'static str> {
     let digits = format!("{digits:0<14}");
     let [month, day, hour, minute, second] = [4, 6, 8, 10, 12].map(|at| &digits[at..at + 2]);
     let spelled = format!("{}-{month}-{day}T{hour}:{minute}:{second}Z", &digits[..4]);
-    let time = humantime::parse_rfc3339(&spelled).map_err(|_| MALFORMED)?;
+    let time =
+        humantime::parse_rfc3339(&spelled).ok().filter(|&time| time > SystemTime::UNIX_EPOCH);
+    let time = time.ok_or(MALFORMED)?;
     Ok(if in_utc.is_some() { (time, time) } else { (time - MOST_AHEAD, time + MOST_BEHIND) })
 }

@@ -126,7 +126,7 @@ fn habits_from_other_tools_get_a_tip_that_leads_somewhere() {
         ("pass", "aegisx encrypt FILE", "pack"),
         ("extract f.aegisx", "aegisx unpack", "similar"),
         ("unpack f.aegisx -o out", "-C names the folder", "-- -o"),
-        ("unpack f.aegisx --strip-components=1", "tar has that flag", "--io"),
+        ("unpack f.aegisx --wildcards", "is a glob without that flag", "--io"),
         ("pack --rm f", "removes nothing", "--armor"),
     ] {
         sandbox.refuses(&format!("aegisx {typed}"), 2, tip).never_says(never);

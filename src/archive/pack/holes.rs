@@ -15,7 +15,7 @@ const READ_LEN: usize = 256 << 10;
 
 /// The ranges of `file` that must be stored, unless that is all of it. If the holes cannot be found,
 /// they are stored as zeros.
-pub(super) fn extents_of(file: &File, status: &Status) -> Option<Vec<Range<u64>>> {
+pub(in crate::archive) fn extents_of(file: &File, status: &Status) -> Option<Vec<Range<u64>>> {
     if !status.may_have_holes() {
         return None;
     }

@@ -10,7 +10,7 @@ mod batch;
 mod data;
 mod facts;
 mod generated;
-mod holes;
+pub(super) mod holes;
 mod layout;
 mod links;
 mod listing;

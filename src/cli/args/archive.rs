@@ -1,4 +1,4 @@
-//! The flags of `pack`, `list` and `unpack`.
+//! The flags of `pack`, `list`, `unpack` and `diff`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use super::credentials::CREDENTIALS;
+use super::selection::Exclusions;
 use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
 use crate::archive::ArchiveOptions;
 use crate::companion::NamedCompanions;
@@ -68,7 +69,7 @@ pub(crate) struct Archive {
     #[arg(value_name = "ARCHIVE", default_value = "-", hide_default_value = true)]
     pub path: PathBuf,
 
-    /// Only these files and folders, as list names them
+    /// Only these files and folders, as list names them, or as a glob such as '*.pdf'
     #[arg(value_name = "MEMBER")]
     pub members: Vec<OsString>,
 
@@ -138,6 +139,29 @@ pub(crate) struct Unpack {
     #[arg(short, long)]
     pub force: bool,
 
+    /// Write the contents of the files to stdout, and restore nothing
+    #[arg(short = 'O', long, conflicts_with = "dry_run")]
+    pub to_stdout: bool,
+
+    #[command(flatten)]
+    pub exclusions: Exclusions,
+
+    /// Take the first N components off each name
+    ///
+    /// A member that has no more than that is left out. MEMBER and --exclude go by the whole name.
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "0",
+        hide_default_value = true,
+        hide_short_help = true
+    )]
+    pub strip_components: usize,
+
+    /// Print the names that would be restored, and write nothing
+    #[arg(long, hide_short_help = true)]
+    pub dry_run: bool,
+
     /// Also restore setuid, setgid and capabilities
     ///
     /// Anyone who has your public key can make an archive, so use this with --signer, or on an
@@ -161,4 +185,31 @@ impl Unpack {
     pub fn same_permissions(&self) -> Option<bool> {
         (self.same_permissions || self.no_same_permissions).then_some(self.same_permissions)
     }
+}
+
+#[derive(Args)]
+#[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
+#[command(mut_arg("members", |flag| flag.hide(true)))]
+#[command(mut_arg("exclude", |flag| flag.help("Ignore what matches GLOB; repeats").long_help(None)))]
+pub(crate) struct Diff {
+    /// The folder in which the archive's names start
+    #[arg(short = 'C', long, value_name = "DIR", default_value = ".", value_hint = ValueHint::DirPath)]
+    pub directory: PathBuf,
+
+    /// Compare only names, sizes, times, modes, owners and links
+    ///
+    /// This reads no file, and so misses a change that has kept the size and the time. It also
+    /// misses damage to the archive's data.
+    #[arg(long)]
+    pub quick: bool,
+
+    /// Print one JSON object a line, for each difference
+    #[arg(long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub exclusions: Exclusions,
+
+    #[command(flatten)]
+    pub archive: Archive,
 }

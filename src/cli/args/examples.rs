@@ -79,6 +79,9 @@ Examples:
   # One file, without decrypting the others
   aegisx unpack -k backup.key photos.tar.aegisx photos/2026/cat.jpg
 
+  # Every PDF, without the top folder's name
+  aegisx unpack -k backup.key photos.tar.aegisx '*.pdf' --strip-components 1 -C papers
+
   # Nothing unless web1 signed it
   aegisx unpack -k backup.key --signer web1.pub web1.tar.aegisx -C restored";
 
@@ -89,6 +92,14 @@ Examples:
 
   # The files over a gigabyte
   aegisx list -k backup.key --json photos.tar.aegisx | jq -r 'select(.size > 1e9) | .name'";
+
+pub(super) const DIFF: &str = "\
+Examples:
+  # Whether the archive holds the folder photos, as that is now
+  aegisx diff photos.tar.aegisx
+
+  # The files that are new since /etc was packed, by the index alone
+  aegisx diff -k backup.key --quick --json etc.tar.aegisx -C / | jq 'select(.change == \"added\")'";
 
 pub(super) const VERIFY: &str = "\
 Examples:

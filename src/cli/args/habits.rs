@@ -19,11 +19,7 @@ const COMMANDS: [(&[&str], &str); 5] = [
 /// The same, for the flags that a command lacks.
 const FLAGS: [(&str, &[&str], &str); 5] = [
     ("unpack", &["-o", "--output"], "-C names the folder to restore in"),
-    (
-        "unpack",
-        &["-O", "--to-stdout", "--strip-components", "--wildcards"],
-        "tar has that flag: pipe `aegisx decrypt -o -` into it",
-    ),
+    ("unpack", &["--wildcards"], "a member such as '*.pdf' is a glob without that flag"),
     ("unpack", &["--salvage"], "unpack goes on past damage by itself"),
     ("pack", &["--rm"], "pack removes nothing: try a restore, and then remove the folder yourself"),
     (

@@ -26,7 +26,7 @@ const ENVIRONMENT: [(&str, &str); 8] = [
     ),
 ];
 
-const EXIT_CODES: [(&str, &str); 8] = [
+const EXIT_CODES: [(&str, &str); 9] = [
     ("0", "Everything asked for was done, written and flushed."),
     ("1", "I/O or any other failure; a refusal to overwrite; an unusable passphrase or key."),
     ("2", "Usage."),
@@ -35,6 +35,7 @@ const EXIT_CODES: [(&str, &str); 8] = [
     ("5", "The file needs a newer aegisx, or is over a limit."),
     ("6", "--salvage wrote its output, some data was lost, and nothing else failed."),
     ("7", "With --signer: the signature is missing, or does not vouch for the file."),
+    ("8", "diff found a difference, and nothing failed."),
 ];
 
 const EXIT_NOTES: &str = ".PP\nWith many files, the lowest code of a failure wins.\n\

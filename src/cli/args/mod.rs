@@ -88,8 +88,9 @@ pub(crate) enum Command {
     /// Restore an archive, or some of its members
     ///
     /// It also reads what tar made, plain or in zstd. It writes nothing outside DIR or through a
-    /// symlink, makes no devices, and drops setuid and setgid. Each file appears under its name only
-    /// when it is complete. In a stored archive it skips what is not wanted, and goes on past damage.
+    /// symlink, makes no devices, and needs --same-permissions to restore setuid. Each file appears
+    /// under its name only when it is complete. In a stored archive it skips what is not wanted, and
+    /// goes on past damage.
     #[command(after_long_help = examples::UNPACK)]
     Unpack(Unpack),
 
@@ -99,6 +100,13 @@ pub(crate) enum Command {
     /// not check that: verify does.
     #[command(after_long_help = examples::LIST)]
     List(List),
+
+    /// Compare an archive with the files on disk
+    ///
+    /// It names each file that was added, removed or changed, by contents or by metadata. The exit
+    /// code is 0 only if everything was compared and nothing differs, and 8 if something differs.
+    #[command(after_long_help = examples::DIFF)]
+    Diff(Diff),
 
     /// Check that files are whole and authentic, and write nothing
     ///

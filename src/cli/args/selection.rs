@@ -56,6 +56,27 @@ impl Selection {
     }
 }
 
+// The same globs, for the members of an archive. A doc comment would become the commands' help.
+#[derive(Args)]
+pub(crate) struct Exclusions {
+    /// Leave out the members that match GLOB; repeats
+    ///
+    /// A glob matches whole names at the end of a path, as in '*.tmp' or build/cache. With / in
+    /// front it matches only at the top of the archive, and with / at the end only folders.
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
+    exclude: Vec<Glob>,
+
+    /// The same for each line of FILE; repeats
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(globs_in), hide_short_help = true)]
+    exclude_from: Vec<Globs>,
+}
+
+impl Exclusions {
+    pub fn into_globs(self) -> Vec<Glob> {
+        self.exclude.into_iter().chain(self.exclude_from.into_iter().flat_map(|it| it.0)).collect()
+    }
+}
+
 /// The arguments that follow a flag which prompts for a passphrase, and takes no value.
 fn maybe_passphrases() -> Vec<PathBuf> {
     let prompts = |flag: &str| match flag.strip_prefix("--") {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod decrypt;
+mod diff;
 mod encrypt;
 pub(crate) mod inspect;
 mod keygen;
@@ -29,6 +30,7 @@ pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Pack(args) => pack::run(args, reporter),
         Command::Unpack(args) => unpack::run(args, reporter),
         Command::List(args) => list::run(args, reporter),
+        Command::Diff(args) => diff::run(args, reporter),
         Command::Verify(args) => verify::run(args, reporter),
         Command::Inspect(args) => inspect::run(args, reporter),
         Command::Rekey(args) => rekey::run(*args, reporter),
