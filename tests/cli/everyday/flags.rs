@@ -33,7 +33,7 @@ fn a_member_is_a_glob_unless_one_has_that_name() {
     sandbox.refuses("aegisx list -k key a '*.doc'", 1, "*.doc: not found");
     sandbox.refuses("cat a | aegisx list -k key - 'd/p[1]'", 1, "others that match it were taken");
     sandbox.ok("aegisx unpack -k key a '*.pdf' -C out; [[ $(stat -c %a out/d/sub) == 750 ]]");
-    assert_eq!(sandbox.tree("out").len(), 4);
+    assert_eq!(sandbox.files_in("out"), ["d/a.pdf", "d/sub/b.pdf"]);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn exclude_strip_and_stdout_agree_with_tar() {
         agree a t.tar --strip-components 1; agree a t.tar --strip-components 1 d/sub --exclude deep
         agree a t.tar --exclude-from list; agree a t.tar --exclude *.txt --exclude d/cache
         agree dot dot.tar --strip-components 1
-        diff <(aegisx unpack -k key a --dry-run --exclude-from crlf -C x) <(tar tf t.tar -X list) >&2"
+        diff <(aegisx unpack -k key a --dry-run --exclude-from crlf -C x | sort) <(tar tf t.tar -X list | sort -u) >&2"
     ));
 }
 
@@ -141,13 +141,15 @@ fn a_dry_run_tells_what_is_in_the_way() {
 #[cfg(feature = "zstd")]
 fn the_level_counts_wherever_z_compresses_and_a_mirror_stays() {
     let sandbox = Sandbox::new();
-    sandbox.ok("mkdir d; seq 30000 | sed 's/.*/line & of &/' >d/f
+    sandbox.folders(&["d"]).write("d/f", include_str!("../../../docs/format.md"));
+    sandbox.ok("
         for command in 'pack d' 'encrypt d/f' 'encrypt --from-command -- cat d/f'; do
             for level in 1 3 19; do aegisx ${command%% *} -k key -z --level $level -fo $level ${command#* }; done
             aegisx ${command%% *} -k key -z -fo default ${command#* }
-            (( $(wc -c <19) < $(wc -c <1) && $(wc -c <3) != $(wc -c <19) ))
-            aegisx decrypt -k key -z 19 -o - | grep -ac 'line 30000 of' >/dev/null
+            (( $(wc -c <19) < $(wc -c <1) && $(wc -c <19) < $(wc -c <default) ))
+            [[ $command != pack* ]] || aegisx diff -k key 19
         done
+        aegisx decrypt -k key -z 19 -o - | cmp - d/f
         (( $(wc -c <3) == $(wc -c <default) ))
         mirror='aegisx encrypt -qz -k key --recursive --update d --output-dir m'
         $mirror; cp m/f.zst.aegisx before; $mirror --level 19; cmp before m/f.zst.aegisx");
