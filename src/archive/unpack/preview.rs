@@ -60,7 +60,7 @@ pub(in crate::archive) fn preview(
                 check_name(original)?;
                 let source = normalized(original);
                 let is_left_out = !wanted.covers(&source) || names.leaves_out(original);
-                let can_link = originals.contains(&source) || originals.is_full();
+                let can_link = originals.contains(&source);
                 let can_fetch = is_left_out && members.can_rewind();
                 ensure!(can_link || can_fetch, "a hard link to a member that is not restored");
             }
