@@ -2,7 +2,7 @@
 # Time the command beside cp, cat, fio, rsync, tar, zstd, age, gpg, openssl, argon2, par2 and ssh-keygen, and
 # print a Markdown table.
 #
-#   benches/tool.sh [backup|before|files|rivals|cold|pipes|small|many|nightly|million|signatures|signatures-huge|huge|folders|parity]...
+#   benches/tool.sh [backup|syncing|before|files|rivals|cold|pipes|small|many|nightly|million|signatures|signatures-huge|huge|folders|parity]...
 #
 # `parity` is parity-rivals, parity-damage and parity-huge.
 # `folders` is folders-rivals, folders-million and folders-seek, which needs as much as `huge`.
@@ -17,4 +17,4 @@ cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
 cargo build --quiet --release --locked --manifest-path "$root/benches/Cargo.toml" --bin tool
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-"$root/benches/target/release/tool" "$root/target/release/aegisx" "$work" "$@"
+AEGISX_STATE_DIR=$work/state "$root/benches/target/release/tool" "$root/target/release/aegisx" "$work" "$@"

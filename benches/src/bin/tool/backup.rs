@@ -30,14 +30,14 @@ pub fn backup() {
     );
     let fio = direct.into_iter().min_by(|a, b| a.median.total_cmp(&b.median)).expect("a depth");
     for (way, ours) in [("encrypt", encrypt), ("decrypt", decrypt)] {
-        let work = format!("{way} 2 GiB, not cached, `--sync`");
+        let work = format!("{way} 2 GiB, not cached, synced");
         row(&work, ours, "`cp`, then `sync`", cp, "0.7");
         row("its CPU time", ours.of_cpu(), "the same", cp.of_cpu(), "0.4");
         row(&work, ours, "`fio`", fio, "1.25");
     }
     remove_output();
     evict();
-    let memory = peak_memory("encrypt --sync 2g -o out");
+    let memory = peak_memory("encrypt 2g -o out");
     let cached = printed("fincore --bytes --noheadings --output RES 2g out");
     let share = cached.iter().sum::<f64>() / (4u64 << 30) as f64;
     run("rm 2g 2g.aegisx");
@@ -51,7 +51,7 @@ pub fn backup() {
             "mkdir -p vault && cp -r tree10000 vault/$$ && sync -f vault",
         ],
     );
-    row("10,000 files of 8 KB, `--sync`", ours, "`cp -r`, then `sync -f`", cp, "2.0");
+    row("10,000 files of 8 KB, synced", ours, "`cp -r`, then `sync -f`", cp, "2.0");
     const OVER: &str = "./aegisx encrypt -k key -f --recursive tree10000 --output-dir vault/ours";
     const COPY: &str = "cp -rT --remove-destination tree10000 vault/cp && sync -f vault";
     let [ours, cp] = race_after(|| run("sync"), 3, [OVER, COPY]);
@@ -70,6 +70,23 @@ pub fn backup() {
         "| direct I/O: {memory:.1} MiB at its peak, and {:.2}% of the data left cached |",
         100.0 * share
     );
+}
+
+/// What the default costs, against `--no-sync`.
+pub fn syncing() {
+    run("printf x >byte");
+    make_tree(10_000, 8000);
+    for (work, rounds, arguments) in [
+        ("encrypt 1 byte, synced", 101, "byte -o out"),
+        ("encrypt 1 GiB, synced", 5, "1g -o out"),
+        ("10,000 files of 8 KB, synced", 5, "--recursive tree10000 --output-dir vault/$$ && :"),
+    ] {
+        let commands =
+            ["", "--no-sync"].map(|flag| format!("./aegisx encrypt -k key {flag} {arguments}"));
+        let [synced, cached] = race_after(|| run("sync"), rounds, [&commands[0], &commands[1]]);
+        row(work, synced, "`--no-sync`", cached, "");
+    }
+    run("rm -r tree10000 vault && sync");
 }
 
 fn evict() {

@@ -19,7 +19,9 @@ pub fn before() {
     fs::copy(other, "before").expect("the other build");
     run("printf x >byte");
     make_tree(10_000, 1000);
-    let rows: [(_, fn(), _, _); 8] = [
+    run("head -c 256M 1g >256m && ./aegisx encrypt -k key --parity 5 256m");
+    run("ssh-keygen -q -t ed25519 -N '' -f raced && ./aegisx pack -k key tree10000");
+    let rows: [(_, fn(), _, _); _] = [
         ("encrypt 1 GiB, file to file", warm_pages, 11, ENCRYPT),
         ("decrypt 1 GiB, file to file", warm_pages, 11, DECRYPT),
         ("verify 1 GiB", || (), 11, "./aegisx verify -k key 1g.aegisx"),
@@ -38,13 +40,45 @@ pub fn before() {
             7,
             "./aegisx encrypt --no-sync -k key --recursive tree10000 --output-dir vault/$$ && :",
         ),
+        (
+            "the same over older copies",
+            || (),
+            5,
+            "./aegisx encrypt --no-sync -f -k key --recursive tree10000 --output-dir vault/old",
+        ),
+        ("`pack` them", || (), 11, "./aegisx pack --no-sync -k key tree10000 -o out"),
+        ("`pack -z` them", || (), 11, "./aegisx pack -z --no-sync -k key tree10000 -o out"),
+        (
+            "`unpack` them",
+            || (),
+            5,
+            "./aegisx unpack --no-sync -k key tree10000.tar.aegisx -C vault/$$ && :",
+        ),
+        (
+            "`encrypt --parity 5` 256 MiB",
+            || run("rm -f out.parity"),
+            7,
+            "./aegisx encrypt --no-sync -k key --parity 5 256m -o out",
+        ),
+        (
+            "`verify --no-key` 256 MiB",
+            || run("rm -f out.parity"),
+            11,
+            "./aegisx verify --no-key 256m.aegisx",
+        ),
+        (
+            "encrypt and sign 256 MiB",
+            || run("rm -f out.sig"),
+            7,
+            "./aegisx encrypt --no-sync -k key --signing-key raced 256m -o out",
+        ),
     ];
     for (work, prepare, rounds, command) in rows {
         let [ours, other] =
             race_after(prepare, rounds, [command, &command.replace("./aegisx", "./before")]);
         row(work, ours, "the other build", other, "1.0");
     }
-    run("rm -r tree10000 vault && sync");
+    run("rm -r tree10000* vault 256m* raced* out.sig && sync");
 }
 
 pub fn files() {

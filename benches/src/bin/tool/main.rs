@@ -17,6 +17,7 @@ use shell::run;
 
 const SECTIONS: &[(&str, fn())] = &[
     ("backup", backup::backup),
+    ("syncing", backup::syncing),
     ("before", cached::before),
     ("files", cached::files),
     ("rivals", cached::rivals),

@@ -7,9 +7,9 @@ use crate::shell::{make_tree, peak_memory, run};
 
 pub fn unchanged() {
     let [ours, deleting, rsync, rsync_deleting] = nights(100_000, 200, 7, || ());
-    row("an unchanged night of 100,000 files", ours, "`rsync -a`", rsync, "2.0");
+    row("an unchanged night of 100,000 files", ours, "`rsync -a`", rsync, "1.0");
     row("its CPU time", ours.of_cpu(), "the same", rsync.of_cpu(), "");
-    row("the same, `--delete`", deleting, "`rsync -a --delete`", rsync_deleting, "2.0");
+    row("the same, `--delete`", deleting, "`rsync -a --delete`", rsync_deleting, "1.0");
 }
 
 /// Only root can evict inodes and names, and only all of them.
@@ -20,17 +20,17 @@ pub fn evicted() {
     }
     let evict = || fs::write(DROP_CACHES, "3").expect("an empty cache");
     let [ours, deleting, rsync, rsync_deleting] = nights(100_000, 200, 5, evict);
-    row("100,000 files, nothing cached", ours, "`rsync -a`", rsync, "2.0");
-    row("the same, `--delete`", deleting, "`rsync -a --delete`", rsync_deleting, "2.0");
+    row("100,000 files, nothing cached", ours, "`rsync -a`", rsync, "1.0");
+    row("the same, `--delete`", deleting, "`rsync -a --delete`", rsync_deleting, "1.0");
 }
 
 /// The files are empty, so that the three trees take inodes and few blocks.
 pub fn million() {
     let [tenth, ..] = nights(100_000, 0, 3, || ());
     let [ours, deleting, rsync, rsync_deleting] = nights(1_000_000, 0, 1, || ());
-    row("an unchanged night of 1,000,000 files", ours, "100,000 files", tenth, "10");
-    row("the same", ours, "`rsync -a`", rsync, "2.0");
-    row("the same, `--delete`", deleting, "`rsync -a --delete`", rsync_deleting, "2.0");
+    row("an unchanged night of 1,000,000 files", ours, "100,000 files", tenth, "12");
+    row("the same", ours, "`rsync -a`", rsync, "1.0");
+    row("the same, `--delete`", deleting, "`rsync -a --delete`", rsync_deleting, "1.0");
 }
 
 fn nights(count: u32, file_len: usize, rounds: usize, prepare: fn()) -> [Timing; 4] {
@@ -46,7 +46,8 @@ fn nights(count: u32, file_len: usize, rounds: usize, prepare: fn()) -> [Timing;
     let timings = race_after(prepare, rounds, [&ours, &deleting[0], &rsync, &deleting[1]]);
     assert!(fs::read(&last).is_ok_and(|after| after == before), "{last} was not skipped");
 
-    println!("| a night of {count} files: {:.0} MiB at its peak |", peak_memory(&arguments));
-    run(&format!("rm -rf tree{count} vault copy"));
+    let memory = peak_memory(&format!("{arguments} --delete"));
+    println!("| a night of {count} files, with `--delete`: {memory:.0} MiB at its peak |");
+    run(&format!("rm -rf tree{count} vault copy state"));
     timings
 }
