@@ -18,6 +18,8 @@ mod plan;
 mod request;
 mod scope;
 mod selection;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod writable;
 

@@ -112,3 +112,59 @@ fn the_files_of_release_0_1_1_open() {
     sandbox.aegisx("repair -k pq damaged -o mended --parity-file").args([parity]).run().exits(0);
     assert!(sandbox.read("mended") == whole);
 }
+
+impl Sandbox {
+    /// Copies a mirror of the corpus to `v`, and writes its source to `tree`.
+    fn copy_mirror(&self, release: &str) {
+        let mirror = corpus().join(release).join("mirror");
+        for entry in walkdir::WalkDir::new(&mirror).into_iter().map(Result::unwrap) {
+            let copy = self.path("v").join(entry.path().strip_prefix(&mirror).unwrap());
+            match entry.file_type().is_dir() {
+                true => std::fs::create_dir(copy).unwrap(),
+                false => _ = std::fs::copy(entry.path(), copy).unwrap(),
+            }
+        }
+        self.write("signer.pub", std::fs::read(mirror.with_file_name("signer.pub")).unwrap());
+        self.folders(&["tree/sub"]).write("tree/a", data(1000)).write("tree/empty", "");
+        self.write("tree/sub/b", data(70_000));
+    }
+}
+
+#[test]
+fn a_mirror_of_release_0_1_1_goes_on_after_one_full_night() {
+    let sandbox = with_credentials();
+    sandbox.copy_mirror("release-0.1.1");
+    let night = || {
+        sandbox.aegisx(
+            "encrypt -k x25519 --parity 5 --update --delete --recursive tree --output-dir v",
+        )
+    };
+    night().run().exits(0).says("everything is encrypted anew");
+    std::fs::remove_file(sandbox.path("tree/empty")).unwrap();
+    night().run().exits(0).says("2 files up to date").says("removed 1 file");
+    sandbox.aegisx("decrypt -k x25519 --recursive v --output-dir back").ok();
+    assert_eq!(sandbox.tree("back"), ["a", "sub/b"]);
+    assert!(sandbox.read("back/sub/b") == data(70_000));
+}
+
+#[test]
+fn the_record_and_the_signatures_of_a_mirror_of_release_0_2_0_hold() {
+    let sandbox = with_credentials();
+    sandbox.copy_mirror("release-0.2.0");
+    sandbox
+        .aegisx(
+            "decrypt -k x25519 --signer signer.pub --label mirror --recursive v --output-dir back",
+        )
+        .ok();
+    assert!(sandbox.read("back/sub/b") == data(70_000));
+    // Only the record shows that these files are another host's, and that `sub` is not the top.
+    sandbox
+        .aegisx("encrypt -k x25519 --update --recursive tree --output-dir v")
+        .run()
+        .exits(1)
+        .says("--adopt");
+    for name in ["a.aegisx", "a.aegisx.sig"] {
+        std::fs::rename(sandbox.path("v").join(name), sandbox.path("v/sub").join(name)).unwrap();
+    }
+    sandbox.aegisx("verify --no-key --signer signer.pub v/sub/a.aegisx").refuses(7, "wrong path");
+}

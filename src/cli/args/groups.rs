@@ -51,7 +51,7 @@ pub(crate) struct Inputs {
     /// Take the files in each folder too
     ///
     /// Symlinks, special files and the run's own outputs are skipped and named. Every command but
-    /// encrypt takes only the files whose names end in .aegisx.
+    /// encrypt takes only aegisx files.
     #[arg(long, requires = "named_inputs")]
     pub recursive: bool,
 

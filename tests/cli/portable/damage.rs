@@ -287,3 +287,19 @@ fn padding_hides_the_length_and_keeps_the_zeros_of_the_data() {
     }
     assert!(sandbox.read("out") == data && sandbox.decrypt("-k other --salvage", "x") == data);
 }
+
+#[test]
+fn a_part_of_a_file_never_replaces_the_whole() {
+    let sandbox = Sandbox::with_file(3 * SEGMENT);
+    sandbox
+        .aegisx("decrypt -k key --offset 1M f.aegisx -fo f")
+        .refuses(1, "the range holds no data");
+    sandbox.edit("f.aegisx", "f.aegisx", |bytes| bytes[2 * SEGMENT] ^= 1);
+    sandbox
+        .aegisx("decrypt -k key --salvage -f f.aegisx")
+        .run()
+        .exits(6)
+        .says("salvaged to f.incomplete");
+    assert!(sandbox.read("f") == data(3 * SEGMENT));
+    assert!(sandbox.read("f.incomplete")[..SEGMENT] == data(SEGMENT));
+}

@@ -139,3 +139,19 @@ fn an_encrypted_file_is_never_taken_for_metadata() {
     let ran = sandbox.aegisx("verify -k key --json f.aegisx Thumbs.db").ok();
     assert_eq!(ran.text().lines().count(), 2);
 }
+
+#[test]
+fn an_encrypted_file_under_another_name_is_not_passed_over() {
+    let sandbox = Sandbox::with_file(10);
+    let whole = sandbox.folders(&["v"]).read("f.aegisx");
+    sandbox.write("v/f.aegisx", &whole).write("v/db.enc", &whole[..whole.len() - 1]);
+    sandbox.aegisx("verify -k key --recursive v").refuses(4, "db.enc");
+}
+
+#[test]
+#[cfg(unix)]
+fn nor_is_a_symlink_that_leads_out_of_the_folder() {
+    let sandbox = Sandbox::with_file(10);
+    sandbox.ok("mkdir v; cp f.aegisx v; ln -s ../f.aegisx v/out.aegisx");
+    sandbox.refuses("aegisx verify -k key --recursive v", 1, "leads out of the folder");
+}
