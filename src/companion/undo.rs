@@ -20,7 +20,7 @@ pub(crate) fn places(file: &Path) -> (Vec<PathBuf>, PathBuf) {
         1 => file.with_added_extension(EXTENSION),
         _ => file.with_added_extension(format!("{EXTENSION}{number}")),
     };
-    let is_taken = |number: &u32| sys::symlink_metadata(&place(*number)).is_ok();
+    let is_taken = |number: &u32| sys::symlink_metadata(place(*number)).is_ok();
     // Counting up stops where the user has deleted one, and a listing misses those made since.
     let mut numbers = listed_numbers(&file);
     numbers.extend((1..).take_while(is_taken));

@@ -51,6 +51,7 @@ pub(crate) struct EncryptOptions {
 /// Encrypts the files of one run. It asks for no passphrase until the first of them needs it.
 pub(crate) struct Sealer {
     pub shape: Shape,
+    pub kdf_cost: Argon2Cost,
     /// It is no part of the shape, so a mirror is not encrypted anew when only this changes.
     pub level: zstd::Level,
     pub rules: OutputRules,
@@ -97,7 +98,7 @@ impl Sealer {
         let encryptor = credentials.lazy_encryptor(settings)?;
         let companions =
             CompanionOptions { named, parity_percent, signer, is_armored: shape.is_armored };
-        Ok(Self { shape, level, rules, companions, label, credentials, setup, encryptor })
+        Ok(Self { shape, kdf_cost, level, rules, companions, label, credentials, setup, encryptor })
     }
 
     pub fn naming(&self) -> Naming {

@@ -8,13 +8,17 @@ use super::passphrase::with_oddity;
 use crate::decryptor::Decryptor;
 use crate::error::Error;
 use crate::file::EncryptedFile;
-use crate::keys::{KeyType, SecretKey};
+use crate::format::{Argon2Cost, Argon2Params};
+use crate::keys::{KeyType, PassphraseSource, SecretKey, Stretcher};
 use crate::report::failure::Failure;
+use crate::setup::Setup;
 
 impl Credentials {
-    /// A keyed hash of who can open a new file, whatever the order of the keys. Of a passphrase it
-    /// tells only that there is one. This opens the protected keys, and so may prompt.
-    pub fn fingerprint(&self, key: &[u8; 32]) -> Result<u64> {
+    /// A keyed hash of who can open a new file, whatever the order of the keys. This may prompt.
+    ///
+    /// The passphrase goes through Argon2 at `cost`, so a guess is no cheaper to test against the hash than
+    /// against a file.
+    pub fn fingerprint(&self, key: &[u8; 32], cost: Argon2Cost, setup: &Setup) -> Result<u64> {
         let hash = |bytes: &[u8]| *blake3::keyed_hash(key, bytes).as_bytes();
         let mut recipients: Vec<_> =
             self.recipients.keys.iter().cloned().chain(self.public_halves()).collect();
@@ -30,15 +34,20 @@ impl Credentials {
             }
         }
         hashes.extend(recipients.iter().map(|recipient| hash(recipient.to_string().as_bytes())));
-        hashes.extend(self.passphrase.as_ref().map(|_| hash(b"a passphrase")));
+        if let Some(passphrase) = &self.passphrase {
+            let params = Argon2Params { cost, salt: hash(b"salt").as_chunks().0[0] };
+            let stretcher =
+                Stretcher { limit: setup.kdf_limit, threads: setup.threads, observer: None };
+            hashes.push(hash(passphrase.for_new_slot()?.secret(params, &stretcher)?.bytes()));
+        }
         hashes.sort_unstable();
         hashes.dedup();
         Ok(u64::from_le_bytes(hash(hashes.as_flattened()).as_chunks().0[0]))
     }
 
-    /// Whether [`Self::fingerprint`] would have to open a protected key.
-    pub fn has_closed_keys(&self) -> bool {
-        self.protected.iter().any(|key| key.recipient().is_none())
+    /// Whether [`Self::fingerprint`] needs a passphrase, be it a protected key's.
+    pub fn need_passphrase(&self) -> bool {
+        self.passphrase.is_some() || self.protected.iter().any(|key| key.recipient().is_none())
     }
 
     /// Whether there is a passphrase or a symmetric key, which a slip can turn into another.

@@ -104,7 +104,7 @@ impl Passphrase {
     }
 
     /// The secret of a slot with these parameters.
-    fn secret(&self, params: Argon2Params, stretcher: &Stretcher) -> Result<Secret> {
+    pub(crate) fn secret(&self, params: Argon2Params, stretcher: &Stretcher) -> Result<Secret> {
         // Held throughout, so that parallel files wait for one run instead of each starting one.
         let mut stretched = self.0.stretched.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(secret) = stretched.get(&params) {

@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::guards::{self, Due, Successor, TreeFacts, Verdict};
+use super::guards::{self, Due, TreeFacts, Verdict};
 use super::leftovers::{Findings, Leftover, LeftoverKind, Tonight};
 use super::mirror::Mirror;
+use super::successors::Successors;
 use super::survey::{Inputs, Look};
 use crate::convert::Step;
 use crate::fs::group;
 use crate::fs::paths::folder_of;
-use crate::fs::stamp::has_time;
 use crate::mirror_record::Ownership;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
@@ -37,7 +36,7 @@ pub(super) fn delete(
     let tonight = Tonight::new(mirror, inputs, looks, is_stored);
     let findings: Vec<_> = trees.clone().map(|tree| tonight.search(tree)).collect();
     let all_due = findings.iter().map(|it| files_of(it).count()).sum();
-    let mut successors = Successors::new(looks, is_stored);
+    let mut successors = Successors::new(looks, is_stored, mirror.sealer.shape.is_compressed);
     let mut removal = Removal {
         reporter: mirror.reporter,
         is_dry: mirror.sealer.rules.is_dry,
@@ -56,24 +55,28 @@ pub(super) fn delete(
         };
         let due = files_of(&findings).map(|(leftover, metadata)| Due {
             is_under_lost_mount_point: leftover.is_under_lost_mount_point,
-            successor: successors.take(metadata),
+            successor: successors.take(&leftover.path, metadata),
         });
         let verdicts = guards::judge(&Vec::from_iter(due), &facts, limit, all_due);
         let source = &inputs.inventory.trees[tree as usize].source;
         tell_of_guards(&verdicts, source, &findings, all_due, mirror.reporter);
         name_strangers(&findings.strangers, mirror.reporter);
 
-        let owner = mirror.owner(origin);
+        let owner = mirror.owners.of_tree(tree);
         let removed = removal.remove_leftovers(&mut findings, &verdicts)?;
         let places = removed.iter().map(|(path, is_file)| (mirror.place(path), *is_file)).collect();
         mirror.record.release(owner, places);
         if verdicts.iter().all(|&verdict| verdict == Verdict::Delete) {
             for folder in &findings.lost_mount_points {
-                mirror.record.forget_mount_point(mirror.place(folder), owner);
+                let place = mirror.place(folder);
+                if !mirror.guarded_mount_points.contains(&place) {
+                    mirror.record.forget_mount_point(place, owner);
+                }
             }
         }
         excluded += findings.excluded;
     }
+    warn_of_earlier_layout(mirror, inputs);
     if removal.files > 0 && !removal.is_dry {
         mirror
             .reporter
@@ -88,48 +91,41 @@ pub(super) fn delete(
     group::sync_folders(removal.changed_folders.iter().map(PathBuf::as_path))
 }
 
+/// One folder is mirrored into the output folder itself, and each of several into a folder of its own.
+/// So a second source leaves the first one's old outputs where no search comes.
+fn warn_of_earlier_layout(mirror: &Mirror, inputs: &Inputs) {
+    let trees = || inputs.inventory.trees.iter().zip(0..);
+    let had_top = |top: &Path| {
+        trees().any(|(tree, index)| {
+            tree.mirror.as_deref() != Some(top)
+                && mirror.record.has_folder(mirror.place(top), mirror.owners.of_tree(index))
+        })
+    };
+    let is_searched = |path: &Path| {
+        trees().filter_map(|(tree, _)| tree.mirror.as_ref()).any(|it| path.starts_with(it))
+    };
+    let is_named = |path: &Path| {
+        inputs.inventory.inputs.iter().enumerate().any(|(index, _)| {
+            inputs.file(index).is_some_and(|it| it.1 == Origin::Named)
+                && inputs.output(index).as_deref() == Some(path)
+        })
+    };
+    if mirror.top.is_some_and(had_top)
+        && let Some(old) = mirror.own_files().find(|path| !is_searched(path) && !is_named(path))
+    {
+        mirror.reporter.warn(format_args!(
+            "{}: it is left from a run with one folder, and a restore would bring it back\n\
+             hint: each folder now has a mirror under its own name, so remove what lies beside those",
+            show(old)
+        ));
+    }
+}
+
 fn files_of(findings: &Findings) -> impl Iterator<Item = (&Leftover, &Metadata)> {
     findings.leftovers.iter().filter_map(|leftover| match &leftover.kind {
         LeftoverKind::File(metadata, _) => Some((leftover, &**metadata)),
         _ => None,
     })
-}
-
-/// The times of the inputs that are new tonight. A rename keeps a file's time, and its output has it too.
-struct Successors {
-    /// Sorted. Each stands for at most one old output.
-    stored: BTreeSet<(SystemTime, usize)>,
-    not_stored: BTreeSet<(SystemTime, usize)>,
-}
-
-impl Successors {
-    fn new(looks: &[Look], is_stored: &[bool]) -> Self {
-        let time = |(index, look): (usize, &Look)| Some((look.change()?.input_time?, index));
-        let changed = looks.iter().enumerate().filter_map(time);
-        let (mut stored, not_stored): (BTreeSet<_>, _) = changed.partition(|it| is_stored[it.1]);
-        stored.retain(|it| !looks[it.1].has_own_output());
-        Self { stored, not_stored }
-    }
-
-    fn take(&mut self, output: &Metadata) -> Successor {
-        let Ok(time) = output.modified() else { return Successor::None };
-        // The mirror's file system may have rounded the time either way.
-        let nearest = |times: &BTreeSet<(SystemTime, usize)>| {
-            let around = times
-                .range((time, 0)..)
-                .next()
-                .into_iter()
-                .chain(times.range(..(time, 0)).next_back());
-            around.copied().find(|it| has_time(output, it.0))
-        };
-        if nearest(&self.not_stored).is_some() {
-            Successor::NotStored
-        } else if nearest(&self.stored).is_some_and(|it| self.stored.remove(&it)) {
-            Successor::Stored
-        } else {
-            Successor::None
-        }
-    }
 }
 
 struct Removal<'a> {

@@ -16,10 +16,10 @@ use crate::fs::identity::{FileMap, Identity, are_one};
 use crate::fs::leftovers;
 use crate::fs::name_lock::is_lock_folder;
 use crate::fs::paths::folder_of;
-use crate::mirror_record::{FileTag, MIRROR_FOLDER, Owner, Ownership, Place};
+use crate::mirror_record::{FileTag, MIRROR_FOLDER, Owner, Ownership, Place, Record};
 use crate::report::names::show;
 use crate::select::naming::{has_extension, inputs_named, output_name};
-use crate::select::{Direction, Folder, Origin, list_folder};
+use crate::select::{Direction, Folder, list_folder};
 use crate::sys::{self, Metadata};
 
 pub(super) struct Leftover {
@@ -91,7 +91,7 @@ impl<'a> Tonight<'a> {
         let mut search = Search {
             tonight: self,
             root: &tree.source,
-            owner: self.mirror.owner(Origin::Walked(index)),
+            owner: self.mirror.owners.of_tree(index),
             is_live: &|tag| live_tags.contains(&tag),
             findings: Findings::default(),
         };
@@ -136,6 +136,12 @@ impl<'a> Tonight<'a> {
     fn is_other_spelling(&self, path: &Path, wanted: &Path) -> bool {
         // A cloud mount shows two spellings as two files even if its server keeps one.
         if sys::is_cloud_mount(folder_of(path)) {
+            self.mirror.reporter.warn(format_args!(
+                "{}: kept, because this cloud's server may take it and {} for one name\n\
+                 hint: if the server itself lists both, remove the first, or a restore brings it back",
+                show(path),
+                show(wanted)
+            ));
             return true;
         }
         let is_one = are_one(path, wanted);
@@ -264,6 +270,7 @@ impl Search<'_> {
             && [MIRROR_FOLDER, "lost+found"].iter().any(|name| level.folder.ends_with(name));
         if is_there
             || is_systems
+            || Record::path(level.folder).exists()
             || self.is_excluded(level.source, true)
             || inputs.inventory.vanished_folders.iter().any(|it| it == level.folder)
         {

@@ -1,18 +1,21 @@
 //! A destination while a run holds it, with all that is known of its earlier nights.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::output::encrypted_files;
+use super::owners::Owners;
 use crate::convert::Sealer;
 use crate::fs::group;
 use crate::fs::paths::folder_of;
 use crate::mirror_record::{MIRROR_FOLDER, Owner, Place, Record};
 use crate::report::Reporter;
 use crate::report::names::show;
-use crate::select::{Destination, Origin, Selection, Tree};
+use crate::select::{Destination, Inventory, Selection};
 use crate::signature::MirrorPath;
 use crate::state::table::Table;
 use crate::state::{self, Fingerprints, Hold, Snapshot};
@@ -21,8 +24,7 @@ use crate::sys::Access;
 pub(super) struct Mirror<'a> {
     pub sealer: &'a Sealer,
     pub reporter: &'a Reporter,
-    /// `--output-dir`. Without it an output lies beside its input or where `-o` says, so there is no
-    /// doubt whose it is, and the record stays empty.
+    /// `--output-dir`. Without it there is no place for a record, and only the state knows the outputs.
     pub top: Option<&'a Path>,
     pub record: Record,
     /// Whether the record was there when the run began, be it damaged.
@@ -30,8 +32,9 @@ pub(super) struct Mirror<'a> {
     pub state: Snapshot,
     pub had_state: bool,
     pub hold: Hold,
-    /// The owner of each tree's outputs, and then that of files which were named or listed.
-    owners: Vec<Owner>,
+    pub owners: Owners,
+    /// The lost mount points under which tonight has refused a file, and which must not be forgotten.
+    pub guarded_mount_points: HashSet<Place>,
     /// It keeps out runs that have another state, such as another user's.
     lock: Option<File>,
 }
@@ -45,16 +48,23 @@ impl<'a> Mirror<'a> {
             Hold::take(&destination_of(&rules.destination, selection), rules.is_dry, reporter)?;
         let is_made = top.is_some_and(|top| top.join(MIRROR_FOLDER).is_dir());
         let lock = top.filter(|_| is_made && !rules.is_dry).map(lock).transpose()?.flatten();
-        let (record, had_record) = match top.map_or(Ok(Table::Absent), Record::read)? {
-            Table::Sound(record) => (record, true),
-            Table::Absent => (Record::new()?, false),
-            Table::Damaged => {
-                let path = Record::path(top.unwrap_or(Path::new("")));
-                reporter.warn(format_args!("{}: damaged, and is made anew", show(path)));
-                (Record::new()?, true)
+        let (mut record, mut had_record, mut may_load_state) =
+            (Record::new()?, false, top.is_none());
+        if let Some(top) = top {
+            match Record::read(top)? {
+                Table::Absent => {}
+                Table::Sound(sound) => (record, had_record, may_load_state) = (sound, true, true),
+                Table::Damaged => {
+                    reporter.warn(format_args!(
+                        "{}: damaged, and is made anew",
+                        show(Record::path(top))
+                    ));
+                    // The signatures have the id. Every output must be claimed again, so the state is of no use.
+                    (record.id, had_record) = (Record::id_at(top).unwrap_or(record.id), true);
+                }
             }
-        };
-        let state = hold.load(top.and(Some(record.id)));
+        }
+        let state = may_load_state.then(|| hold.load(top.and(Some(record.id)))).flatten();
         let had_state = state.is_some();
         let state = state.map_or_else(Snapshot::new, Ok)?;
         Ok(Self {
@@ -66,34 +76,32 @@ impl<'a> Mirror<'a> {
             state,
             had_state,
             hold,
-            owners: Vec::new(),
+            owners: Owners::default(),
+            guarded_mount_points: HashSet::new(),
             lock,
         })
     }
 
-    /// Call it once the inputs are known, and before [`Self::owner`].
-    pub fn identify_sources(&mut self, trees: &[Tree]) {
-        let host = self.state.host;
-        let of_loose_files = self.record.owner(host, [Path::new(""); 2]);
-        for tree in trees {
-            let spelled: PathBuf =
-                std::path::absolute(&tree.source).unwrap_or_default().components().collect();
-            let resolved = tree.source.canonicalize().unwrap_or_else(|_| spelled.clone());
-            let owner = if tree.is_listed {
-                of_loose_files
-            } else {
-                self.record.owner(host, [&spelled, &resolved])
-            };
-            self.owners.push(owner);
+    /// Call it once the inputs are known, and before [`Self::owners`] is used.
+    pub fn identify_sources(&mut self, inventory: &Inventory) {
+        if self.top.is_some() {
+            self.owners = Owners::identify(inventory, self.state.host, &mut self.record);
         }
-        self.owners.push(of_loose_files);
     }
 
-    pub fn owner(&self, origin: Origin) -> Owner {
-        match origin {
-            Origin::Walked(index) => self.owners[index as usize],
-            Origin::Named | Origin::Listed => self.owners[self.owners.len() - 1],
-        }
+    pub fn is_first_night_of(&self, owner: Owner) -> bool {
+        if self.top.is_some() { !self.record.has_files_of(owner) } else { !self.had_state }
+    }
+
+    /// The files in the mirror that tonight's sources have written. This opens every file there.
+    pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
+        let owners = || self.owners.all.iter().copied();
+        let top = self.top.filter(|_| owners().any(|owner| self.record.has_files_of(owner)));
+        top.into_iter().flat_map(encrypted_files).filter_map(move |(path, tag, _)| {
+            owners()
+                .any(|owner| self.record.has_file(self.place(&path), owner, tag))
+                .then_some(path)
+        })
     }
 
     /// The part of an output's path that is the same however the mirror is reached.
@@ -115,8 +123,7 @@ impl<'a> Mirror<'a> {
 
     /// They match only the inputs that were stored for the credentials which the state has now.
     pub fn fingerprints(&self) -> Fingerprints {
-        let Snapshot { salt, credentials, passphrase_epoch, .. } = self.state;
-        Fingerprints::new(salt, credentials ^ passphrase_epoch)
+        Fingerprints::new(self.state.salt, self.state.credentials)
     }
 
     /// Makes the record durable, if it has changed. Outputs may be written only after their claims.

@@ -6,12 +6,14 @@
 //!
 //! | step of a night | file |
 //! | --- | --- |
-//! | Hold the destination, and read the state and the record | `mirror.rs` |
+//! | Hold the destination, and read the state and the record | `mirror.rs`, `owners.rs` |
 //! | Compare each input with its state, and look at what its output would replace | `survey.rs`, `output.rs` |
+//! | Take over the files of a mirror that has no record | `adopt.rs` |
 //! | Refuse a mirror that has vanished, or a secret that does not open it | `checks.rs` |
 //! | Claim the new outputs in the record, and write them | `store.rs` |
 //! | Find what has no input left, ask the guards, and delete | `leftovers.rs`, `guards.rs`, `delete.rs` |
 
+mod adopt;
 mod checks;
 mod delete;
 mod guards;
@@ -20,7 +22,9 @@ mod leftovers;
 mod mirror;
 mod night;
 mod output;
+mod owners;
 mod store;
+mod successors;
 mod survey;
 
 pub(crate) use self::night::{MirrorOptions, update};

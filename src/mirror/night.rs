@@ -9,12 +9,12 @@ use super::mirror::Mirror;
 use super::output::StoredAs;
 use super::store::{FileIds, claim_outputs, store};
 use super::survey::{Inputs, Look, Status, survey};
-use super::{checks, delete};
+use super::{adopt, checks, delete};
 use crate::companion::Kind;
 use crate::convert::{OutputFolders, Sealer};
 use crate::fs::staged::Durability;
 use crate::report::names::{count, show};
-use crate::select::{Folder, Inventory, Origin, Plan, Purpose, Request, Selection, VANISHED};
+use crate::select::{Folder, Inventory, Plan, Purpose, Request, Selection, VANISHED};
 use crate::sys;
 
 /// By night the inodes have left the cache, so a look mostly waits, however few the cores.
@@ -50,45 +50,68 @@ pub(crate) fn update(
     let mut mirror = Mirror::open(&sealer, selection)?;
     let inputs = Inputs { inventory: Inventory::gather(request)?, request };
     sealer.companions.named.check_file_count(inputs.inventory.inputs.len())?;
-    let looks = plan(&mut mirror, &inputs, options)?;
-    carry_out(&mut mirror, &inputs, &looks, options)
+    let (looks, has_new_credentials) = plan(&mut mirror, &inputs, options)?;
+    carry_out(&mut mirror, &inputs, &looks, options)?;
+    if has_new_credentials && !sealer.rules.is_dry {
+        warn_of_old_credentials(&mirror, &looks);
+    }
+    Ok(())
 }
 
-/// Decides what to do about each input. It fails, with nothing changed, if the run must not go on.
-fn plan(mirror: &mut Mirror, inputs: &Inputs, options: &MirrorOptions) -> Result<Vec<Look>> {
-    let Sealer { credentials, rules, setup, .. } = mirror.sealer;
+/// Decides what to do about each input, and says whether the credentials are new. It fails,
+/// with nothing changed, if the run must not go on.
+fn plan(
+    mirror: &mut Mirror,
+    inputs: &Inputs,
+    options: &MirrorOptions,
+) -> Result<(Vec<Look>, bool)> {
+    let Sealer { credentials, kdf_cost, rules, setup, .. } = mirror.sealer;
     if options.deletes {
         checks::check_trees(&inputs.inventory.trees)?;
     }
-    mirror.identify_sources(&inputs.inventory.trees);
+    mirror.identify_sources(&inputs.inventory);
     if options.adopts {
-        checks::adopt_everything(mirror, inputs);
+        adopt::adopt_trees(mirror, inputs);
     }
-    let earlier_credentials = mirror.state.credentials;
-    // A dry run asks for no passphrase, and so takes a protected key to be last night's.
-    if !(rules.is_dry && credentials.has_closed_keys()) {
-        mirror.state.credentials = credentials.fingerprint(&mirror.state.salt)?;
+    let last_nights = mirror.state.credentials;
+    // A dry run asks for no passphrase, and so takes it to be last night's.
+    if !(rules.is_dry && credentials.need_passphrase()) {
+        mirror.state.credentials = credentials.fingerprint(&mirror.state.salt, *kdf_cost, setup)?;
     }
+    let are_last_nights = mirror.state.credentials == last_nights;
     let threads = options.most_threads.unwrap_or(setup.threads.max(LOOKS_AT_ONCE));
     let mut looks = survey(mirror, inputs, threads)?;
-    checks::adopt_unrecorded_outputs(mirror, inputs, &mut looks);
+    adopt::adopt_occupants(mirror, inputs, &mut looks, options.adopts);
     let has_outputs = looks.iter().any(Look::has_own_output);
     if !has_outputs {
         checks::refuse_if_vanished(mirror)?;
     }
-    let has_new_passphrase = checks::check_secrets(mirror, inputs, &looks)?;
-    if has_new_passphrase {
-        looks = survey(mirror, inputs, threads)?;
-    }
-    if has_outputs && !mirror.had_state {
+    checks::check_secrets(mirror, inputs, &looks, are_last_nights)?;
+    checks::mark_lost_mount_points(mirror, inputs, &mut looks, options.deletes);
+    let is_rewrite = has_outputs && !looks.iter().any(Look::is_up_to_date);
+    let has_new_credentials = is_rewrite && mirror.had_state && !are_last_nights;
+    if has_new_credentials {
+        setup.reporter.note("the credentials have changed, so everything is encrypted anew");
+    } else if is_rewrite && !mirror.had_state {
         setup
             .reporter
             .note("this host has no state for the mirror, so everything is encrypted anew");
-    } else if has_outputs && (has_new_passphrase || earlier_credentials != mirror.state.credentials)
-    {
-        setup.reporter.note("the credentials have changed, so everything is encrypted anew");
     }
-    Ok(looks)
+    Ok((looks, has_new_credentials))
+}
+
+/// Whoever could open an output that no input has renewed still can.
+fn warn_of_old_credentials(mirror: &Mirror, looks: &[Look]) {
+    let renewed: HashSet<_> = looks.iter().filter_map(|look| Some(look.place?.folded)).collect();
+    let mut old = mirror.own_files().filter(|path| !renewed.contains(&mirror.place(path).folded));
+    if let Some(first) = old.next() {
+        mirror.reporter.warn(format_args!(
+            "the earlier credentials still open {} that this run has no input for, such as {}\n\
+             hint: `aegisx rekey` changes those, and --delete removes the ones whose inputs are gone",
+            count(1 + old.count() as u64, "file"),
+            show(first)
+        ));
+    }
 }
 
 fn carry_out(
@@ -154,8 +177,10 @@ fn renew_state(mirror: &mut Mirror, inputs: &Inputs, looks: &[Look]) {
             Status::Vanished | Status::Changed(_) => {}
         }
     }
-    let trees = inputs.inventory.trees.iter().zip(0..).filter(|(tree, _)| !tree.is_listed);
-    let walked: HashSet<_> = trees.map(|(_, index)| mirror.owner(Origin::Walked(index))).collect();
+    let trees = inputs.inventory.trees.iter().zip(0..);
+    // Without a record, an entry is all that shows whose an output is, and so it stays.
+    let trees = trees.filter(|(tree, _)| !tree.is_listed && mirror.top.is_some());
+    let walked: HashSet<_> = trees.map(|(_, index)| mirror.owners.of_tree(index)).collect();
     let (before, mut is_seen) = (is_seen.len(), is_seen.into_iter());
     let entries = &mut mirror.state.entries;
     entries.retain(|entry| {

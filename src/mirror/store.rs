@@ -46,10 +46,21 @@ fn refusal(change: &Change, mirror: &Mirror) -> Option<Failure> {
     let is_strangers = change.occupant.as_ref().is_some_and(|it| it.ownership != Ownership::Own);
     if change.is_shared {
         Some(shared_output())
+    } else if change.is_under_lost_mount_point {
+        Some(
+            Failure::new(
+                "not replaced, because a folder above its input is no longer a mount point",
+            )
+            .hint("is a disk not mounted? If its files have moved for good, add -f once"),
+        )
     } else if is_strangers && !mirror.sealer.rules.force {
-        Some(Failure::new("already exists, and this mirror did not write it").hint(
-            "move it away, or use -f to replace it; if the source has moved to another path or host, add --adopt once",
-        ))
+        let moved = mirror
+            .top
+            .map_or("", |_| "; if the source has moved to another path or host, add --adopt");
+        Some(
+            Failure::new("already exists, and this mirror did not write it")
+                .hint(format!("move it away, or use -f to replace it{moved}")),
+        )
     } else {
         None
     }
@@ -63,14 +74,14 @@ pub(super) fn claim_outputs(mirror: &mut Mirror, inputs: &Inputs, looks: &[Look]
     }
     let mut claims = Vec::new();
     for (index, look) in looks.iter().enumerate() {
-        let (Some(change), Some(place), Some((_, origin))) =
+        let (Some(change), Some(place), Some((path, origin))) =
             (look.change(), look.place, inputs.file(index))
         else {
             continue;
         };
         let is_free = !change.is_taken || mirror.sealer.rules.force;
         if change.input_time.is_some() && is_free && refusal(change, mirror).is_none() {
-            let owner = mirror.owner(origin);
+            let owner = mirror.owners.of(origin, path);
             let old = change.occupant.as_ref().filter(|it| it.ownership == Ownership::Own);
             claims.extend(old.and_then(|old| Some(Claim::file(place, owner, old.tag?, old.time))));
             claims.push(Claim::file(place, owner, FileTag::of(ids.of(index)), change.input_time));
@@ -79,7 +90,9 @@ pub(super) fn claim_outputs(mirror: &mut Mirror, inputs: &Inputs, looks: &[Look]
     mirror.record.claim_files(claims);
     let folders = inputs.inventory.folders.iter();
     let folders: Vec<(Place, _, _)> = folders
-        .map(|it| (mirror.place(&it.path), mirror.owner(it.origin), it.is_mount_point))
+        .map(|it| {
+            (mirror.place(&it.path), mirror.owners.of(it.origin, &it.path), it.is_mount_point)
+        })
         .collect();
     mirror.record.claim_folders(folders.into_iter());
 }
@@ -217,13 +230,14 @@ impl<'a, 'm> Part<'a, 'm> {
 
     /// Call it once the job's output is committed.
     fn remember(&self, job: &Job) {
-        let Some((index, _, origin)) = self.input_of(job) else { return };
+        let Some((index, source, origin)) = self.input_of(job) else { return };
         let output = self.inputs.output(index).and_then(|path| self.describe(path, index));
         let mut progress = self.progress();
         progress.stored.push(index);
         if let Some((input, (path, stored))) = progress.read.remove(&index).zip(output) {
             let name = name_in_state(progress.mirror, self.prints, &path);
-            let stored = StoredAs { owner: progress.mirror.owner(origin), ..stored }.into();
+            let stored =
+                StoredAs { owner: progress.mirror.owners.of(origin, source), ..stored }.into();
             progress.entries.push(Entry { name, input, stored });
         }
         if progress.saved.elapsed() > SAVE_EVERY {

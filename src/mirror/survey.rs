@@ -14,7 +14,7 @@ use crate::fs::output::Target;
 use crate::fs::paths::{descriptor_behind, folder_of, followed};
 use crate::fs::rights::Rights;
 use crate::fs::stamp::has_time;
-use crate::mirror_record::{FileTag, Ownership, Place};
+use crate::mirror_record::{FileTag, Owner, Ownership, Place};
 use crate::report::names::show;
 use crate::select::{Found, Inventory, Origin, Request, jobs};
 use crate::state::{Entry, Fingerprints};
@@ -70,12 +70,15 @@ pub(super) enum Status {
 #[derive(Default)]
 pub(super) struct Change {
     pub input_time: Option<SystemTime>,
+    pub input_len: u64,
     /// The encrypted file that the new output would replace.
     pub occupant: Option<Occupant>,
     /// Whether a file that aegisx did not write has the output's name.
     pub is_taken: bool,
     /// Whether a folder has the name that the output or a companion needs.
     pub is_blocked: bool,
+    /// Whether it would replace an output that was made while a disk was mounted above it.
+    pub is_under_lost_mount_point: bool,
     /// Whether another input's output has a name that some file system would take for the same.
     pub has_namesake: bool,
     /// Whether this file system does.
@@ -158,13 +161,19 @@ impl Surveyor<'_> {
         let is_folder = |place: PathBuf| sys::symlink_metadata(place).is_ok_and(|it| it.is_dir());
         let change = Change {
             input_time: input.as_ref().and_then(|input| input.modified().ok()),
+            input_len: input.as_ref().map_or(0, Metadata::len),
             is_taken: existing.as_ref().is_some_and(|it| {
                 !it.is_dir() && is_written_by_aegisx(&output, it).is_ok_and(|is| !is)
             }),
             is_blocked: existing.as_ref().is_some_and(Metadata::is_dir)
                 || self.check.companion_places(&output).any(is_folder),
             occupant: (existing.filter(|it| it.is_file() && it.len() > 0)).and_then(|existing| {
-                self.occupant((&output, &existing), origin, index, input.as_ref())
+                self.occupant(
+                    (&output, &existing),
+                    self.mirror.owners.of(origin, path),
+                    index,
+                    input.as_ref(),
+                )
             }),
             ..Change::default()
         };
@@ -208,7 +217,7 @@ impl Surveyor<'_> {
     fn occupant(
         &self,
         (output, existing): (&Path, &Metadata),
-        origin: Origin,
+        owner: Owner,
         index: Option<usize>,
         input: Option<&Metadata>,
     ) -> Option<Occupant> {
@@ -218,7 +227,8 @@ impl Surveyor<'_> {
         }
         let tag = header.as_ref().map(|header| FileTag::of(header.file_id()));
         let stored = index.map(|index| StoredAs::from(self.mirror.state.entries[index].stored));
-        let owner = self.mirror.owner(origin);
+        let has_input_time =
+            input.and_then(|it| it.modified().ok()).is_some_and(|time| has_time(existing, time));
         let is_in_state = header.as_ref().zip(stored).is_some_and(|(header, stored)| {
             stored.owner == owner
                 && self.check.header_print(header, stored.slot_count as usize)
@@ -226,7 +236,10 @@ impl Surveyor<'_> {
         });
         let ownership =
             match self.mirror.record.ownership(self.mirror.place(output), owner, tag, existing) {
-                _ if self.mirror.top.is_none() => Ownership::Own,
+                // The user has named this very file.
+                _ if !self.inputs.request.derives_names() => Ownership::Own,
+                // A run that is killed may not have added an output beside its input to the state.
+                _ if self.mirror.top.is_none() && has_input_time => Ownership::Own,
                 Ownership::Unrecorded if is_in_state => Ownership::Own,
                 ownership => ownership,
             };
@@ -235,9 +248,7 @@ impl Surveyor<'_> {
             ownership,
             tag,
             time: existing.modified().ok(),
-            has_input_time: input
-                .and_then(|it| it.modified().ok())
-                .is_some_and(|time| has_time(existing, time)),
+            has_input_time,
             has_input_size: input.is_some_and(|input| data_len_at(output) == Some(input.len())),
         })
     }

@@ -239,6 +239,10 @@ impl Record {
         claims.map(|claim| FileTag(claim.what))
     }
 
+    pub fn has_folder(&self, place: Place, owner: Owner) -> bool {
+        self.alike(place).iter().any(|claim| claim.owner == owner && claim.what == FOLDER)
+    }
+
     /// Whether `owner` has made the folder at `place`, and no other source uses it.
     pub fn is_own_folder(&self, place: Place, owner: Owner) -> bool {
         let owners = || self.alike(place).iter().filter(|it| it.what == FOLDER).map(|it| it.owner);

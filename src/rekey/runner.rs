@@ -77,8 +77,8 @@ pub(crate) fn run(
         // the right passphrase would be called wrong.
         planner.survey.old_opens_some_file();
     }
-    let kept_times = KeptTimes::of_files(&plan, options.preserve, &Mirrors::default());
-    let kept_times = if options.dry_run { kept_times } else { kept_times.and_folders(&plan) };
+    let kept_times = KeptTimes::of_files(plan, options.preserve, &Mirrors::default());
+    let kept_times = if options.dry_run { kept_times } else { kept_times.and_folders(plan) };
     kept_times.tell_how_to_copy(reporter);
     // The files take turns, because two names of one file would find each other's lock.
     for job in &plan.jobs {

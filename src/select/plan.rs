@@ -1,6 +1,6 @@
 //! All that a run will work on, settled before any of it is touched.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::inventory::{Folder, Inventory};
 use super::job::Job;
-use super::naming::Naming;
+use super::naming::{Direction, Naming};
 use super::request::{Purpose, Request};
 use super::selection::Selection;
 use crate::fs::output::shared_output;
@@ -29,8 +29,13 @@ impl Plan {
 
     pub fn of(request: Request) -> Result<Self> {
         let inventory = Inventory::gather(request)?;
-        let jobs = inventory.inputs.iter().map(|found| inventory.job(found, &request)).collect();
-        Ok(Self::new(jobs, inventory.folders))
+        let jobs: Vec<_> =
+            inventory.inputs.iter().map(|found| inventory.job(found, &request)).collect();
+        let mut folders = inventory.folders;
+        if request.naming.direction == Direction::Decrypt {
+            drop_folders_in_the_way(&mut folders, &jobs);
+        }
+        Ok(Self::new(jobs, folders))
     }
 
     /// Jobs that would share an output are refused, all of them.
@@ -63,4 +68,16 @@ impl Plan {
         let mut runnable = self.jobs.iter().filter(|job| job.obstacle.is_none());
         runnable.try_fold(0, |total, job| Some(job.size?.saturating_add(total)))
     }
+}
+
+/// When a source's folder has become a file, its mirror may keep the folder for another program's
+/// file. A restore has nothing to put in that folder, and needs its name for the file.
+fn drop_folders_in_the_way(folders: &mut Vec<Folder>, jobs: &[Job]) {
+    let outputs: HashSet<_> = jobs.iter().filter_map(Job::derived_output).collect();
+    let is_needed =
+        |folder: &Path| outputs.iter().any(|it| *it != folder && it.starts_with(folder));
+    let clashing =
+        folders.iter().map(|folder| &folder.path).filter(|it| outputs.contains(it.as_path()));
+    let in_the_way: Vec<_> = clashing.filter(|folder| !is_needed(folder)).cloned().collect();
+    folders.retain(|folder| !in_the_way.iter().any(|it| folder.path.starts_with(it)));
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crate::fs::paths::folder_of;
 use crate::fs::stamp::is_coarse;
 use crate::sys::{self, Metadata};
 
@@ -18,6 +19,7 @@ const COARSE_WAIT: Duration = Duration::from_secs(4);
 pub(crate) struct InputPrint {
     /// Of its path, size and times, and of the credentials for which it was stored.
     pub metadata: u64,
+    /// Zero if not even an unchanged number and unchanged times show that the contents are the same.
     pub inode: u64,
     /// Zero, except on a file system whose inode numbers don't last. There a new number may mean
     /// another file, or only another mount, and the contents tell which.
@@ -58,10 +60,16 @@ impl Fingerprints {
         if sys::has_writer(&file) {
             return Ok(None);
         }
-        // FAT and most network mounts have both coarse times and numbers that they make up.
-        let has_lasting_inode = !is_coarse(&metadata) && sys::kept_by_rename(&file).id;
-        let contents = if has_lasting_inode { 0 } else { self.of_contents(&file)? };
-        Ok(Some(InputPrint { contents, ..self.of_metadata(path, &metadata) }))
+        // FAT and cloud mounts have no time of the last change, and number names instead of files. So
+        // two files of one size and time could swap names there with no trace.
+        let is_vague = is_coarse(&metadata) || sys::is_cloud_mount(folder_of(path));
+        let needs_contents = is_vague || !sys::kept_by_rename(&file).id;
+        let print = self.of_metadata(path, &metadata);
+        Ok(Some(InputPrint {
+            inode: if is_vague { 0 } else { print.inode },
+            contents: if needs_contents { self.of_contents(&file)? } else { 0 },
+            ..print
+        }))
     }
 
     /// The print that the input has now, if it is unchanged since it had `stored`.
@@ -71,14 +79,17 @@ impl Fingerprints {
         path: &Path,
         metadata: &Metadata,
     ) -> Option<InputPrint> {
-        let now = InputPrint { contents: stored.contents, ..self.of_metadata(path, metadata) };
+        let now = self.of_metadata(path, metadata);
+        let inode = if stored.inode == 0 { 0 } else { now.inode };
+        let now = InputPrint { inode, contents: stored.contents, ..now };
         let has_same_contents = || {
             stored.contents != 0
                 && File::open(path).and_then(|it| self.of_contents(&it)).ok()
                     == Some(stored.contents)
         };
-        (now.metadata == stored.metadata && (now.inode == stored.inode || has_same_contents()))
-            .then_some(now)
+        (now.metadata == stored.metadata
+            && (inode != 0 && inode == stored.inode || has_same_contents()))
+        .then_some(now)
     }
 
     fn of_metadata(&self, path: &Path, metadata: &Metadata) -> InputPrint {

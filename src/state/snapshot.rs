@@ -19,9 +19,6 @@ pub(crate) struct Snapshot {
     pub host: u64,
     /// A hash of who could open the last run's outputs.
     pub credentials: u64,
-    /// It stands for the passphrase, of which a hash would let guesses be tested without Argon2.
-    /// It is drawn anew whenever the passphrase may have changed.
-    pub passphrase_epoch: u64,
     /// Sorted by name.
     pub entries: Vec<Entry>,
 }
@@ -38,13 +35,7 @@ pub(crate) struct Entry {
 
 impl Snapshot {
     pub fn new() -> Result<Self> {
-        Ok(Self {
-            salt: keys::random()?,
-            host: host_name(),
-            credentials: 0,
-            passphrase_epoch: 0,
-            entries: Vec::new(),
-        })
+        Ok(Self { salt: keys::random()?, host: host_name(), credentials: 0, entries: Vec::new() })
     }
 
     /// The index of the entry with this name.
@@ -69,12 +60,12 @@ impl Snapshot {
     pub(super) fn read(path: &Path) -> Option<Self> {
         let read = table::read(path, MAGIC, |words| {
             let salt = words.take::<4>()?.map(u64::to_le_bytes);
-            let [host, credentials, passphrase_epoch, count] = words.take()?;
+            let [host, credentials, count] = words.take()?;
             let entries = words.rows(count, |[name, metadata, inode, contents, a, b, c]| {
                 Entry { name, input: InputPrint { metadata, inode, contents }, stored: [a, b, c] }
             })?;
             let salt = std::array::from_fn(|index| salt[index / 8][index % 8]);
-            Ok(Self { salt, host, credentials, passphrase_epoch, entries })
+            Ok(Self { salt, host, credentials, entries })
         });
         match read {
             Ok(Table::Sound(snapshot)) => Some(snapshot),
@@ -85,7 +76,7 @@ impl Snapshot {
     /// It is not synced: after a power cut, the checksum or the destination shows what is out of date.
     pub(super) fn write(&self, path: &Path) -> Result<()> {
         let salt = self.salt.as_chunks().0.iter().copied().map(u64::from_le_bytes);
-        let head = [self.host, self.credentials, self.passphrase_epoch, self.entries.len() as u64];
+        let head = [self.host, self.credentials, self.entries.len() as u64];
         let rows = self.entries.iter().flat_map(|&Entry { name, input, stored: [a, b, c] }| {
             [name, input.metadata, input.inode, input.contents, a, b, c]
         });

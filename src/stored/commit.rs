@@ -81,7 +81,7 @@ fn stale_files(
         companions.extend(Companions::beside(link).own());
     }
     // A run that was killed may have left the companions of a still earlier payload.
-    for old in is_encrypted.then(|| companions_beside(replaced)).unwrap_or_default() {
+    for old in if is_encrypted { companions_beside(replaced) } else { Vec::new() } {
         if !companions.iter().any(|known| known.path == old.path) {
             companions.push(old);
         }

@@ -13,9 +13,9 @@ use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::signature::MirrorPath;
 
-/// For each mirror, the folders that the files of a run have shown to be the tops of its copies.
+/// The folders that the files of a run have shown to be tops of mirrors, each with that mirror's id.
 #[derive(Default)]
-pub(super) struct MirrorTops(Mutex<HashMap<u64, Vec<PathBuf>>>);
+pub(super) struct MirrorTops(Mutex<HashMap<PathBuf, u64>>);
 
 impl MirrorTops {
     /// Fails unless the file at `path` lies at `signed` in some copy of its mirror. No symlink is
@@ -28,27 +28,33 @@ impl MirrorTops {
         }) {
             return Ok(());
         }
-        let message = format!("wrong path: it was signed as {} in a mirror", show(signed.as_str()));
+        let message =
+            format!("wrong path: it was signed as {} in its mirror", show(signed.as_str()));
         let hint = "if you have moved it yourself, put it under that path again, or pipe it in and name its signature with --signature";
         Err(Failure::of_kind(FailureKind::Signature, message).hint(hint).into())
     }
 
     /// A file that was moved from `x` to `sub/x` still has a path that ends in `x`, but it would
-    /// have `sub` be the top. The record shows the real one. Whoever moved the file may have removed
+    /// have `sub` be the top, and one from another mirror has another id. The record shows both.
+    /// Whoever moved the file may have removed
     /// that too, and then the other files of the run show it.
     fn may_be_top(&self, top: &Path, path: &Path, mirror: u64) -> bool {
-        let recorded =
-            path.ancestors().skip(1).find(|folder| Record::id_at(folder) == Some(mirror));
-        if recorded.is_some_and(|recorded| recorded != top) {
-            return false;
+        let is_its_top = |folder: &&Path| Record::id_at(folder) == Some(mirror);
+        match path.ancestors().skip(1).find(is_its_top) {
+            Some(recorded) if recorded != top => return false,
+            None if Record::id_at(top).is_some() => return false,
+            _ => {}
         }
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = all.entry(mirror).or_default();
-        let is_apart = |other: &PathBuf| !top.starts_with(other) && !other.starts_with(top);
-        if known.iter().all(is_apart) {
-            known.push(top.to_owned());
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits = |(other, other_mirror): (&PathBuf, &u64)| match other == top {
+            true => *other_mirror == mirror,
+            false => *other_mirror != mirror || !top.starts_with(other) && !other.starts_with(top),
+        };
+        let is_fit = known.iter().all(fits);
+        if is_fit {
+            known.insert(top.to_owned(), mirror);
         }
-        known.iter().any(|other| other == top)
+        is_fit
     }
 }
 

@@ -69,7 +69,7 @@ fn runs_of_zeros_are_written_with_or_without_holes() {
     sandbox.edit("f.aegisx", "bad", |file| file[SEGMENT + 1000..3 * SEGMENT].fill(1));
     sandbox.run("aegisx decrypt -k key --salvage bad -fo out").exits(6);
     expected[SEGMENT..3 * SEGMENT].fill(0);
-    assert!(sandbox.read("out") == expected);
+    assert!(sandbox.read("out.incomplete") == expected);
 }
 
 #[test]

@@ -291,7 +291,7 @@ fn unreadable_sectors_are_listed_and_read_around() {
     assert_eq!(report["damaged"], json!([{ "offset": 2 * SEGMENT, "length": SEGMENT }]));
     for (sector, lost) in [(0, 0), (40, 2)] {
         sandbox
-            .run(&format!("{} decrypt -k key --salvage f.aegisx -fo out", bad(sector)))
+            .run(&format!("rm -f out; {} decrypt -k key --salvage f.aegisx -o out", bad(sector)))
             .exits(6)
             .says("could not be read");
         let mut expected = sandbox.read("f");

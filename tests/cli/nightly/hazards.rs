@@ -26,6 +26,16 @@ fn nothing_is_deleted_under_a_mount_point_that_has_gone() {
 
 #[test]
 #[ignore = "needs root, to mount"]
+fn what_a_mount_point_had_hidden_replaces_nothing() {
+    let sandbox = Sandbox::new();
+    let hide = format!("mkdir -p top/disk; echo stale >top/disk/db; {}", mount("top/disk", "1m"));
+    sandbox.ok(&format!("{hide}; echo current >top/disk/db; {NIGHT}"));
+    (0..2).for_each(|_| _ = sandbox.refuses(NIGHT, 1, "no longer a mount point"));
+    sandbox.ok(&format!("{NIGHT} -f; echo moved >top/disk/db; {NIGHT}; aegisx decrypt -k key <v/disk/db.aegisx | cmp - top/disk/db"));
+}
+
+#[test]
+#[ignore = "needs root, to mount"]
 fn one_file_system_leaves_a_mount_point_empty_and_its_outputs_alone() {
     let ran = Sandbox::new().ok(&format!(
         "{}; touch top/a top/disk/b; {NIGHT}; touch top/disk/c; {NIGHT} --one-file-system; find v/* | sort",
@@ -78,7 +88,7 @@ fn a_file_that_vanishes_during_the_run_is_a_warning() {
 fn a_name_that_is_too_long_blocks_nothing_else() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!(
-        "mkdir top; touch top/{{a,old}}; {NIGHT}; rm top/old; touch top/{}",
+        "mkdir top; echo 1 >top/old; touch -d @1700000000 top/{{a,old}}; {NIGHT}; rm top/old; touch -r top/a top/{}",
         "n".repeat(250)
     ));
     sandbox.run(NIGHT).exits(1).says("too long").says("--exclude");
@@ -110,11 +120,11 @@ fn empty_outputs_whose_names_differ_in_case_are_replaced() {
 
 #[test]
 #[ignore = "needs strace"]
-fn an_unchanged_night_opens_one_output_to_try_its_key_and_takes_few_calls_for_any_name() {
+fn an_unchanged_night_opens_no_output_and_takes_few_calls_for_any_name() {
     let ran = Sandbox::new().ok(&format!(
         r#"mkdir top; for a in {{200..219}}; do for b in {{200..219}}; do touch "top/$(printf "\x$(printf %x $a)\x$(printf %x $b)")"; done; done
         {NIGHT} --parity 5; strace -f -qq -o ../calls {NIGHT} --parity 5
-        test $(grep -c 'open.*\.aegisx[".]' ../calls) = 1; wc -l <../calls"#
+        test $(grep -c 'open.*\.aegisx[".]' ../calls) = 0; wc -l <../calls"#
     ));
     let calls: usize = ran.text().trim().parse().unwrap_or_else(|_| panic!("{}", ran.text()));
     assert!(calls < 10 * 400, "{calls}");

@@ -51,6 +51,17 @@ fn so_does_a_file_that_is_moved_down_or_linked_with_the_record_removed() {
 
 #[test]
 #[ignore = "needs ssh-keygen"]
+fn and_one_from_another_mirror_of_the_same_signer() {
+    let [sandbox, _] = signed_mirrors();
+    sandbox
+        .ok(&format!("{} --signing-key id; cp w/b.aegisx* v", NIGHT.replace("-dir v", "-dir w")));
+    sandbox.refuses(&format!("{VERIFY} v/b.aegisx"), 7, "wrong path");
+    sandbox.ok("rm -r v/.aegisx-mirror");
+    sandbox.refuses(&format!("{VERIFY} --recursive v"), 7, "wrong path");
+}
+
+#[test]
+#[ignore = "needs ssh-keygen"]
 fn copies_parts_pipes_and_rekeyed_files_pass() {
     let [sandbox, _] = signed_mirrors();
     sandbox.ok(&format!(

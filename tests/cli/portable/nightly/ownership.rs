@@ -79,7 +79,7 @@ fn a_source_that_has_moved_adopts_its_mirror() {
     fs::rename(sandbox.path("top"), sandbox.path("moved")).unwrap();
     fs::remove_file(sandbox.path("moved/a")).unwrap();
     let night = format!("{} --delete", NIGHT.replace("top", "moved"));
-    sandbox.aegisx(&night).run().exits(1).says("add --adopt once");
+    sandbox.aegisx(&night).run().exits(1).says("add --adopt");
     assert_eq!(sandbox.outputs(), BOTH);
     sandbox.aegisx(format!("{night} --adopt")).ok();
     sandbox.aegisx(&night).ok();
@@ -154,4 +154,72 @@ fn a_damaged_record_is_made_anew_and_costs_no_file() {
     sandbox.aegisx(format!("{NIGHT} --delete")).run().exits(0).says("record: damaged");
     assert_eq!(sandbox.outputs(), BOTH);
     assert_eq!(sandbox.night("--delete --adopt"), ["a.aegisx"]);
+}
+
+#[test]
+fn a_chance_likeness_makes_no_file_the_mirrors() {
+    let sandbox = Sandbox::new();
+    sandbox.folders(&["top", "v"]);
+    (0..8).for_each(|it| _ = sandbox.write_on(day(it), &format!("top/{it}"), "data"));
+    sandbox.aegisx("encrypt -k other --preserve top/0 -o v/0.aegisx").ok();
+    sandbox.aegisx("encrypt -k other top/1 -o v/1.aegisx").ok();
+    sandbox.aegisx(NIGHT).run().exits(1).says("this mirror did not write it");
+    sandbox.aegisx("verify -k other v/0.aegisx v/1.aegisx").ok();
+}
+
+#[test]
+fn named_and_listed_files_belong_to_their_folder() {
+    let sandbox = after_first_night("");
+    sandbox.folders(&["second"]).write("second/a", "another").write("top/a", "new");
+    let update = |name| sandbox.aegisx(format!("encrypt -k key --update {name} --output-dir v"));
+    update("second/a").refuses(1, "this mirror did not write it");
+    update("top/a").ok();
+    assert_eq!(sandbox.night("--delete"), NOTHING);
+    assert_eq!(sandbox.decrypt("-k key", "v/a.aegisx"), b"new");
+}
+
+#[test]
+fn beside_its_input_too_an_output_replaces_only_an_earlier_one() {
+    let sandbox = Sandbox::new();
+    sandbox.folders(&["top"]).write_on(day(1), "top/a", "the only copy").write("top/b", "");
+    sandbox.aegisx("encrypt -k key --rm top/a").ok();
+    let update = || sandbox.aegisx("encrypt -q -k key --update --recursive top");
+    for contents in ["1", "22"] {
+        sandbox.write("top/a", "a new file").write("top/b", contents);
+        update().run().exits(1).says("this mirror did not write it");
+        assert_eq!(sandbox.decrypt("-k key", "top/b.aegisx"), contents.as_bytes());
+    }
+    assert_eq!(sandbox.decrypt("-k key", "top/a.aegisx"), b"the only copy");
+}
+
+#[test]
+fn a_mirror_inside_another_is_left_alone() {
+    let sandbox = after_first_night("");
+    sandbox.folders(&["second"]).write("second/c", "");
+    sandbox.aegisx("encrypt -k key --update --recursive second --output-dir v/inner").ok();
+    assert_eq!(sandbox.night("--delete"), NOTHING);
+    assert_eq!(sandbox.night("--delete --adopt"), NOTHING);
+}
+
+#[test]
+fn a_second_source_has_the_first_ones_old_outputs_named() {
+    let sandbox = after_first_night("");
+    sandbox.folders(&["second"]).write("second/c", "");
+    sandbox
+        .aegisx(format!("{NIGHT} --delete second"))
+        .run()
+        .exits(0)
+        .says("left from a run with one folder");
+    fs::remove_file(sandbox.path("v/a.aegisx")).unwrap();
+    fs::remove_dir_all(sandbox.path("v/sub")).unwrap();
+    assert_eq!(sandbox.night("--delete second"), NOTHING);
+}
+
+#[test]
+fn a_folder_that_another_programs_file_keeps_does_not_spoil_a_restore() {
+    let sandbox = after_first_night("");
+    fs::remove_dir_all(sandbox.path("top/sub")).unwrap();
+    sandbox.write("v/sub/.DS_Store", "").write("top/sub", "a file").night("--delete");
+    sandbox.aegisx("decrypt -k key --recursive v --output-dir back").ok();
+    assert_eq!(sandbox.read("back/sub"), b"a file");
 }

@@ -160,3 +160,39 @@ fn a_host_that_cannot_keep_a_state_stores_everything_and_says_so() {
     night.run().exits(0).says("the local state cannot be kept");
     assert!(sandbox.vault().iter().all(|(name, bytes)| before[name] != *bytes));
 }
+
+#[test]
+fn a_second_passphrase_that_opens_the_mirror_does_not_split_it() {
+    let sandbox = Sandbox::new();
+    let night = |file: &str| sandbox.night_with(&format!("--passphrase-file {file} {CHEAP}"));
+    sandbox.folders(&["top"]).write("top/a", "one");
+    night("pass").run().exits(0);
+    let add = "rekey --passphrase-file pass --add --new-passphrase-file pass2 --recursive v";
+    sandbox.aegisx(format!("{add} {CHEAP}")).run().exits(0);
+    sandbox.write("top/b", "two");
+    night("pass2").run().exits(0).says("the credentials have changed");
+    night("pass").refuses(3, "does not open it");
+}
+
+#[test]
+fn two_jobs_may_share_a_folder_and_a_passphrase() {
+    let sandbox = Sandbox::new();
+    let job = |name: &str| {
+        sandbox.aegisx(format!(
+            "encrypt --passphrase-file pass {CHEAP} --update {name} --output-dir v"
+        ))
+    };
+    ["key", "other"].iter().for_each(|name| _ = job(name).ok());
+    ["key", "other"].iter().for_each(|name| _ = job(name).run().exits(0).says("1 file up to date"));
+}
+
+#[test]
+fn outputs_that_keep_the_earlier_credentials_are_named() {
+    let sandbox = after_first_night("");
+    fs::remove_file(sandbox.path("top/a")).unwrap();
+    sandbox
+        .night_with("-q -k other -f")
+        .run()
+        .exits(0)
+        .says("the earlier credentials still open 1 file");
+}
