@@ -3,7 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::Signature;
+use super::statement::NAMESPACE;
 
 const KEY_TYPE_STARTS: [&str; 4] = ["ssh-", "ecdsa-sha2-", "sk-ssh-", "sk-ecdsa-"];
 const UNKNOWN_OPTIONS: &str = "it has options that aegisx would not enforce";
@@ -93,7 +93,7 @@ impl<'a> Line<'a> {
             }
             let found = match &name[..] {
                 "cert-authority" => Some("its key is a certificate authority's"),
-                "namespaces" => (!list_allows(unquoted(value)?, Signature::NAMESPACE))
+                "namespaces" => (!list_allows(unquoted(value)?, NAMESPACE))
                     .then_some("its namespaces do not include aegisx"),
                 "valid-after" => (now < instants(unquoted(value)?)?.1)
                     .then_some("its key is not valid yet, at least in some time zones"),

@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 use crate::format::FIXED_LEN;
 use crate::payload::Digest;
 
+/// The SSH namespace in which statements are signed.
+pub(super) const NAMESPACE: &str = "aegisx";
 /// The first line, but for its version.
 const MAGIC: &str = "aegisx signature v";
 /// The last second of the year 9999.

@@ -32,7 +32,7 @@ pub struct Signature {
 
 impl Signature {
     /// The namespace that keeps these signatures apart from a key's other uses.
-    pub const NAMESPACE: &str = "aegisx";
+    pub const NAMESPACE: &str = statement::NAMESPACE;
 
     /// Reads a signature file of at most 64 KiB, with any line ends and any byte order mark.
     ///

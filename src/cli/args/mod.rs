@@ -47,6 +47,8 @@ pub(crate) use self::values::BackendName;
 #[derive(Parser)]
 #[command(name = "aegisx", bin_name = "aegisx", version, max_term_width = 100, after_long_help = examples::AEGISX)]
 #[command(disable_version_flag = true)]
+// With clap's empty line after the first, `-h` would not fit one screen.
+#[command(help_template = "{about}\n{usage-heading} {usage}\n\n{all-args}{after-help}")]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,

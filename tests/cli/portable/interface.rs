@@ -2,12 +2,13 @@
 
 use super::run::*;
 
-const COMMANDS: [&str; 15] = [
+const COMMANDS: [&str; 16] = [
     "encrypt",
     "decrypt",
     "pack",
     "unpack",
     "list",
+    "diff",
     "verify",
     "inspect",
     "rekey",
