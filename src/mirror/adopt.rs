@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::mirror::Mirror;
-use super::output::{encrypted_files, walk_mirror};
+use super::on_disk::{encrypted_files, walk_mirror};
 use super::survey::{Inputs, Look, Occupant, Status};
 use crate::mirror_record::{Claim, Owner, Ownership};
 use crate::report::names::count;

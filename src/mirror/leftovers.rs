@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::mirror::Mirror;
-use super::output::tag_at;
+use super::on_disk::tag_at;
 use super::survey::{Inputs, Look};
 use crate::companion::{Companion, Companions, Kind, is_encrypted};
 use crate::fs::identity::{FileMap, Identity, are_one};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::output::encrypted_files;
+use super::on_disk::encrypted_files;
 use super::owners::Owners;
 use crate::convert::Sealer;
 use crate::fs::group;

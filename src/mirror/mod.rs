@@ -21,6 +21,7 @@ mod leftovers;
 #[expect(clippy::module_inception, reason = "it defines the type of that name")]
 mod mirror;
 mod night;
+mod on_disk;
 mod output;
 mod owners;
 mod store;

@@ -130,7 +130,10 @@ fn carry_out(
     }
     renew_state(mirror, inputs, looks);
     let (first, after_deletion) = Work::split(inputs, looks, options.deletes);
-    let mut folders = Vec::from_iter(make_folders(mirror, &first.folders));
+    // The top comes first, since it holds the record. Every other folder is claimed before it is made.
+    let (top, below): (Vec<_>, Vec<_>) =
+        first.folders.into_iter().partition(|it| mirror.top == Some(&it.path));
+    let mut folders = Vec::from_iter(make_folders(mirror, &top));
     let (ids, mut is_stored) =
         (FileIds::draw()?, Vec::from_iter(looks.iter().map(Look::is_up_to_date)));
     claim_outputs(mirror, inputs, looks, &ids);
@@ -139,6 +142,7 @@ fn carry_out(
     let mut work = || {
         reporter.begin_progress("encrypting", Some(0), false);
         if may_store {
+            folders.extend(make_folders(mirror, &below));
             store(mirror, inputs, looks, &first.inputs, &ids)?
                 .into_iter()
                 .for_each(|index| is_stored[index] = true);

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::mirror::Mirror;
-use super::output::{OutputCheck, StoredAs, header_at};
+use super::on_disk::header_at;
+use super::output::{OutputCheck, StoredAs};
 use super::survey::{Change, Inputs, Look, name_in_state};
 use crate::convert::{MirrorOutput, Sealing, Written, encrypt_file};
 use crate::fs::identity::Identity;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::guards::Successor;
-use super::output::data_len_at;
+use super::on_disk::data_len_at;
 use super::survey::Look;
 use crate::fs::stamp::has_time;
 use crate::sys::Metadata;

@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::mirror::Mirror;
-use super::output::{OutputCheck, StoredAs, data_len_at, header_at, tag_at};
+use super::on_disk::{data_len_at, header_at, tag_at};
+use super::output::{OutputCheck, StoredAs};
 use crate::companion::{is_encrypted, is_written_by_aegisx};
 use crate::fs::identity::are_one;
 use crate::fs::output::Target;

@@ -19,7 +19,8 @@ fn steps(sandbox: &Sandbox, command: &str) -> String {
             _ => "remove".to_owned(),
         })
     };
-    log.lines().filter_map(step).collect::<Vec<_>>().join(" ")
+    let is_bookkeeping = |line: &&str| line.contains(".lock\"") || line.contains("/destinations");
+    log.lines().filter(|line| !is_bookkeeping(line)).filter_map(step).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -64,7 +65,10 @@ fn deletions_are_synced() {
     sandbox.ok(&format!(
         "mkdir -p src/sub; echo | tee src/a src/sub/b src/sub/c; {mirror}; rm src/sub/c"
     ));
-    assert_eq!(steps(&sandbox, mirror), "remove sync:sub");
+    assert_eq!(
+        steps(&sandbox, mirror),
+        "remove sync:sub sync:new name sync:record sync:.aegisx-mirror"
+    );
     let removal = steps(&sandbox, "aegisx encrypt -k key --no-sync --rm src/a -o out");
     assert_eq!(removal, "sync:new name sync:out sync:work remove sync:src");
 }
