@@ -162,7 +162,9 @@ impl<'a> Walker<'a> {
         } else if kind.is_dir() {
             match sys::symlink_metadata(&path) {
                 Ok(it) if scope.is_output_folder(&path, &it) => Skip::Because("the output folder"),
-                Ok(it) if state::is_state_folder(FileId::of(&it)) || is_lock_folder(&path) => {
+                Ok(it)
+                    if state::is_state_folder(&path, FileId::of(&it)) || is_lock_folder(&path) =>
+                {
                     Skip::Silently
                 }
                 Ok(metadata) => return Some(Entry::Folder(WalkedFolder::new(path, metadata))),

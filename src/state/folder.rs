@@ -1,11 +1,12 @@
 //! Where the local state lives.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use etcetera::BaseStrategy;
 
+use crate::fs::identity::ids_collide;
 use crate::sys::{self, FileId};
 
 /// The user may point `AEGISX_STATE_DIR` at a folder that holds other things too. So the state has a
@@ -33,8 +34,8 @@ pub(super) fn create() -> io::Result<PathBuf> {
 }
 
 /// Whether a walk has come to the folder of the state, which is never backed up.
-pub(crate) fn is_state_folder(folder: Option<FileId>) -> bool {
+pub(crate) fn is_state_folder(folder: &Path, id: Option<FileId>) -> bool {
     static ID: OnceLock<Option<FileId>> = OnceLock::new();
-    let id = ID.get_or_init(|| FileId::of(&sys::metadata(path().ok()?).ok()?));
-    id.is_some() && *id == folder
+    let own_id = ID.get_or_init(|| FileId::of(&sys::metadata(path().ok()?).ok()?));
+    id.is_some() && id == *own_id && path().is_ok_and(|state| !ids_collide(&state, folder))
 }

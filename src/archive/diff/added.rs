@@ -170,9 +170,10 @@ impl<'a, 'f> Search<'a, 'f> {
         let status = folder.own_status()?;
         let is_mount = !self.roots.contains_key(name)
             && self.cursor.status(split(name).0)?.is_some_and(|it| it.system != status.system);
-        Ok(match state::is_state_folder(status.id) {
+        let path = path_of(self.top, name)?;
+        Ok(match state::is_state_folder(&path, status.id) {
             true => Contents::Nothing,
-            false => self.filter.contents_of(&path_of(self.top, name)?, is_mount),
+            false => self.filter.contents_of(&path, is_mount),
         })
     }
 

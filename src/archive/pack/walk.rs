@@ -322,7 +322,7 @@ impl Walk {
             self.remarks.push_back(Entry::new(Place::OtherFileSystem, path.into(), name.into()));
             return Ok(folder);
         }
-        if state::is_state_folder(status.id) {
+        if state::is_state_folder(path, status.id) {
             return Ok(folder);
         }
         self.levels.push(Listing::new(Arc::new(Entered {

@@ -59,6 +59,17 @@ fn a_file_that_only_has_the_inode_number_of_the_output_is_packed() {
 
 #[test]
 #[ignore = "needs root and btrfs-progs"]
+fn a_folder_that_only_has_the_inode_number_of_the_state_or_the_output_folder_is_entered() {
+    let setup = "mkdir -p a/{1..3}; touch a/{1..3}/f; sleep .02; mkdir b/{destinations,out}";
+    let script = "[[ top/a/1 -ef top/b/destinations && top/a/2 -ef top/b/out ]]
+        export AEGISX_STATE_DIR=$PWD/top/b
+        aegisx pack top/a --dry-run | grep -c /f; aegisx encrypt -k key --recursive top/a --output-dir top/b/out
+        find top/b/out -name f.aegisx | wc -l";
+    assert_eq!(on_overlay_over_btrfs(setup, script).exits(0).text(), "3\n3\n");
+}
+
+#[test]
+#[ignore = "needs root and btrfs-progs"]
 fn files_that_only_share_an_inode_number_do_not_become_hard_links() {
     let setup = "for name in a b; do echo $name >$name/f; ln $name/f $name/z; touch -d @1 $name/f; sleep .02; done";
     let script = "[[ top/a/f -ef top/b/f ]]; aegisx pack -k key top/{a,b}/f top/{a,b}/z -o t
