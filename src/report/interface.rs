@@ -42,7 +42,7 @@ pub(crate) enum Level {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Progress {
     /// The work starts. `total` is in bytes, if it is known.
-    Begin { verb: &'static str, total: Option<u64>, data_goes_to_terminal: bool },
+    Begin { verb: &'static str, total: Option<u64>, data_goes_to_stdout: bool },
     /// The total grows by this many bytes.
     MoreWork(u64),
     /// This many more bytes are done.

@@ -106,9 +106,9 @@ impl Reporter {
         &self,
         verb: &'static str,
         total: Option<u64>,
-        data_goes_to_terminal: bool,
+        data_goes_to_stdout: bool,
     ) {
-        self.report.progress(Progress::Begin { verb, total, data_goes_to_terminal });
+        self.report.progress(Progress::Begin { verb, total, data_goes_to_stdout });
     }
 
     /// Adds to the total, for an input that turns out to be read twice.

@@ -1,7 +1,5 @@
 //! `aegisx repair`
 
-use std::io::{self, IsTerminal};
-
 use anyhow::Result;
 
 use crate::cli::args::Repair;
@@ -32,8 +30,6 @@ pub(super) fn run(args: Repair, reporter: &Reporter) -> Result<()> {
     let options = RepairOptions {
         files: StoredFiles { selection, named },
         credentials: secrets.options(Default::default())?,
-        output_is_terminal: matches!(output, Some(Target::Stdout { .. }))
-            && io::stdout().is_terminal(),
         output,
         force,
         may_use_saved_header: saved_header,

@@ -63,8 +63,8 @@ impl Report for Console {
 
     fn progress(&self, event: Progress) {
         match event {
-            Progress::Begin { verb, total, data_goes_to_terminal } => {
-                self.begin_progress(verb, total, data_goes_to_terminal);
+            Progress::Begin { verb, total, data_goes_to_stdout } => {
+                self.begin_progress(verb, total, data_goes_to_stdout);
             }
             Progress::MoreWork(bytes) => self.bar.get().iter().for_each(|it| it.inc_length(bytes)),
             Progress::Done(bytes) => self.advance(bytes),
@@ -98,11 +98,11 @@ impl Console {
     }
 
     /// Sets up the run's one bar. It appears when there is something to show.
-    fn begin_progress(&self, verb: &'static str, total: Option<u64>, data_goes_to_terminal: bool) {
+    fn begin_progress(&self, verb: &'static str, total: Option<u64>, data_goes_to_stdout: bool) {
         let wanted = match self.progress {
             When::Auto => {
                 !self.quiet
-                    && !data_goes_to_terminal
+                    && !(data_goes_to_stdout && io::stdout().is_terminal())
                     && !is_dumb_terminal()
                     && io::stderr().is_terminal()
             }

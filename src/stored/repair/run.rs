@@ -26,7 +26,6 @@ pub(crate) struct RepairOptions {
     pub credentials: CredentialOptions,
     /// Where the repaired copy of the one file goes. Without it, files are repaired in place.
     pub output: Option<Target>,
-    pub output_is_terminal: bool,
     pub force: bool,
     /// Whether the header in the parity file may stand in if both of the file's own are lost.
     pub may_use_saved_header: bool,
@@ -52,7 +51,11 @@ pub(crate) fn repair(options: RepairOptions, setup: &Setup) -> Result<()> {
         protect_companions(job.companions(&files.named), options.undo.clone(), &mut outputs);
     }
     let undo = options.undo.as_deref().map(UndoFile::open).transpose()?;
-    reporter.begin_progress("repairing", plan.total_size(), options.output_is_terminal);
+    reporter.begin_progress(
+        "repairing",
+        plan.total_size(),
+        matches!(output, Some(Target::Stdout { .. })),
+    );
 
     let kept_times = KeptTimes::of_files(&plan, preserves, &Mirrors::default());
     let kept_times = if output.is_some() { kept_times } else { kept_times.and_folders(&plan) };
