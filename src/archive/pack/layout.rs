@@ -1,12 +1,10 @@
-//! Gives each member its offset in the tar, puts the index into headers, and says where zstd's
-//! frames should end.
+//! Gives each member its offset in the tar, and puts the index into headers.
 //!
 //! Nothing but a member can end a tar that every program reads. So the index goes into repeats of
 //! the archive's first folder. An archive with no folder has its last member hold the end of the
 //! index, which is why small members are held back there until the next one comes.
 
-use std::collections::VecDeque;
-
+use super::frames::Frames;
 use crate::archive::index::{Fact, IndexWriter, Records};
 use crate::archive::member::{Kind, Member};
 use crate::archive::tar::{self, BLOCK, END, Marker, padded};
@@ -19,9 +17,6 @@ const MAX_WAITING_LEN: usize = 8 << 20;
 const MAX_WAITING_LEN_WITHOUT_FOLDER: usize = 64 << 10;
 /// A header that has more records than this gets none of the index.
 const MAX_OWN_RECORDS_LEN: usize = 128 << 10;
-/// Frames end between members, before they exceed this length, so that a small file costs one frame.
-/// Longer data gets frames of its own, so that passing over it decompresses none of it.
-const FRAME_LEN: u64 = 1 << 20;
 /// An archive with fewer members keeps their order, even if that leaves it with no index.
 const MIN_MEMBERS_TO_REORDER: usize = 16;
 /// Only this many of the last paths can change their order.
@@ -52,9 +47,7 @@ pub(super) struct Layout {
     /// Whether members take blocks of the index until none is left.
     is_draining: bool,
     has_ended: bool,
-    /// The offsets at which frames should end, in order, and the latest of them.
-    frame_ends: VecDeque<u64>,
-    frame_start: u64,
+    pub frames: Frames,
 }
 
 impl Layout {
@@ -70,8 +63,7 @@ impl Layout {
             held_bytes: Buffer::default(),
             is_draining: false,
             has_ended: false,
-            frame_ends: VecDeque::new(),
-            frame_start: 0,
+            frames: Frames::default(),
         })
     }
 
@@ -121,15 +113,7 @@ impl Layout {
     /// Returns `false` if it has added a longer form of the piece to `output`.
     fn place(&mut self, piece: Piece, output: &mut Buffer) -> Result<bool> {
         let Piece { member, bytes, streamed_len } = piece;
-        let has_own_frames = streamed_len >= FRAME_LEN;
-        let shared_len = bytes.len() as u64 + if has_own_frames { 0 } else { streamed_len };
-        if self.offset + shared_len > self.frame_start + FRAME_LEN {
-            self.end_frame_at(self.offset);
-        }
-        if self.offset == 0 {
-            // A reader of the index needs the first mark, and nothing else of the first frame.
-            self.end_frame_at(2 * BLOCK as u64);
-        }
+        self.frames.start_member(self.offset, bytes, member.stored_len(), streamed_len);
         self.marker.stamp(bytes, self.offset);
         self.index.add(member, self.offset);
 
@@ -146,10 +130,7 @@ impl Layout {
         } else {
             self.offset += bytes.len() as u64;
         }
-        if has_own_frames {
-            self.end_frame_at(self.offset);
-            self.end_frame_at(self.offset + streamed_len);
-        }
+        self.frames.start_data(self.offset, streamed_len);
         self.offset += streamed_len;
         Ok(!takes_blocks)
     }
@@ -171,7 +152,7 @@ impl Layout {
             }
         };
         self.index.end_blocks();
-        self.end_frame_at(self.offset);
+        self.frames.end_at(self.offset);
         self.marker.stamp(&mut bytes, self.offset);
         let mut records = self.index.take_blocks(self.records_end(&bytes));
         let is_complete = self.index.waiting_len() == 0;
@@ -197,30 +178,9 @@ impl Layout {
     fn write_with(&mut self, bytes: &[u8], records: Records, output: &mut Buffer) -> Result<()> {
         let start = output.len();
         tar::append_with_records(output, bytes, &records.bytes)?;
-        // Each long block gets a frame, so that a reader decompresses only the pages that it needs.
-        for offset in records.block_starts {
-            if offset > self.frame_start + (16 << 10) {
-                self.end_frame_at(offset);
-            }
-        }
+        records.block_starts.into_iter().for_each(|offset| self.frames.start_block(offset));
         self.offset += (output.len() - start) as u64;
         Ok(())
-    }
-
-    fn end_frame_at(&mut self, offset: u64) {
-        if offset > self.frame_start {
-            self.frame_ends.push_back(offset);
-            self.frame_start = offset;
-        }
-    }
-
-    /// How many bytes from `offset` on belong in one frame, as far as is known. It returns 0 just
-    /// once where a frame ends.
-    pub fn rest_of_frame(&mut self, offset: u64) -> u64 {
-        match self.frame_ends.pop_front_if(|end| *end == offset) {
-            Some(_) => 0,
-            None => self.frame_ends.front().map_or(u64::MAX, |end| end - offset),
-        }
     }
 }
 

@@ -9,6 +9,7 @@
 mod batch;
 mod data;
 mod facts;
+mod frames;
 mod generated;
 pub(super) mod holes;
 mod layout;

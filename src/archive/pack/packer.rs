@@ -283,7 +283,8 @@ impl Read for Packer {
         let mut filled = 0;
         self.is_at_boundary = false;
         while filled < buffer.len() {
-            let room = self.layout.rest_of_frame(self.offset).min((buffer.len() - filled) as u64);
+            let room =
+                self.layout.frames.rest_from(self.offset).min((buffer.len() - filled) as u64);
             match (room, filled) {
                 (0, 0) => continue,
                 (0, _) => {
