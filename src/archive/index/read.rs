@@ -95,7 +95,7 @@ fn find_locator(bytes: &mut dyn Bytes) -> Option<Locator> {
         return None;
     }
     // The marker is random, so a file that was packed cannot pose as the index of its archive.
-    let marker = match load(bytes, &(0..2 * BLOCK as u64)) {
+    let marker = match read(bytes, &(0..2 * BLOCK as u64)) {
         Ok(start) => Some(Marker::of(&start[BLOCK..], 0)?),
         Err(_) => bytes.past_damage().map(|_| None)?,
     };
@@ -106,13 +106,19 @@ fn find_locator(bytes: &mut dyn Bytes) -> Option<Locator> {
     })
 }
 
-/// The length of `place` must have been checked.
+/// Reads a block, and no frame of zstd after it.
 fn load(bytes: &mut dyn Bytes, place: &Range<u64>) -> Result<Vec<u8>> {
-    let mut buffer = Buffer::default();
     bytes.read_ahead_until(Some(place.end));
-    let is_whole = bytes.append_to(&mut buffer, place.start, (place.end - place.start) as usize);
+    let block = read(bytes, place);
     bytes.read_ahead_until(None);
-    if is_whole? { Ok(buffer.to_vec()) } else { Err(malformed().into()) }
+    block
+}
+
+/// The length of `place` must have been checked.
+fn read(bytes: &mut dyn Bytes, place: &Range<u64>) -> Result<Vec<u8>> {
+    let mut buffer = Buffer::default();
+    let is_whole = bytes.append_to(&mut buffer, place.start, (place.end - place.start) as usize)?;
+    if is_whole { Ok(buffer.to_vec()) } else { Err(malformed().into()) }
 }
 
 pub(crate) fn malformed() -> Failure {

@@ -46,6 +46,10 @@ impl Page {
         self.last = offset;
     }
 
+    pub(super) fn ends_before(&self, name: &[u8]) -> bool {
+        compare(&self.highest, name).is_le()
+    }
+
     /// Whether it may hold a name that has this prefix, or a folder above such a name.
     pub fn may_hold(&self, Prefix { bytes, is_whole_name }: &Prefix) -> bool {
         let may_start_with = |prefix: &[u8]| {

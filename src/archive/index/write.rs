@@ -16,6 +16,9 @@ use crate::archive::tar::{Marker, push_comment};
 const BLOCK_LEN: usize = 32 << 10;
 /// One header takes blocks until it has this many bytes. Some tars refuse a header of 1 MiB.
 const LEN_PER_HEADER: usize = 256 << 10;
+/// A huge folder is packed in sorted runs. A page ends with a run of this many names, since its
+/// range would otherwise cover the whole folder.
+const LONG_RUN: usize = 1024;
 const BLOCK_COMMENT: &[u8] = b"aegisx block=";
 
 #[derive(Default)]
@@ -23,6 +26,8 @@ pub(crate) struct IndexWriter {
     /// The latest member. It waits for the next header, which may report a fault in it.
     latest: Option<Entry>,
     page: Option<(Page, PageWriter)>,
+    /// How many names in a row have come in order.
+    run_len: usize,
     facts: Vec<u8>,
     /// The blocks that are complete and have no place in the tar yet, and their total length.
     waiting: VecDeque<(Block, Vec<u8>)>,
@@ -63,6 +68,11 @@ impl IndexWriter {
 
     fn push_entry(&mut self, entry: Entry) {
         let (name, offset) = (&entry.member.name, entry.offset);
+        if self.page.as_ref().is_none_or(|(page, _)| page.ends_before(name)) {
+            self.run_len += 1;
+        } else if take(&mut self.run_len) >= LONG_RUN {
+            self.end_page();
+        }
         let (page, writer) =
             self.page.get_or_insert_with(|| (Page::new(name, offset), PageWriter::default()));
         page.add(name, offset);

@@ -9,7 +9,7 @@ use crate::archive::tar::{BLOCK, padded};
 /// The most that the compressor puts in a frame.
 const MAX_LEN: u64 = 2 << 20;
 /// The most that a frame is expected to compress to.
-const MAX_WEIGHT: u64 = 1400 << 10;
+const MAX_WEIGHT: u64 = 1340 << 10;
 /// Data this long gets frames of its own, so that passing over it decompresses none of it.
 const OWN_FRAMES_FROM: u64 = 1 << 20;
 /// A shorter frame is not ended for a block of the index.

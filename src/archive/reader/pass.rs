@@ -1,39 +1,23 @@
-//! Yields the members that are wanted. It seeks to them by the index where it can, and otherwise
-//! reads one header after the other.
-//!
-//! Only headers say what is restored, apart from the folders above a member that is selected. Each
-//! header that is read is compared with its entry in the index.
+//! One pass over an archive by its index: which pages are loaded, which headers are read, and what
+//! happens when either is damaged.
 
 use std::collections::VecDeque;
 
 use anyhow::{Error, Result, anyhow};
 
-use super::index::{self, Entry, Facts, Index, Page, PageReader, Selection};
-use super::member::{Kind, Member, ReadFault, shown};
-use super::tar;
-use crate::io::Buffer;
+use crate::archive::index::{self, Entry, Index, Page, PageReader, Selection};
+use crate::archive::member::{Kind, Member, ReadFault, normalized, shown};
+use crate::archive::tar;
 use crate::report::failure::{self, Failure, FailureKind};
 
 /// Pages are loaded ahead up to this length, to save seeks between the index and the members.
 const MAX_LOADED_LEN: u64 = 8 << 20;
-const UNUSABLE_INDEX: &str = "its index cannot be read, so the headers are read instead";
-
-pub(crate) struct Members<'a> {
-    tar: tar::Members<'a>,
-    /// The index is opened when it is first needed, and there may be none.
-    index: Option<Option<Index>>,
-    /// What is wrong with the index, until that has been reported.
-    complaint: Option<Error>,
-    /// The state of this pass over the archive, once it has begun.
-    pass: Option<Pass>,
-    /// The current member, if it came from the index.
-    current: Option<Current>,
-}
+pub(super) const UNUSABLE_INDEX: &str = "its index cannot be read, so the headers are read instead";
 
 #[derive(Default)]
-struct Pass {
+pub(super) struct Pass {
     /// Whether no member was named, so that every header is read.
-    is_whole: bool,
+    pub is_whole: bool,
     /// The numbers of the pages that are needed, and not loaded yet.
     to_load: VecDeque<usize>,
     loaded: VecDeque<(usize, Result<PageReader>)>,
@@ -46,150 +30,18 @@ struct Pass {
     /// While headers are read without the index: the offset of the last member to be read so.
     scan_until: Option<u64>,
     /// Whether the tar's next member must be the next entry, because none has been passed over.
-    is_in_step: bool,
+    pub is_in_step: bool,
     /// Where the latest damage ends, and what it is.
     damage: Option<(u64, String)>,
 }
 
-struct Current {
-    offset: u64,
-    fault: Option<ReadFault>,
-}
-
-impl<'a> Members<'a> {
-    pub fn new(tar: tar::Members<'a>) -> Self {
-        Self { tar, index: None, complaint: None, pass: None, current: None }
-    }
-
-    /// The next member that `wanted` may select, and `None` only once the file's end has
-    /// authenticated. Without an index, that is every member. `on_gap` is told of damage that could
-    /// be passed. `wanted` must stay the same until [`Self::rewind`].
-    pub fn next(
-        &mut self,
-        wanted: &dyn Selection,
-        mut on_gap: impl FnMut(Error),
-    ) -> Result<Option<Member>> {
-        self.advance(wanted, true, &mut on_gap)
-    }
-
-    /// Like [`Self::next`], but it reads no header if it need not. The member may then lack its
-    /// extended attributes and its map of holes, and its data cannot be read.
-    pub fn next_metadata(
-        &mut self,
-        wanted: &dyn Selection,
-        mut on_gap: impl FnMut(Error),
-    ) -> Result<Option<Member>> {
-        self.advance(wanted, false, &mut on_gap)
-    }
-
-    /// What was to be packed, and what was left out, if a sound index tells.
-    pub fn facts(&mut self) -> Option<Facts> {
-        self.open_index();
-        let facts = self.index.as_ref()?.as_ref()?.load_facts(self.tar.bytes());
-        facts.map_err(|error| self.complaint = Some(error.context("its index cannot be read"))).ok()
-    }
-
-    /// Adds the next `len` bytes of the current member's data to `buffer`.
-    pub fn read(&mut self, buffer: &mut Buffer, len: usize) -> Result<()> {
-        self.tar.read(buffer, len)
-    }
-
-    /// Finds out whether anything went wrong while the current member was packed, and corrects
-    /// `member`. Its data cannot be read after this.
-    pub fn conclude(&mut self, member: &mut Member) -> Option<ReadFault> {
-        let (Some(current), Some(pass)) = (&mut self.current, &self.pass) else {
-            return self.tar.conclude(member);
-        };
-        if member.kind != Kind::File {
-            return None;
-        }
-        if pass.is_whole
-            && pass.is_in_step
-            && let Some(fault) = self.tar.fault_ahead()
-            && fault != std::mem::replace(&mut current.fault, fault)
-        {
-            self.complaint = Some(disagreement(&member.name));
-        }
-        current.fault.inspect(|&fault| member.correct(fault))
-    }
-
-    /// What the index says went wrong with the current member, which can be told before its data is read.
-    pub fn known_fault(&self) -> Option<ReadFault> {
-        self.current.as_ref()?.fault
-    }
-
-    /// Whether [`Self::conclude`] has found that the next member replaces the current one.
-    pub fn is_second_reading_next(&self) -> bool {
-        self.known_fault() == Some(ReadFault::Replaced) || self.tar.is_second_reading_next()
-    }
-
-    /// Whether there may be more to read after [`Self::read`] has failed.
-    pub fn can_go_on(&mut self) -> bool {
-        self.tar.can_go_on()
-    }
-
-    /// An offset that identifies the current member, and grows from each member to the next.
-    pub fn position(&self) -> u64 {
-        self.current.as_ref().map_or(self.tar.start(), |current| current.offset)
-    }
-
-    pub fn can_rewind(&self) -> bool {
-        self.tar.can_rewind()
-    }
-
-    pub fn rewind(&mut self) {
-        self.tar.rewind();
-        (self.pass, self.current) = (None, None);
-    }
-
-    /// Shows `visit` the names that `wanted` may select, until it returns false, and then rewinds.
-    /// Whatever is wrong with the archive is left for the next pass to report.
-    pub fn search(&mut self, wanted: &dyn Selection, mut visit: impl FnMut(&[u8]) -> bool) {
-        self.open_index();
-        let complaint = self.complaint.take();
-        while matches!(self.next_metadata(wanted, drop), Ok(Some(member)) if visit(&member.name)) {}
-        self.rewind();
-        self.complaint = complaint;
-    }
-
-    fn open_index(&mut self) {
-        self.index.get_or_insert_with(|| {
-            Index::open(self.tar.bytes()).unwrap_or_else(|error| {
-                self.complaint = Some(error.context(UNUSABLE_INDEX));
-                None
-            })
-        });
-    }
-
-    fn advance(
-        &mut self,
-        wanted: &dyn Selection,
-        reads_headers: bool,
-        on_gap: &mut dyn FnMut(Error),
-    ) -> Result<Option<Member>> {
-        self.open_index();
-        self.complaint.take().into_iter().for_each(&mut *on_gap);
-        self.current = None;
-        let Some(Some(index)) = &self.index else { return self.tar.next(on_gap) };
-        let pass = self.pass.get_or_insert_with(|| Pass::new(index, wanted));
-        let mut step = Step { tar: &mut self.tar, index, pass, wanted, reads_headers, on_gap };
-        let found = step.run()?;
-        Ok(match found {
-            Found::Indexed(member, current) => {
-                self.current = Some(current);
-                Some(member)
-            }
-            Found::Unindexed(member) => member,
-            Found::Contradiction(member) => {
-                self.index = Some(None);
-                member
-            }
-        })
-    }
+pub(super) struct Current {
+    pub offset: u64,
+    pub fault: Option<ReadFault>,
 }
 
 impl Pass {
-    fn new(index: &Index, wanted: &dyn Selection) -> Self {
+    pub fn new(index: &Index, wanted: &dyn Selection) -> Self {
         let prefixes = wanted.prefixes();
         // With very many names, it is quicker to read every page than to compare each with each.
         let few = prefixes.as_ref().filter(|prefixes| prefixes.len() <= 4096);
@@ -201,9 +53,13 @@ impl Pass {
             ..Self::default()
         }
     }
+
+    fn is_damaged_at(&self, offset: u64) -> bool {
+        self.damage.as_ref().is_some_and(|(end, _)| offset < *end)
+    }
 }
 
-enum Found {
+pub(super) enum Found {
     Indexed(Member, Current),
     /// A member whose page cannot be read, or the end.
     Unindexed(Option<Member>),
@@ -212,17 +68,17 @@ enum Found {
 }
 
 /// The search for one member.
-struct Step<'s, 'a> {
-    tar: &'s mut tar::Members<'a>,
-    index: &'s Index,
-    pass: &'s mut Pass,
-    wanted: &'s dyn Selection,
-    reads_headers: bool,
-    on_gap: &'s mut dyn FnMut(Error),
+pub(super) struct Step<'s, 'a> {
+    pub tar: &'s mut tar::Members<'a>,
+    pub index: &'s Index,
+    pub pass: &'s mut Pass,
+    pub wanted: &'s dyn Selection,
+    pub reads_headers: bool,
+    pub on_gap: &'s mut dyn FnMut(Error),
 }
 
 impl Step<'_, '_> {
-    fn run(&mut self) -> Result<Found> {
+    pub fn run(&mut self) -> Result<Found> {
         loop {
             if let Some(last) = self.pass.scan_until.take() {
                 let member = self.tar.next(&mut *self.on_gap)?;
@@ -382,15 +238,9 @@ impl Step<'_, '_> {
     }
 }
 
-impl Pass {
-    fn is_damaged_at(&self, offset: u64) -> bool {
-        self.damage.as_ref().is_some_and(|(end, _)| offset < *end)
-    }
-}
-
 /// The file is authentic, so whatever wrote the archive is at fault.
-fn disagreement(name: &[u8]) -> Error {
+pub(super) fn disagreement(name: &[u8]) -> Error {
     let failure = Failure::of_kind(FailureKind::Damaged, "the index disagrees with the headers")
         .hint("the archive may be forged. From a pipe, `aegisx list` shows what the headers say");
-    anyhow!(failure).context(shown(&super::member::normalized(name)))
+    anyhow!(failure).context(shown(&normalized(name)))
 }
