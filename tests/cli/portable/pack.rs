@@ -178,10 +178,17 @@ fn members_are_found_after_lost_headers_but_never_inside_a_member() {
         sandbox.edit("whole", "t.aegisx", |file| file[32 * SEGMENT + SEGMENT / 2] ^= 1);
         sandbox.unpack("").run().exits(4).says("d/b is lost").says("d/c is lost");
         assert_eq!(sandbox.take_restored(), ["d/a", "d/d", "d/e"]);
-        // With the index lost as well, only the marks show where members start.
-        sandbox.edit("t.aegisx", "t.aegisx", |file| *file.iter_mut().nth_back(4200).unwrap() ^= 1);
-        let listing = sandbox.aegisx("list -k key t.aegisx").run().exits(4);
-        assert_eq!(listing.says("members are lost after d/b").text(), "d/\nd/a\nd/b\nd/d\nd/e\n");
+        // With the index lost as well, only the marks show where members start. With -z, the seek
+        // table would be lost too.
+        if form.is_empty() {
+            sandbox
+                .edit("t.aegisx", "t.aegisx", |file| *file.iter_mut().nth_back(4200).unwrap() ^= 1);
+            let listing = sandbox.aegisx("list -k key t.aegisx").run().exits(4);
+            assert_eq!(
+                listing.says("members are lost after d/b").text(),
+                "d/\nd/a\nd/b\nd/d\nd/e\n"
+            );
+        }
 
         sandbox.edit("whole", "t.aegisx", |file| file[SEGMENT / 2] ^= 1);
         sandbox.unpack("").run().exits(4).says("d is lost").says("d/a is lost").says("mode 0700");

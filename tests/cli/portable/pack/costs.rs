@@ -37,7 +37,9 @@ fn only_what_is_wanted_is_read_and_the_index_is_small() {
         };
         for name in [name(0), name(2500), name(5555), name(7999), "d/link".into()] {
             let count = unpack(&name);
-            assert!(count <= 2 * MB + if name == "d/link" { MB / 2 } else { 0 }, "{name}: {count}");
+            // A hard link takes its data from a second member.
+            let members = if name == "d/link" { 2 } else { 1 };
+            assert!(count <= members * 2 * MB, "{name}: {count}");
             assert_eq!(sandbox.take_restored(), [name]);
         }
         let count = unpack("d/3");
