@@ -3,13 +3,11 @@
 use tar::Header;
 
 use super::block::{BLOCK, padded};
+use super::notes::CARRIER;
 use super::pax;
 use super::write::{END, append_header};
 use crate::error::Result;
 use crate::io::Buffer;
-
-/// The comment of an entry that repeats a folder only to carry the index, and is no member.
-pub(super) const CARRIER: &[u8] = b"aegisx carrier";
 
 pub(crate) fn push_comment(records: &mut Vec<u8>, comment: &[u8]) {
     pax::push(records, "comment", comment);

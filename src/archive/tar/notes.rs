@@ -1,10 +1,12 @@
 //! What `pack` says about members beyond tar's own fields. It uses pax comments, since other tars
 //! ignore those in silence.
 
-use super::carrier::CARRIER;
 use super::pax;
 use crate::archive::groups::MAX_NAME_LEN;
 use crate::archive::member::{Member, ReadFault};
+
+/// The comment of an entry that repeats a folder only to carry the index, and is no member.
+pub(super) const CARRIER: &[u8] = b"aegisx carrier";
 
 pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
     let mut push = |note: &[u8]| pax::push(records, "comment", [b"aegisx ", note].concat());
