@@ -218,6 +218,21 @@ impl Wanted {
     }
 }
 
+impl Selection for Wanted {
+    fn prefixes(&self) -> Option<Vec<Prefix>> {
+        let prefixes = Wanted::prefixes(self)?.into_iter();
+        Some(prefixes.map(|(bytes, is_whole_name)| Prefix { bytes, is_whole_name }).collect())
+    }
+
+    fn wants(&self, name: &[u8]) -> bool {
+        self.covers(name)
+    }
+
+    fn wants_folder(&self, name: &[u8]) -> bool {
+        self.lies_above_one(name)
+    }
+}
+
 /// A name with its accents composed, as `--exclude` compares it. Bytes that are not UTF-8 stay.
 fn composed_bytes(name: &[u8]) -> Cow<'_, [u8]> {
     if name.is_ascii() {

@@ -1,7 +1,5 @@
 //! Which members a reader is after.
 
-use crate::archive::wanted::Wanted;
-
 /// Bytes with which the normalized name of a wanted member may start.
 pub(crate) struct Prefix {
     pub bytes: Vec<u8>,
@@ -20,21 +18,6 @@ pub(crate) trait Selection {
     /// Whether the metadata of this folder is wanted, because a wanted member may lie in it.
     fn wants_folder(&self, _name: &[u8]) -> bool {
         false
-    }
-}
-
-impl Selection for Wanted {
-    fn prefixes(&self) -> Option<Vec<Prefix>> {
-        let prefixes = Wanted::prefixes(self)?.into_iter();
-        Some(prefixes.map(|(bytes, is_whole_name)| Prefix { bytes, is_whole_name }).collect())
-    }
-
-    fn wants(&self, name: &[u8]) -> bool {
-        self.covers(name)
-    }
-
-    fn wants_folder(&self, name: &[u8]) -> bool {
-        self.lies_above_one(name)
     }
 }
 

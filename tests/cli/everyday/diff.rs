@@ -155,3 +155,16 @@ fn the_signature_is_checked_first() {
     ));
     assert_eq!(sandbox.run(&format!("{DIFF} --signer you.pub")).exits(7).text(), "");
 }
+
+#[test]
+fn only_the_second_reading_of_a_file_counts() {
+    let sandbox = Sandbox::new();
+    // The pipe holds `pack` up within the file, which then changes in a part that has been read.
+    let script = "mkdir d; head -c 30M /dev/urandom >d/f
+        aegisx pack -k key --threads 1 d -o - | { head -c 100K; echo changed | dd of=d/f conv=notrunc status=none; cat; } >a";
+    sandbox.run(script).exits(0).says("read again");
+    sandbox.ok(
+        "aegisx diff -k key a; cat a | aegisx diff -k key; aegisx unpack -k key a -O | cmp - d/f",
+    );
+    sandbox.refuses("cat a | aegisx unpack -k key -O >/dev/null", 1, "the output is wrong");
+}
