@@ -101,8 +101,9 @@ impl Console {
     fn begin_progress(&self, verb: &'static str, total: Option<u64>, data_goes_to_stdout: bool) {
         let wanted = match self.progress {
             When::Auto => {
+                let data_goes_to_terminal = data_goes_to_stdout && io::stdout().is_terminal();
                 !self.quiet
-                    && !(data_goes_to_stdout && io::stdout().is_terminal())
+                    && !data_goes_to_terminal
                     && !is_dumb_terminal()
                     && io::stderr().is_terminal()
             }
