@@ -11,6 +11,7 @@ use crate::file::{Completeness, EncryptedFile};
 use crate::format::Header;
 use crate::fs::stamp::is_coarse;
 use crate::io::Source;
+use crate::mirror_record::FileTag;
 use crate::signature::Signer;
 use crate::state::Fingerprints;
 use crate::stored;
@@ -55,6 +56,15 @@ impl<'a> OutputCheck<'a> {
             facts(metadata),
             Vec::from_iter(companions.map(|it| it.as_ref().map(facts))),
         ))
+    }
+
+    /// The quick print as the state keeps it. Only a record could confirm the tag.
+    pub fn with_tag(&self, quick_print: u64, tag: FileTag) -> u64 {
+        if self.sealer.rules.destination.folder().is_some() {
+            tag.mixed_with(quick_print)
+        } else {
+            quick_print
+        }
     }
 
     /// Where the companions go that the flags ask for.

@@ -250,6 +250,7 @@ impl<'a, 'm> Part<'a, 'm> {
     fn describe(&self, path: PathBuf, index: usize) -> Option<(PathBuf, StoredAs)> {
         let quick_print = self.check.quick_print(&path, &sys::symlink_metadata(&path).ok()?);
         let header = header_at(&path).filter(|header| header.file_id() == self.ids.of(index))?;
+        let quick_print = self.check.with_tag(quick_print, FileTag::of(header.file_id()));
         let slot_count = header.slots().len();
         let header_print = self.check.header_print(&header, slot_count);
         Some((

@@ -191,20 +191,34 @@ impl Surveyor<'_> {
         let stored = StoredAs::from(entry.stored);
         let now =
             self.prints.if_unchanged(entry.input, path, input).filter(|_| existing.is_file())?;
-        let mut quick_print = self.check.quick_print(output, existing);
-        if quick_print == stored.quick_print && now.inode == entry.input.inode {
-            return Some(Status::Current(index as u32));
-        }
-        if quick_print != stored.quick_print {
+        let mut quick_print = stored.quick_print;
+        let seen = self.check.quick_print(output, existing);
+        if !self.is_same_output(output, seen, quick_print) {
             // A rekey, a repair or a copy of the whole mirror leaves the output good.
             let header = self.check.header_if_alike(output)?;
             let is_same =
                 self.check.header_print(&header, stored.slot_count as usize) == stored.header_print;
             (is_same && has_time(existing, input.modified().ok()?)).then_some(())?;
-            quick_print = self.with_input_mode(path, input, output).unwrap_or(quick_print);
+            let seen = self.with_input_mode(path, input, output).unwrap_or(seen);
+            quick_print = self.check.with_tag(seen, FileTag::of(header.file_id()));
+        } else if now.inode == entry.input.inode {
+            return Some(Status::Current(index as u32));
         }
         let stored = StoredAs { quick_print, ..stored }.into();
         Some(Status::Refreshed(Entry { input: now, stored, ..entry }.into()))
+    }
+
+    /// On FAT, `stat` may say the same of an older output that has come back from a copy of the mirror. The
+    /// record has come back with it, and does not have the newer output's tag.
+    fn is_same_output(&self, output: &Path, seen: u64, stored: u64) -> bool {
+        match self.mirror.top {
+            Some(_) => self
+                .mirror
+                .record
+                .tags_of(self.mirror.place(output))
+                .any(|tag| self.check.with_tag(seen, tag) == stored),
+            None => seen == stored,
+        }
     }
 
     /// Gives the output its input's mode again, where a copy has changed that. Returns the new print.

@@ -79,6 +79,11 @@ impl FileTag {
     pub fn of(file_id: [u8; 16]) -> Self {
         Self((u128::from_le_bytes(file_id) as u64).max(MOUNT_POINT + 1))
     }
+
+    /// A hash that stands for both this tag and `hash`.
+    pub fn mixed_with(self, hash: u64) -> u64 {
+        self.0 ^ hash
+    }
 }
 
 impl Claim {
@@ -225,6 +230,11 @@ impl Record {
     /// Whether `owner` has claimed a file with this tag at `place`.
     pub fn has_file(&self, place: Place, owner: Owner, FileTag(tag): FileTag) -> bool {
         self.alike(place).iter().any(|claim| claim.owner == owner && claim.what == tag)
+    }
+
+    /// The tags of the files that are claimed at `place`.
+    pub fn tags_of(&self, place: Place) -> impl Iterator<Item = FileTag> {
+        self.alike(place).iter().filter(|claim| claim.is_file()).map(|claim| FileTag(claim.what))
     }
 
     /// Whether this run or the last has claimed a file with this tag, at any place.

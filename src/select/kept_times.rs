@@ -66,7 +66,7 @@ impl Drop for KeptTimes<'_> {
     fn drop(&mut self) {
         // The next night sets the time of a folder that refuses it now.
         for (folder, time) in &self.folders {
-            if !sys::metadata(folder).is_ok_and(|now| time.is_time_of(&now)) {
+            if !sys::metadata(folder).is_ok_and(|now| now.modified().ok() == Some(time.time)) {
                 let _ = sys::open_to_sync(folder).map(|folder| time.put_time_on(&folder));
             }
         }

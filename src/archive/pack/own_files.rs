@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::source::is_temporary;
+use crate::archive::member::split;
 use crate::companion::{NamedCompanions, is_written_by_aegisx};
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::incomplete;
@@ -80,4 +80,8 @@ impl Written {
             }
         }
     }
+}
+
+pub(super) fn is_temporary(name: &[u8]) -> bool {
+    split(name).1.starts_with(b".aegisx-") && name.ends_with(b".tmp")
 }

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use super::holes;
 use super::log::{IsContent, Remark};
-use super::own_files::OwnFiles;
+use super::own_files::{OwnFiles, is_temporary};
 use super::walk::{Entry, Place};
 use crate::archive::groups;
-use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr, split};
+use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr};
 use crate::archive::tar::MAX_XATTRS_WEIGHT;
 use crate::select::is_metadata_name;
 use crate::sys::{self, FileKind, Folder, Metadata, Status};
@@ -205,10 +205,6 @@ fn is_content(entry: &Entry, kind: &Kind) -> IsContent {
         Kind::Symlink(_) => IsContent::UnlessDangling,
         _ => IsContent::Yes,
     }
-}
-
-pub(super) fn is_temporary(name: &[u8]) -> bool {
-    split(name).1.starts_with(b".aegisx-") && name.ends_with(b".tmp")
 }
 
 fn xattrs_of(file: &File) -> io::Result<Xattrs> {

@@ -185,7 +185,7 @@ fn beside_its_input_too_an_output_replaces_only_an_earlier_one() {
     sandbox.aegisx("encrypt -k key --rm top/a").ok();
     let update = || sandbox.aegisx("encrypt -q -k key --update --recursive top");
     for contents in ["1", "22"] {
-        sandbox.write("top/a", "a new file").write("top/b", contents);
+        sandbox.write_on(day(2), "top/a", "a new file").write("top/b", contents);
         update().run().exits(1).says("this mirror did not write it");
         assert_eq!(sandbox.decrypt("-k key", "top/b.aegisx"), contents.as_bytes());
     }
