@@ -101,7 +101,11 @@ impl Writing<'_> {
         }
         let (originals, archive) = (Names(links.keys().cloned().collect()), self.archive);
         self.members.rewind();
-        while let Some(member) = self.members.next(&originals, drop).context(archive.to_owned())? {
+        let reporter = self.reporter;
+        let on_gap = |gap: anyhow::Error| reporter.error(&gap.context(archive.to_owned()));
+        while let Some(member) =
+            self.members.next(&originals, on_gap).context(archive.to_owned())?
+        {
             let name = normalized(&member.name);
             if links.get(&name).is_some_and(|&link| link > self.members.position()) {
                 if member.kind == Kind::File {

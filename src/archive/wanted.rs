@@ -42,7 +42,7 @@ struct Argument {
 
 impl Argument {
     fn is_unsettled(&self) -> bool {
-        !self.is_exact && (self.is_glob || !self.name.is_ascii())
+        !self.is_exact && (self.is_glob || !self.name.is_ascii() || self.name.contains(&b'\\'))
     }
 }
 
@@ -149,12 +149,8 @@ impl Wanted {
 
     /// The arguments that are this member's name, or that of a folder above it.
     fn exact_matches(&self, name: &[u8]) -> Vec<usize> {
-        let mut found = Vec::new();
-        for name in self.spellings(name) {
-            let paths = ancestors(&name).filter(|path| path.len() <= self.longest);
-            found.extend(paths.filter_map(|path| self.by_name.get(path)));
-        }
-        found
+        let paths = ancestors(name).filter(|path| path.len() <= self.longest);
+        paths.filter_map(|path| self.by_name.get(path)).copied().collect()
     }
 
     fn loose_matches(&self, name: &[u8]) -> Vec<usize> {

@@ -15,6 +15,7 @@ use crate::archive::read::ArchiveOptions;
 use crate::companion::is_written_by_aegisx;
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::paths::is_stdin;
+use crate::report::names::count;
 use crate::select::exclude::{Excludes, Glob};
 use crate::select::{CACHE_TAG, Contents, Filter};
 use crate::sys::{self, FileKind, Folder};
@@ -52,6 +53,8 @@ pub(super) struct Search<'a, 'f> {
     /// The earlier outputs that `pack` came across.
     earlier_outputs: HashSet<Vec<u8>>,
     unreadable: Vec<Vec<u8>>,
+    /// The folders that `--one-file-system` kept `pack` out of.
+    not_entered: HashSet<Vec<u8>>,
 }
 
 impl<'a, 'f> Search<'a, 'f> {
@@ -85,6 +88,23 @@ impl<'a, 'f> Search<'a, 'f> {
             filter: Filter { globs, skips_caches, stays_on_one_system },
             earlier_outputs: left_out_as(|it| matches!(it, Omission::OwnFile)).collect(),
             unreadable: left_out_as(|it| matches!(it, Omission::Unreadable)).collect(),
+            not_entered: left_out_as(|it| matches!(it, Omission::NotEntered)).collect(),
+        }
+    }
+
+    /// `parents` hold members, but were not packed themselves. Nothing in them counts as added, and yet
+    /// someone may be about to delete them.
+    pub fn warn_of_neighbours(&mut self, parents: &BTreeSet<Vec<u8>>) {
+        let above: HashSet<_> = parents.iter().flat_map(|name| ancestors(name)).collect();
+        let entries =
+            parents.iter().flat_map(|parent| self.new_entries(parent).unwrap_or_default());
+        let mut others = entries.map(|(name, _)| name).filter(|name| !above.contains(&name[..]));
+        if let Some(first) = others.next() {
+            let names = count(1 + others.count() as u64, "name");
+            self.findings.reporter.warn(format_args!(
+                "not compared: {names} beside the packed paths, such as {}, which the archive lacks",
+                shown(&first)
+            ));
         }
     }
 
@@ -168,7 +188,8 @@ impl<'a, 'f> Search<'a, 'f> {
 
     fn contents_of(&mut self, folder: &Folder, name: &[u8]) -> io::Result<Contents> {
         let status = folder.own_status()?;
-        let is_mount = !self.roots.contains_key(name)
+        // What was entered then is compared now, whatever has been mounted since.
+        let is_mount = (self.not_entered.contains(name) || !self.findings.is_member(name))
             && self.cursor.status(split(name).0)?.is_some_and(|it| it.system != status.system);
         let path = path_of(self.top, name)?;
         Ok(match state::is_state_folder(&path, status.id) {
@@ -190,6 +211,10 @@ impl<'a, 'f> Search<'a, 'f> {
             if own == Some(true)
                 || is_output && is_written_by_aegisx(&path, &sys::metadata(&path)?)?
             {
+                if own.is_none() {
+                    let warning = "not compared, since `pack` took this name for its own output";
+                    self.findings.reporter.warn(format_args!("{}: {warning}", shown(name)));
+                }
                 return Ok(true);
             }
         }
@@ -203,12 +228,14 @@ impl<'a, 'f> Search<'a, 'f> {
         let roots = ancestors(name).filter_map(|above| self.roots.get_key_value(above));
         for (root_name, [typed, absolute]) in roots {
             let rest = &name[root_name.len()..];
-            is_excluded = self.filter.excludes().cover(typed, &path_of(typed, rest)?, is_folder)
-                || Excludes(&self.absolute_globs).cover(
-                    absolute,
-                    &path_of(absolute, rest)?,
-                    is_folder,
-                );
+            // A path as it was typed says nothing about where it leads from the current folder.
+            is_excluded =
+                self.filter.excludes().cover_by_spelling(typed, &path_of(typed, rest)?, is_folder)
+                    || Excludes(&self.absolute_globs).cover(
+                        absolute,
+                        &path_of(absolute, rest)?,
+                        is_folder,
+                    );
             if !is_excluded {
                 break;
             }

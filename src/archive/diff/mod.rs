@@ -74,16 +74,23 @@ pub(crate) fn diff(archive: ArchiveOptions, options: &DiffOptions, setup: &Setup
             buffers: Default::default(),
             findings: Findings::new(options.line, &options.ignored, &setup.reporter),
             folders: BTreeSet::new(),
+            unpacked_parents: BTreeSet::new(),
             has_lost_members: false,
         };
         let ended = run.compare_members();
         run.settle()?;
-        let Comparison { mut findings, cursor, folders, has_lost_members, .. } = run;
+        let Comparison {
+            mut findings, cursor, folders, unpacked_parents, has_lost_members, ..
+        } = run;
         match ended {
             Err(error) => setup.reporter.error(&error),
             // What is missing from a damaged archive may have been in it.
             Ok(()) if has_lost_members => {}
-            Ok(()) => Search::new(top, cursor, facts, own_files, &mut findings).run(folders)?,
+            Ok(()) => {
+                let mut search = Search::new(top, cursor, facts, own_files, &mut findings);
+                search.warn_of_neighbours(&unpacked_parents);
+                search.run(folders)?;
+            }
         }
         findings.print()
     })
@@ -116,6 +123,8 @@ struct Comparison<'a> {
     findings: Findings<'a>,
     /// The folders of the tree in which a name that is no member counts as added.
     folders: BTreeSet<Vec<u8>>,
+    /// The folders that are no members themselves, and hold files that were named one by one.
+    unpacked_parents: BTreeSet<Vec<u8>>,
     has_lost_members: bool,
 }
 
@@ -286,8 +295,10 @@ impl Comparison<'_> {
             let Some(aspects) = self.findings.record(&name, is_folder, outcome)? else { continue };
             // Some tars have no members for folders, and only their files show what was packed.
             let above = split(&name).0;
-            if !self.has_facts && !is_folder && !above.is_empty() && !self.folders.contains(above) {
-                self.folders.insert(above.to_vec());
+            if !is_folder && !above.is_empty() && !self.folders.contains(above) {
+                let parents =
+                    if self.has_facts { &mut self.unpacked_parents } else { &mut self.folders };
+                parents.insert(above.to_vec());
             }
             if is_folder || aspects.has(Aspect::Type) {
                 self.folders.insert(name);

@@ -42,7 +42,10 @@ impl Unpacking<'_> {
             if !self.deferred_links.is_empty() {
                 self.members.rewind();
                 let originals = Names(self.deferred_links.originals());
-                let served = self.each_member(Self::serve_deferred_links, Some(&originals), false);
+                // With an index, the first pass has seen only the damage at the members that it wanted.
+                let reports_gaps = !self.tree.has_met_gap;
+                let served =
+                    self.each_member(Self::serve_deferred_links, Some(&originals), reports_gaps);
                 ended = ended.and(served);
             }
             for (name, original) in self.deferred_links.unserved() {

@@ -186,7 +186,7 @@ impl Unpacking<'_> {
             }
         } else if member.kind == Kind::Folder
             && self.wanted.lies_above_one(&source)
-            && let Ok(Some(name)) = self.names.assign(&source, &mut member)
+            && let Some(name) = self.names.assign_above(&source, &mut member)
         {
             self.remember_folder(name, member);
         }

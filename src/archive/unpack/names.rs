@@ -116,6 +116,14 @@ impl Namer {
         Ok(Some(name))
     }
 
+    /// The same for a folder that is made only if a wanted member turns up in it.
+    pub fn assign_above(&mut self, source: &[u8], folder: &mut Member) -> Option<Vec<u8>> {
+        let had_named_any = self.has_named_any;
+        let name = self.assign(source, folder).ok().flatten();
+        self.has_named_any = had_named_any;
+        name
+    }
+
     /// Where two folders become one, that lets in only those whom both did.
     fn merge_folder(&mut self, name: &[u8], member: &mut Member) {
         let (hash, mode) = (self.key.hash_one(name), &mut member.attributes.mode);

@@ -124,6 +124,13 @@ impl Excludes<'_> {
         self.0.iter().any(|glob| glob.covers(root, path, is_folder))
     }
 
+    /// The same with no look at the file system.
+    pub fn cover_by_spelling(self, root: &Path, path: &Path, is_folder: bool) -> bool {
+        self.0
+            .iter()
+            .any(|glob| (is_folder || !glob.only_folders) && glob.covers_by_spelling(root, path))
+    }
+
     /// Whether a glob with a slash names a folder above an argument. A bare name does not count
     /// there: `--exclude tmp` is not meant to drop all of /tmp/photos.
     pub fn cover_folder_above(self, argument: &Path) -> bool {

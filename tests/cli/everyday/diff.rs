@@ -27,7 +27,7 @@ fn a_tree_equals_its_archive_and_its_restore() {
         cp -a --sparse=never d/holes dense; mv dense d/holes; {DIFF}
         for format in gnu pax; do tar cS --format $format d | aegisx encrypt -k key | aegisx diff -k key; done
         aegisx pack -k key $PWD/d -o absolute; aegisx diff -k key absolute -C /
-        ln -s . via; aegisx pack -k key via/d/sub d/a -o some; aegisx diff -k key some"
+        ln -s . via; aegisx pack -k key via/d/sub d/a -o some; aegisx diff -k key some 2>warned"
     ));
     assert_eq!(ran.text(), "");
 }
