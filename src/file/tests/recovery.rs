@@ -306,8 +306,10 @@ fn parts_of_any_one_size_are_found_between_two_gaps() {
 #[test]
 fn bytes_that_gave_nothing_are_listed_unless_they_are_zeros() {
     let data = data(6 * S);
-    let whole = encrypted(&data, None, false);
     let cut = 167 + 3 * SEALED;
+    // A zero of the ciphertext next to the cut could not be told from one that was inserted.
+    let mut files = std::iter::repeat_with(|| encrypted(&data, None, false));
+    let whole = files.find(|file| !file[cut - 1..=cut].contains(&0)).unwrap();
     let file =
         [&b"ahead"[..], &whole[..cut], &[0, 7, 7, 0], &whole[cut..], &[0; 5000], b"!", &[0; 9]]
             .concat();
