@@ -137,6 +137,7 @@ fn filler_after_a_read_error_never_becomes_the_file() {
         .ok("mkdir gnu; aegisx decrypt -k key <t | tar x -C gnu; [[ ! -e gnu/d/a && -f gnu/d/z ]]");
 }
 
+#[cfg(feature = "zstd")]
 fn with_frozen_archive() -> Sandbox {
     let frozen = |name| std::fs::read(format!("{ROOT}/tests/corpus/archives-v1/{name}")).unwrap();
     let sandbox = Sandbox::new();

@@ -222,7 +222,8 @@ fn a_new_spelling_of_a_name_keeps_its_backup() {
         fs::rename(sandbox.path(old), sandbox.path("between")).unwrap();
         fs::rename(sandbox.path("between"), sandbox.path(new)).unwrap();
     }
-    sandbox.night("--delete");
+    // On a cloud mount, the old spellings stay with a warning.
+    sandbox.aegisx(format!("{NIGHT} --delete")).run().exits(0);
     assert_eq!(sandbox.decrypt("-k key", "v/A.aegisx"), b"one");
     assert_eq!(sandbox.decrypt("-k key", "v/SUB/b.aegisx"), b"two");
 }
