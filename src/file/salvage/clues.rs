@@ -56,9 +56,11 @@ impl Clues {
         let header_len = map.payload.header.len();
         let after = map.storage.bytes_at(offset + header_len as u64, END_MARK_LEN)?;
         let payload_len = after.first_chunk().map(|&len| u64::from_le_bytes(len));
-        // Ciphertext passes for a payload length this small once in 256 files, and then wastes only
-        // a few tries.
-        if let Some(payload_len @ 1..0x0100_0000_0000_0000) = payload_len.filter(|_| offset > 0) {
+        // Ciphertext passes for a payload length this small once in 256 files. A false end mark would
+        // cut the first segment in two, so that segment is tried first.
+        if let Some(payload_len @ 1..0x0100_0000_0000_0000) = payload_len.filter(|_| offset > 0)
+            && !map.opens_at(0, offset + header_len as u64)?
+        {
             let end = offset + (header_len + END_MARK_LEN) as u64;
             self.marks.push((Mark { stated: EndMark { payload_len, header_len }, end }, false));
         }
@@ -72,9 +74,12 @@ impl Clues {
     /// The shifts that the landmarks suggest, the likeliest first.
     pub fn shifts(&self) -> Vec<Shift> {
         let by_starts = self.starts.iter().map(|&offset| -Shift::from(offset));
-        let by_marks = self.marks.iter().map(|(mark, _)| -mark.origin());
+        let by_marks = |with_spare| {
+            let marks = self.marks.iter().filter(move |(_, has_spare)| *has_spare == with_spare);
+            marks.map(|(mark, _)| -mark.origin())
+        };
         let mut shifts = vec![0];
-        for shift in by_marks.chain(by_starts) {
+        for shift in by_marks(true).chain(by_starts).chain(by_marks(false)) {
             if !shifts.contains(&shift) {
                 shifts.push(shift);
             }

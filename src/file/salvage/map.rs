@@ -191,6 +191,14 @@ impl<'a> Map<'a> {
         }
     }
 
+    /// Whether segment `index`, full or last, stands at `offset`. Nothing is noted.
+    pub fn opens_at(&self, index: u64, offset: u64) -> Result<bool> {
+        let bytes = self.storage.bytes_at(offset, self.scratch.len() + LOOKAHEAD)?;
+        let full = &bytes[..bytes.len().min(self.scratch.len())];
+        Ok(self.payload.try_open(index, full)?.is_some()
+            || last_segment_in(self.payload, index, &bytes, None)?.is_some())
+    }
+
     fn note_found(&mut self, mut start: u64, mut end: u64) {
         while let Some((&first, &after)) = self.found.range(..=end).next_back()
             && after >= start

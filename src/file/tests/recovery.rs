@@ -329,6 +329,21 @@ fn bytes_that_gave_nothing_are_listed_unless_they_are_zeros() {
 }
 
 #[test]
+fn ciphertext_that_passes_for_a_cut_end_mark_loses_nothing() {
+    for len in [100, 8 * S] {
+        let data = data(len);
+        // The highest byte of what would be the payload's length.
+        let mut files = std::iter::repeat_with(|| encrypted(&data, None, true));
+        let whole = files.find(|file| file[4096 + 7] == 0).unwrap();
+        let (output, report) = checked(&[&b"ahead"[..], &whole].concat(), &data);
+        assert!(output == data, "{report:?}");
+        if len > 4 * S {
+            assert_has_every_segment(&whole, &data, 20 << 10, &[1, 0]);
+        }
+    }
+}
+
+#[test]
 fn characters_lost_from_armor_cost_only_their_segments() {
     let data = data(30 * S);
     // Four make a whole group of base64, so the text still decodes, but wrongly.
