@@ -60,6 +60,8 @@ mod convert;
 #[cfg(feature = "cli")]
 mod credentials;
 mod decryptor;
+#[cfg(feature = "cli")]
+mod edit;
 mod encryptor;
 mod error;
 mod file;

@@ -17,7 +17,7 @@ use self::imports::{Import, Origin, imports_in};
 /// The modules at the crate's root. Each may import only from the rows below its own.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
-    &["mirror", "rekey", "bench"],
+    &["mirror", "rekey", "edit", "bench"],
     &["archive"],
     &["convert"],
     &["stored"],

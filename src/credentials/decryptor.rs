@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::default_key::DefaultKey;
+use super::keys::KeySources;
 use super::loaded::Credentials;
 use super::passphrase::{PassphraseInput, with_oddity};
 use super::plugins::is_plugin;
@@ -11,14 +13,15 @@ use super::protected::ProtectedKeySource;
 use crate::decryptor::Decryptor;
 use crate::error::Error;
 use crate::file::{EncryptedFile, UnlockedFile};
-use crate::format::{Header, SlotType};
+use crate::format::{Header, Slot, SlotType};
 use crate::keys::SecretKey;
 use crate::report::failure::Failure;
+use crate::report::names::show;
 
 /// A decryptor with the credentials of a run. It adds a hint when they do not open a file.
 pub(crate) struct CredentialDecryptor {
     decryptor: Decryptor,
-    has_keys: bool,
+    key_sources: KeySources,
     has_plugin: bool,
     passphrase: Option<Arc<PassphraseInput>>,
 }
@@ -44,7 +47,7 @@ impl Credentials {
         }
         CredentialDecryptor {
             decryptor,
-            has_keys: self.has_keys(),
+            key_sources: self.key_sources.clone(),
             has_plugin: self.keys.iter().any(is_plugin),
             passphrase: self.passphrase.clone(),
         }
@@ -67,21 +70,32 @@ impl CredentialDecryptor {
 
     /// If `error` says that no credential opens a file with these headers, this adds a hint at what may.
     pub fn explain(&self, error: Error, headers: &[Header]) -> anyhow::Error {
-        if !matches!(error, Error::WrongKey(_)) {
-            return error.into();
-        }
-        let refusal = Failure::of(error);
+        let Error::WrongKey(mut why) = error else { return error.into() };
         let slots = || headers.iter().flat_map(|header| header.slots());
-        match slots().any(|slot| slot.slot_type() == Some(SlotType::Passphrase)) {
+        let is_passphrase = |slot: &Slot| slot.slot_type() == Some(SlotType::Passphrase);
+        let KeySources { names, is_default, default_failure } = &self.key_sources;
+        let needs_key = !slots().any(is_passphrase);
+        if !slots().all(is_passphrase) {
+            match default_failure {
+                Some(failure) if needs_key => return failure.clone().into(),
+                Some(failure) => why += &format!(" ({failure})"),
+                None if names.is_empty() => {}
+                None if *is_default => why += &format!(" (tried the default key, {})", names[0]),
+                None => why += &format!(" (tried {})", names.join(", ")),
+            }
+        }
+        let refusal = Failure::of(Error::WrongKey(why));
+        match !needs_key {
             true if self.passphrase.is_none() => refusal.hint("add -p to type its passphrase"),
             true => with_oddity(refusal, self.passphrase_oddity()),
-            false if !self.has_keys => refusal.hint("name the key file with -k"),
+            false if names.is_empty() => refusal.hint(how_to_give_a_key()),
             false if self.has_plugin && slots().any(|slot| matches!(slot.type_number(), 3 | 4)) => {
                 refusal.hint(
                     "a plugin cannot open a slot that release 0.1 made for an age1… or age1pq1… key; someone who can open the file can renew that slot with `aegisx rekey --add`",
                 )
             }
-            false => refusal,
+            false if *is_default => refusal.hint("name another key file with -k"),
+ false => refusal,
         }
         .into()
     }
@@ -105,4 +119,9 @@ impl CredentialDecryptor {
     fn passphrase_oddity(&self) -> Option<&'static str> {
         self.passphrase.as_ref()?.oddity()
     }
+}
+
+fn how_to_give_a_key() -> String {
+    let default = DefaultKey::place().map(|key| format!(", or keep it in {}", show(key.path)));
+    format!("name the key file with -k{}", default.unwrap_or_default())
 }

@@ -47,8 +47,13 @@ impl Credentials {
     /// Adds the recipients and the keys, except plugins' identities and keys that are still protected.
     pub fn encryptor_of_keys(&self, settings: Encryptor) -> Encryptor {
         let keys = self.keys.iter().filter(|key| !is_plugin(key));
-        let encryptor = keys.fold(settings.plugins(self.plugins.clone()), Encryptor::key);
+        let encryptor = keys.fold(self.with_plugins(settings), Encryptor::key);
         self.recipients.keys.iter().fold(encryptor, Encryptor::recipient)
+    }
+
+    /// Lets `settings` run plugins, and adds no credential.
+    pub fn with_plugins(&self, settings: Encryptor) -> Encryptor {
+        settings.plugins(self.plugins.clone())
     }
 
     /// Adds the passphrase, if there is one.

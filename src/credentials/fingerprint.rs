@@ -85,7 +85,7 @@ impl Credentials {
     }
 
     /// All but the protected keys that show their public half.
-    fn secret_keys(&self) -> Result<Vec<SecretKey>> {
+    pub fn secret_keys(&self) -> Result<Vec<SecretKey>> {
         let mut keys = self.keys.clone();
         for protected in self.protected.iter().filter(|key| key.recipient().is_none()) {
             keys.extend(protected.open()?);

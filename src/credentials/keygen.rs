@@ -6,12 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use zeroize::Zeroizing;
 
+use super::default_key::DefaultKey;
 use super::loaded::Credentials;
 use super::options::CredentialOptions;
 use super::plugins::is_plugin;
 use crate::encryptor::Encryptor;
 use crate::fs::output::{Content, Output, OutputOptions, Outputs, Target};
-use crate::fs::paths::descriptor_behind;
+use crate::fs::paths::{descriptor_behind, folder_of};
 use crate::fs::staged::Durability;
 use crate::keys::{KeyType, Recipient, SecretKey};
 use crate::report::Reporter;
@@ -36,6 +37,7 @@ pub(crate) fn write_new_key(
     target: &Target,
     reporter: &Reporter,
 ) -> Result<Option<Recipient>> {
+    make_folder_of_default_key(target)?;
     let mut outputs = outputs_for(target, reporter)?;
     let mut protector = None;
     if let Some(Protection { passphrase, settings }) = protection {
@@ -74,6 +76,19 @@ pub(crate) fn write_public_keys(
     let output = outputs.open(target, Content::Text).context(target.name())?;
     let lines = public_keys(path, &mut credentials)?;
     commit(lines.as_bytes(), output, &outputs).context(target.name())
+}
+
+/// A new user has no folder for the default key yet. Any other missing folder may be a typo.
+fn make_folder_of_default_key(target: &Target) -> Result<()> {
+    let Target::Named(path) = target else { return Ok(()) };
+    let absolute = |path: &Path| std::path::absolute(path).ok();
+    if DefaultKey::place().is_some_and(|default| absolute(&default.path) == absolute(path)) {
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(folder_of(path)).context(show(folder_of(path)))?;
+    }
+    Ok(())
 }
 
 fn outputs_for(target: &Target, reporter: &Reporter) -> Result<Outputs> {

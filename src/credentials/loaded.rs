@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::files::CredentialFiles;
-use super::keys::SecretKeys;
+use super::keys::{KeySources, SecretKeys};
 use super::options::CredentialOptions;
 use super::passphrase::{self, Origin, PassphraseInput};
 use super::plugins::InteractiveHost;
@@ -27,6 +27,7 @@ pub(crate) struct Credentials {
     pub files: Vec<Identity>,
     /// Whether a key came from a regular file, which `--rm` spares.
     pub(super) has_key_file: bool,
+    pub(super) key_sources: KeySources,
     pub(super) key_commands: Vec<OsString>,
     pub(super) plugins: Arc<InteractiveHost>,
     pub(super) key_passphrase: Arc<KeyPassphrase>,
@@ -78,6 +79,7 @@ impl Credentials {
             passphrase,
             files: files.opened,
             has_key_file: keys.has_regular_file,
+            key_sources: keys.sources,
             key_commands: options.key_commands.clone(),
             plugins,
             key_passphrase,
@@ -112,6 +114,11 @@ impl Credentials {
 
     pub fn has_keys(&self) -> bool {
         !self.keys.is_empty() || !self.protected.is_empty()
+    }
+
+    /// Whether the keys are the default key, which no flag has named.
+    pub fn has_default_key(&self) -> bool {
+        self.key_sources.is_default
     }
 
     /// Whether there is a passphrase, and the user has to type it.

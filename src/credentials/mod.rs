@@ -5,6 +5,7 @@
 //! prompt, a protected key, a plugin) is put off until a file needs it, and is then done only once.
 
 mod decryptor;
+pub(crate) mod default_key;
 mod encryptor;
 mod files;
 mod fingerprint;
@@ -12,6 +13,7 @@ mod key_guard;
 pub(crate) mod keygen;
 mod keys;
 mod loaded;
+mod new_passphrase;
 pub(crate) mod options;
 mod own_keys;
 pub(crate) mod owners;

@@ -9,6 +9,9 @@ use std::time::Duration;
 pub(crate) struct CredentialOptions {
     /// Whether these are the new credentials of a rekey, which messages call `--new-…`.
     pub is_new: bool,
+    /// Whether the default key stands in if no credential is named. Only a command that opens
+    /// files sets this, so that the default key never decides who a new file is for.
+    pub uses_default_key: bool,
     /// Whether to ask for a passphrase, even beside keys.
     pub prompt: bool,
     pub passphrase_file: Option<PathBuf>,

@@ -5,7 +5,9 @@ use std::fs::File;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use zeroize::Zeroizing;
 
+use super::new_passphrase::{self, TRIES};
 use super::sources;
 use crate::io::text;
 use crate::keys::{Passphrase, PassphraseSource};
@@ -14,8 +16,6 @@ use crate::report::{NoAnswer, Reporter};
 use crate::sys::Blocking;
 
 pub(crate) const ENV: &str = "AEGISX_PASSPHRASE";
-pub(super) const TRIES: usize = 3;
-const MISMATCH: &str = "the passphrases do not match";
 
 pub(crate) enum Origin {
     Prompt,
@@ -98,33 +98,34 @@ impl PassphraseInput {
 
     /// The outer error says that nothing could be read, and the inner one that it is no passphrase.
     fn read(&self, prompt: &str) -> Result<Typed> {
-        let flag = if self.is_new { "--new-passphrase" } else { "--passphrase" };
-        if let Some(passphrase) = self.origin.read(flag, &self.reporter)? {
-            return Ok(Ok(passphrase));
+        match self.origin.read(self.flag(), &self.reporter)? {
+            Some(passphrase) => Ok(Ok(passphrase)),
+            None => ask(prompt, self.alternatives(), &self.reporter),
         }
+    }
+
+    fn flag(&self) -> &'static str {
+        if self.is_new { "--new-passphrase" } else { "--passphrase" }
+    }
+
+    /// What a run with no terminal can use in place of the prompt.
+    fn alternatives(&self) -> String {
+        let flag = self.flag();
         let others = match self.is_new {
             true => ", --new-key or --new-recipient",
             false => ", AEGISX_PASSPHRASE, or -k with a key file",
         };
-        let hint = format!("use {flag}-file, {flag}-fd, {flag}-env, {flag}-command{others}");
-        ask(prompt, hint, &self.reporter)
+        format!("use {flag}-file, {flag}-fd, {flag}-env, {flag}-command{others}")
     }
 
-    /// Reads the passphrase for new slots. One that is typed is asked for twice.
-    fn read_confirmed(&self) -> Result<Passphrase> {
-        let prompt = if self.is_new { "New passphrase: " } else { "Passphrase: " };
-        for tries_left in (0..TRIES).rev() {
-            let passphrase = self.read(prompt)??;
-            if !self.is_typed()
-                || self.read("The same again: ")?.is_ok_and(|again| again == passphrase)
-            {
-                return Ok(passphrase);
-            }
-            if tries_left > 0 {
-                self.reporter.always(format_args!("{MISMATCH}; try again"));
-            }
+    /// Reads the passphrase for new slots.
+    fn read_new(&self) -> Result<Passphrase> {
+        if let Some(passphrase) = self.origin.read(self.flag(), &self.reporter)? {
+            return Ok(passphrase);
         }
-        Err(Failure::new(MISMATCH).into())
+        let prompt = if self.is_new { "New passphrase: " } else { "Passphrase: " };
+        let ask = |prompt: &str| ask_for_line(prompt, self.alternatives(), &self.reporter);
+        new_passphrase::choose(prompt, ask, &self.reporter)
     }
 
     /// Prompts until `is_final` accepts a passphrase, and returns that one. When the tries run out it
@@ -156,7 +157,7 @@ impl PassphraseInput {
 
 impl PassphraseSource for PassphraseInput {
     fn for_new_slot(&self) -> crate::error::Result<Passphrase> {
-        let known = self.acquire(|| Ok(vec![self.read_confirmed()?]));
+        let known = self.acquire(|| Ok(vec![self.read_new()?]));
         let none = || Failure::new("no passphrase was given");
         Ok(known.and_then(|mut known| known.pop().ok_or_else(none)).map_err(Failure::ending_run)?)
     }
@@ -204,8 +205,12 @@ pub(super) type Typed = crate::error::Result<Passphrase>;
 
 /// Prompts for a passphrase. `hint` names the alternatives, for a run with no terminal.
 pub(super) fn ask(prompt: &str, hint: String, reporter: &Reporter) -> Result<Typed> {
+    Ok(Passphrase::new(&*ask_for_line(prompt, hint, reporter)?))
+}
+
+fn ask_for_line(prompt: &str, hint: String, reporter: &Reporter) -> Result<Zeroizing<Vec<u8>>> {
     match reporter.ask(prompt, true) {
-        Ok(typed) => Ok(Passphrase::new(&*typed)),
+        Ok(typed) => Ok(typed),
         Err(NoAnswer::NoTerminal) => {
             let failure =
                 Failure::new("a passphrase is needed, and there is no terminal to ask on");

@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 use std::sync::{Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
-use super::passphrase::TRIES;
+use super::new_passphrase::TRIES;
 use crate::keys::{KeyType, PluginHost, SecretKey};
 use crate::report::Reporter;
 use crate::sys::cleanup::{self, Registration};

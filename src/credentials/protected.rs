@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::passphrase::{self, Origin, TRIES, with_oddity};
+use super::new_passphrase::TRIES;
+use super::passphrase::{self, Origin, with_oddity};
 use super::plugins::is_plugin;
 use crate::decryptor::Decryptor;
 use crate::error::Error;

@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::keys::Recipient;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
+use crate::report::names::show;
 use crate::sys::Blocking;
 
 /// Where a list of public keys comes from.
@@ -44,6 +45,34 @@ impl RecipientList {
         reporter: &Reporter,
     ) -> Result<Self> {
         Self::read(options, Purpose::FindOwners, &mut CredentialFiles::new(stdin_is_data), reporter)
+    }
+
+    /// Does what [`Self::load_owners`] does, but also takes the name that `self` gives to a key in
+    /// place of that key.
+    pub fn load_named_owners(
+        &self,
+        options: &RecipientOptions,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let keys = options.keys.iter().map(|text| self.key_named(text)).collect::<Result<_>>()?;
+        Self::load_owners(&RecipientOptions { keys, files: options.files.clone() }, false, reporter)
+    }
+
+    /// Whatever may be a key or a file is returned as it is, and gets the errors of those.
+    fn key_named(&self, text: &OsString) -> Result<OsString> {
+        let name = text.to_string_lossy();
+        let named: Vec<_> = self.names.iter().filter(|(_, it)| **it == name).collect();
+        let may_be_key =
+            name.to_lowercase().contains("age1") || name.contains("AAAA") || looks_secret(&name);
+        let failure = match named[..] {
+            [(key, _)] => return Ok(key.to_string().into()),
+            [] if may_be_key || Path::new(text).is_file() => return Ok(text.clone()),
+            [] => Failure::new(format!("{} is neither a public key nor a known name", show(text)))
+                .hint("--names FILE gives each key in FILE the name in its comment"),
+            _ => Failure::new(format!("{} keys have the name {}", named.len(), show(text)))
+                .hint("give the keys themselves, or a file of them with --remove-recipients-file"),
+        };
+        Err(failure.into())
     }
 
     pub(super) fn read(

@@ -9,7 +9,7 @@ use super::opening::open_strictly;
 use super::owners::owners;
 use super::recovery::{Purpose, Recovery};
 use super::rewritable::Rewritable;
-use super::{EncryptedFile, UnlockedFile, VerifiedFile};
+use super::{EncryptedFile, UnlockedFile};
 use crate::decryptor::Decryptor;
 use crate::encryptor::Encryptor;
 use crate::error::{Error, Result};
@@ -341,23 +341,22 @@ impl Rekey<'_> {
         armor.finish(sink)
     }
 
-    /// Encrypts anew, as [`Self::copy_to`] does after [`Self::reencrypt`], but only the bytes that
-    /// `verified` has checked, whatever has happened to the storage since. Returns the digest of
-    /// the new file, to be signed.
+    /// Writes the file that [`Self::reencrypt`] has prepared, but with `data` in place of the old
+    /// data. Returns the digest of the new file, to be signed.
     ///
     /// # Errors
     ///
-    /// Those of [`VerifiedFile::decrypt`], and [`Error::InvalidSettings`] without [`Self::reencrypt`].
-    pub(crate) fn copy_verified_to(
+    /// Those of `data` and of `sink`, and [`Error::InvalidSettings`] without [`Self::reencrypt`].
+    pub(crate) fn encrypt_instead(
         self,
-        verified: &VerifiedFile,
+        data: Source,
         sink: &mut (dyn Sink + Send),
         progress: impl FnMut(u64) + Send,
     ) -> Result<Digest> {
         let Change::Payload(file) = self.change else {
             return Err(Error::InvalidSettings("only a new payload has a new digest"));
         };
-        file.encrypt_and_digest(Source::reader(verified.reader()), sink, progress)
+        file.encrypt_and_digest(data, sink, progress)
     }
 }
 

@@ -180,7 +180,7 @@ fn open_to_change(path: &Path) -> io::Result<(File, bool)> {
 }
 
 pub(crate) fn busy() -> Failure {
-    Failure::new("another rekey, repair or protect has it locked")
+    Failure::new("another rekey, repair or protect has it locked, or it is being edited")
         .hint("try again when that one has finished")
 }
 

@@ -52,7 +52,7 @@ impl Recipient {
     pub fn read_file(input: impl Read, mut on_hidden: impl FnMut(usize)) -> Result<Vec<Self>> {
         let contents = read_secret(input, MAX_KEY_FILE_LEN)?;
         let listed = parse_recipients(&contents);
-        let text = text::decode(&contents).filter(|text| text.len() <= MAX_KEY_FILE_LEN);
+        let text = text::decode_keys(&contents).filter(|text| text.len() <= MAX_KEY_FILE_LEN);
         for number in joined::mentions(
             text.as_ref().map_or("", |text| text),
             listed.as_deref().unwrap_or_default(),
@@ -176,15 +176,8 @@ pub(super) fn text_of(contents: &[u8]) -> Result<Zeroizing<String>> {
             return Err(invalid("it mixes UTF-16 and UTF-8, as when files are joined"));
         }
     }
-    text::decode(contents).ok_or_else(|| {
-        let is_binary =
-            contents.iter().any(|it| it.is_ascii_control() && !it.is_ascii_whitespace());
-        let mut lines = contents.split(|&byte| byte == b'\n');
-        match lines.position(|line| str::from_utf8(line).is_err()).filter(|_| !is_binary) {
-            Some(line) => at_line(line + 1)(invalid("this is not UTF-8, which a key file must be")),
-            None => invalid("not a key file: it is neither text nor 32 raw bytes"),
-        }
-    })
+    text::decode_keys(contents)
+        .ok_or_else(|| invalid("not a key file: it is neither text nor 32 raw bytes"))
 }
 
 fn no_key() -> Error {

@@ -24,7 +24,7 @@ impl Recipient {
     ) -> Result<Vec<(Self, Option<String>)>> {
         let contents = read_secret(input, MAX_KEY_FILE_LEN)?;
         let recipients = Self::read_file(&contents[..], on_hidden)?;
-        let names = names(&text::decode(&contents).unwrap_or_default());
+        let names = names(&text::decode_keys(&contents).unwrap_or_default());
         Ok(recipients.into_iter().zip(names).collect())
     }
 

@@ -80,6 +80,10 @@ impl Passphrase {
         Self::new(&*read_secret(input, Self::MAX_SOURCE_LEN)?)
     }
 
+    pub(crate) fn character_count(&self) -> usize {
+        self.0.text.chars().count()
+    }
+
     /// Something in it that is easy to miss and counts all the same, such as "ends with a space".
     pub(crate) fn oddity(&self) -> Option<&'static str> {
         let text = self.0.text.as_str();

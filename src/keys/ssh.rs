@@ -37,7 +37,8 @@ impl SshKey {
     ///
     /// [`Error::InvalidKey`], with the cause.
     pub fn parse(contents: &[u8]) -> Result<Self> {
-        let text = Some(contents).filter(|it| it.len() <= MAX_KEY_FILE_LEN).and_then(text::decode);
+        let text =
+            Some(contents).filter(|it| it.len() <= MAX_KEY_FILE_LEN).and_then(text::decode_keys);
         Self::from_text(text.as_ref().map_or("", |text| text.trim()))
     }
 

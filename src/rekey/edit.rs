@@ -56,7 +56,7 @@ impl Planner<'_> {
     ) -> Result<()> {
         let mut replaced = vec![false; before.len()];
         if self.request.mode == Mode::Replace {
-            replaced = file.slots_opened_by(self.keys.decryptor.decryptor())?;
+            replaced = self.keys.slots_to_replace(file)?;
             self.keys.decryptor.check_passphrase_opens(file.header(), &replaced)?;
         }
         let mut kept = Vec::new();

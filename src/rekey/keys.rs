@@ -77,6 +77,18 @@ impl RekeyKeys {
         !self.new.keys.is_empty() || self.new.passphrase.is_some()
     }
 
+    /// For each slot, whether the default mode drops it. With no credential flag that mode changes
+    /// the passphrase of a file that has one, and the default key must not lose its slot by that.
+    pub fn slots_to_replace(&self, file: &mut EncryptedFile) -> Result<Vec<bool>> {
+        let has_passphrase = file.header().slots().iter().any(|slot| slot.cost().is_some());
+        Ok(match &self.old.passphrase {
+            Some(passphrase) if has_passphrase && self.old.has_default_key() => {
+                file.slots_opened_by(&self.settings.clone().passphrase_from(passphrase.clone()))?
+            }
+            _ => file.slots_opened_by(self.decryptor.decryptor())?,
+        })
+    }
+
     /// An encryptor for the new credentials that have none of the `kept` slots. The library itself
     /// skips a recipient who has one, so only the passphrase and plugins' identities are left out.
     pub fn encryptor_for_missing(

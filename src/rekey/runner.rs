@@ -39,8 +39,8 @@ pub(crate) fn run(
     options.companions.check_file_count(plan.jobs.len())?;
     let mut old = Credentials::load(&options.old, false, reporter)?;
     let new = old.load_new(&options.new, reporter)?;
-    let removals = RecipientList::load_owners(&options.removals, false, reporter)?;
     let names = RecipientList::load_owners(&options.names, false, reporter)?;
+    let removals = names.load_named_owners(&options.removals, reporter)?;
     let resigner = (options.signing.as_ref())
         .map(|it| Resigner::load(&it.trust, &it.key, &options.companions, &mut old, reporter))
         .transpose()?;

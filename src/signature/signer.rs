@@ -54,7 +54,7 @@ impl Signer {
             return Err(Error::OverLimit("a file of signers holds at most 1 MiB"));
         }
         let invalid = |why: &str| Error::InvalidKey(why.into());
-        let text = text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 or UTF-16 text"))?;
+        let text = text::decode_keys(&bytes).ok_or_else(|| invalid("it is not text"))?;
         // Joined files may each have a byte order mark.
         let lines = text.lines().flat_map(|line| line.split('\r'));
         let lines: Vec<_> = lines.map(|line| line.trim_start_matches('\u{feff}').trim()).collect();

@@ -11,6 +11,8 @@ mod changing_inputs;
 #[cfg(target_os = "linux")]
 mod direct;
 #[cfg(target_os = "linux")]
+mod edit;
+#[cfg(target_os = "linux")]
 mod everyday;
 #[cfg(target_os = "linux")]
 mod faults;
@@ -41,6 +43,8 @@ mod access;
 mod backups;
 #[cfg(unix)]
 mod bench;
+#[cfg(unix)]
+mod default_key;
 #[cfg(unix)]
 mod disks;
 #[cfg(target_os = "linux")]

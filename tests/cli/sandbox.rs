@@ -37,6 +37,7 @@ pub fn aegisx() -> Command {
 
 fn without_settings(mut command: Command) -> Command {
     for variable in [
+        "AEGISX_KEY_FILE",
         "AEGISX_PASSPHRASE",
         "AEGISX_KEY_PASSPHRASE",
         "AEGISX_PLUGIN_TIMEOUT",
@@ -46,9 +47,14 @@ fn without_settings(mut command: Command) -> Command {
         "NO_COLOR",
         "CLICOLOR_FORCE",
         "SSH_AUTH_SOCK",
+        "VISUAL",
+        "EDITOR",
     ] {
         command.env_remove(variable);
     }
+    // No test may see the default key of whoever runs it.
+    let no_configuration = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-configuration");
+    command.env("XDG_CONFIG_HOME", &no_configuration).env("APPDATA", no_configuration);
     command
 }
 
@@ -149,6 +155,7 @@ impl Sandbox {
         command
             .env("PATH", path)
             .env("AEGISX_STATE_DIR", self.state())
+            .env("XDG_CONFIG_HOME", self.home.path().join("config"))
             .env("AEGISX_BINARY", BINARY)
             .env("CHEAP", "--kdf-memory 64K --kdf-passes 1 --kdf-lanes 1");
         command

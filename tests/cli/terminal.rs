@@ -1,5 +1,7 @@
 //! Prompts and progress, on a pseudo-terminal.
 
+mod choosing;
+mod editing;
 mod keys;
 mod wine;
 
@@ -96,11 +98,11 @@ fn the_prompt_works_while_data_is_piped_in() {
 fn encrypt_refuses_what_was_mistyped() {
     let sandbox = Sandbox::new();
     let start = || Terminal::start(&sandbox, "aegisx encrypt key other");
-    let mistype =
-        |terminal: Terminal| terminal.answer("Passphrase: ", "one\r").answer("again: ", "two\r");
+    let mistype = |terminal: Terminal| {
+        terminal.answer("Passphrase: ", "the first\r").answer("again: ", "the second\r")
+    };
     assert_eq!(mistype(mistype(mistype(start()))).ends(1).matches("do not match").count(), 3);
     assert!(start().answer("Passphrase: ", "a\tb\r").ends(1).contains("control character"));
-    assert!(start().answer("Passphrase: ", "\r").ends(1).contains("empty"));
     assert!(start().answer("Passphrase: ", "\x04").ends(1).contains("no passphrase"));
     assert!(!sandbox.path("key.aegisx").exists());
 

@@ -32,6 +32,50 @@ fn a_recipient_in_a_comment_is_not_dropped_in_silence() {
 }
 
 #[test]
+fn a_comment_may_be_in_latin_1() {
+    let (sandbox, a, b) = with_key_pairs();
+    sandbox.write(
+        "team",
+        [a.as_bytes(), b" # Jos\xe9\r\n", b.as_bytes(), " # Zoë\n".as_bytes()].concat(),
+    );
+    sandbox.edit("a", "a", |key| key.extend(b"# Jos\xe9\n"));
+    let ran = sandbox.ok("aegisx encrypt -R team f -o x; aegisx inspect -k a -R team x");
+    assert!(ran.text().contains("José") && ran.text().contains("Zoë"), "{}", ran.text());
+    sandbox.write("team", [a.as_bytes(), b"\xe9\n"].concat());
+    sandbox.refuses("aegisx encrypt -R team f -o y", 1, "line 1");
+
+    let sandbox = Sandbox::with_signed_file(1);
+    sandbox.edit("web1.pub", "web1.pub", |line| line.extend(b" Jos\xe9\n"));
+    sandbox.ok("aegisx verify -k key --signer web1.pub f.aegisx
+        aegisx encrypt -R web1.pub f -o x; aegisx verify -k web1 x");
+}
+
+#[test]
+fn a_name_from_the_reports_removes_its_key() {
+    let (sandbox, a, b) = with_key_pairs();
+    sandbox.write("team", format!("{a} # alice\n{b} # bob\n")).ok("aegisx encrypt -R team f -o x");
+    sandbox.write("twins", format!("{a} # bob\n{b} # bob\n"));
+    let remove = "aegisx rekey -k a x --remove-recipient";
+    sandbox.refuses(&format!("{remove} bob"), 1, "--names FILE");
+    sandbox.refuses(&format!("{remove} bo --names team"), 1, "nor a known name");
+    sandbox.refuses(&format!("{remove} bob --names twins"), 1, "2 keys have the name bob");
+    sandbox.run(&format!("{remove} bob --names team")).exits(0).says("removed bob");
+    sandbox.refuses("aegisx verify -k b x", 3, "wrong key");
+}
+
+#[test]
+#[cfg(feature = "zstd")]
+fn compressed_output_that_its_name_does_not_show_gets_a_note() {
+    let sandbox = Sandbox::with_file(100);
+    sandbox.ok("aegisx encrypt -z -k key f");
+    for output in ["-", "out"] {
+        let ran = sandbox.run(&format!("aegisx decrypt -k key f.zst.aegisx -o {output}"));
+        ran.exits(0).says("-z decompresses it");
+    }
+    sandbox.ok("for flags in '' '-o out.zst' '-z -o -' '-q -o -'; do aegisx decrypt -k key f.zst.aegisx $flags; done");
+}
+
+#[test]
 fn text_beside_a_key_is_named() {
     let (sandbox, a, b) = with_key_pairs();
     for (text, cause) in [
@@ -128,6 +172,9 @@ fn habits_from_other_tools_get_a_tip_that_leads_somewhere() {
         ("unpack f.aegisx -o out", "-C names the folder", "-- -o"),
         ("unpack f.aegisx --wildcards", "is a glob without that flag", "--io"),
         ("pack --rm f", "removes nothing", "--armor"),
+        ("rekey -R team f.aegisx", "--new-recipients-file FILE", "-- -R"),
+        ("rekey --recipient age1 f.aegisx", "--new-recipient KEY", "--remove"),
+        ("decrypt -R team f.aegisx", "-k names a secret key file", "-- -R"),
     ] {
         sandbox.refuses(&format!("aegisx {typed}"), 2, tip).never_says(never);
     }

@@ -102,7 +102,7 @@ impl Archive {
         Ok(ArchiveOptions {
             path: self.path,
             members: self.members,
-            credentials: self.secrets.options(Default::default())?,
+            credentials: self.secrets.options_to_open()?,
             trust: self.trust.options(),
             companions: NamedCompanions {
                 parity: self.parity.parity_file,

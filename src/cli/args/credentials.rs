@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Args, ValueHint};
+use clap::{Args, FromArgMatches, ValueHint};
 
 use super::environment::plugin_timeout_from_env;
 use super::values;
@@ -132,11 +132,25 @@ pub(crate) struct NewCredentials {
     new_recipients_file: Vec<PathBuf>,
 }
 
+/// What the flags hold when none of them is given.
+impl Default for Secrets {
+    fn default() -> Self {
+        let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&no_flags).expect("none of the flags is required")
+    }
+}
+
 impl Secrets {
+    /// The options of a command that opens files, and so may use the default key.
+    pub fn options_to_open(self) -> Result<CredentialOptions> {
+        Ok(CredentialOptions { uses_default_key: true, ..self.options(Recipients::default())? })
+    }
+
     /// The flags as plain options, with what the environment adds to them.
     pub fn options(self, recipients: Recipients) -> Result<CredentialOptions> {
         Ok(CredentialOptions {
             is_new: false,
+            uses_default_key: false,
             prompt: self.passphrase,
             passphrase_file: self.passphrase_file,
             passphrase_fd: self.passphrase_fd.map(i32::from),

@@ -60,6 +60,14 @@ Examples:
   # Whatever is left of a damaged file
   aegisx decrypt -k backup.key --salvage -o rescued.tar photos.tar.aegisx";
 
+pub(super) const EDIT: &str = "\
+Examples:
+  # A file that only you can open
+  aegisx edit notes.txt.aegisx
+
+  # A team's secrets
+  aegisx edit -k alice.key -R team.txt prod.env.aegisx";
+
 pub(super) const PACK: &str = "\
 Examples:
   # With a passphrase, to photos.tar.aegisx

@@ -17,7 +17,22 @@ const COMMANDS: [(&[&str], &str); 5] = [
 ];
 
 /// The same, for the flags that a command lacks.
-const FLAGS: [(&str, &[&str], &str); 5] = [
+const FLAGS: &[(&str, &[&str], &str)] = &[
+    (
+        "rekey",
+        &["-R", "--recipients-file"],
+        "--new-recipients-file FILE names who may open it, and --add keeps those who can now",
+    ),
+    (
+        "rekey",
+        &["-r", "--recipient"],
+        "--new-recipient KEY names who may open it, and --add keeps those who can now; for a folder, use --recursive",
+    ),
+    (
+        "decrypt",
+        &["-R", "-r", "--recipient", "--recipients-file"],
+        "a public key cannot decrypt: -k names a secret key file; for a folder, use --recursive",
+    ),
     ("unpack", &["-o", "--output"], "-C names the folder to restore in"),
     ("unpack", &["--wildcards"], "a member such as '*.pdf' is a glob without that flag"),
     ("unpack", &["--salvage"], "unpack goes on past damage by itself"),

@@ -12,7 +12,12 @@ use super::Cli;
 /// The date of the manual's last change in substance.
 const DATE: &str = "2026-12-25";
 
-const ENVIRONMENT: [(&str, &str); 8] = [
+const ENVIRONMENT: [(&str, &str); 10] = [
+    (
+        "AEGISX_KEY_FILE",
+        "The key file that opens files if no credential flag is given. The default is ~/.config/aegisx/me.key.",
+    ),
+    ("VISUAL, EDITOR", "The editor that edit runs. VISUAL comes first."),
     ("AEGISX_PASSPHRASE", "The passphrase, if no credential flag is given."),
     ("AEGISX_KEY_PASSPHRASE", "The passphrase of protected keys, in place of a prompt."),
     ("AEGISX_PLUGIN_TIMEOUT", "The default for --plugin-timeout."),

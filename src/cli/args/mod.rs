@@ -4,6 +4,7 @@ mod archive;
 mod bench;
 mod cipher;
 mod credentials;
+mod edit;
 mod encrypt;
 mod environment;
 mod examples;
@@ -13,6 +14,7 @@ mod keygen;
 #[cfg(test)]
 mod manual;
 mod nightly;
+mod overview;
 mod owners;
 mod parity;
 mod parse;
@@ -30,6 +32,7 @@ pub(crate) use self::archive::*;
 pub(crate) use self::bench::Bench;
 pub(crate) use self::cipher::*;
 pub(crate) use self::credentials::*;
+pub(crate) use self::edit::Edit;
 pub(crate) use self::encrypt::*;
 pub(crate) use self::environment::*;
 pub(crate) use self::groups::*;
@@ -47,8 +50,6 @@ pub(crate) use self::values::BackendName;
 #[derive(Parser)]
 #[command(name = "aegisx", bin_name = "aegisx", version, max_term_width = 100, after_long_help = examples::AEGISX)]
 #[command(disable_version_flag = true)]
-// With clap's empty line after the first, `-h` would not fit one screen.
-#[command(help_template = "{about}\n{usage-heading} {usage}\n\n{all-args}{after-help}")]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -78,6 +79,15 @@ pub(crate) enum Command {
     /// 0600, only when it is complete. Armor and padding are detected.
     #[command(after_long_help = examples::DECRYPT)]
     Decrypt(Decrypt),
+
+    /// Change an encrypted file in your editor
+    ///
+    /// It decrypts FILE into a private folder, runs $VISUAL or $EDITOR, and encrypts the result for
+    /// the same people, under a new file key. It refuses before the editor starts unless it has a
+    /// key or a passphrase for each of them, which for a team takes -R. If the editor fails or
+    /// changes nothing, nothing is written.
+    #[command(after_long_help = examples::EDIT)]
+    Edit(Edit),
 
     /// Pack a folder into one encrypted archive, DIR.tar.aegisx
     ///

@@ -32,7 +32,7 @@ impl KnownOwners {
 pub(crate) struct Removals {
     /// Drop the slots of this public key; repeats
     ///
-    /// If no file has one, nothing changes and the exit code is 1. Slots that release 0.1.0 made
+    /// KEY may also be the name that --names gives to a key. If no file has one, nothing changes and the exit code is 1. Slots that release 0.1.0 made
     /// show no owner, so only --only is certain to remove someone.
     #[arg(long, value_name = "KEY")]
     remove_recipient: Vec<OsString>,
@@ -61,7 +61,7 @@ pub(crate) struct Reporting {
 
     /// Name the slots of the public keys in FILE, by its comments; repeats
     ///
-    /// This is only for the report, and lets nobody in or out.
+    /// The names serve in the report and for --remove-recipient. This flag lets nobody in or out.
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     names: Vec<PathBuf>,
 }

@@ -8,8 +8,8 @@ use anyhow::Context;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 
-use super::habits;
 use super::{Cli, Messages};
+use super::{habits, overview};
 use crate::cli::exit::{exit_code, fail};
 use crate::cli::terminal::console::{self, Console};
 use crate::report::Reporter;
@@ -26,6 +26,10 @@ impl Cli {
             Ok(cli) => return Ok(cli),
             Err(error) => error,
         };
+        let words: Vec<_> = std::env::args_os().collect();
+        if words.len() < 2 || words[1] == "-h" {
+            error = overview::command().try_get_matches_from(words).err().unwrap_or(error);
+        }
         let is_passphrase_flag = error
             .get(ContextKind::InvalidArg)
             .is_some_and(|flag| flag.to_string().contains("passphrase"));

@@ -27,6 +27,7 @@ pub(super) fn expanded(mut cli: Cli) -> Cli {
         Command::Bench(args) => &mut args.compare,
         Command::Pack(args) => &mut args.paths,
         Command::Unpack(_) | Command::List(_) | Command::Diff(_) => return cli,
+        Command::Edit(_) => return cli,
         Command::Keygen(_) | Command::Filter(_) | Command::Completions { .. } => return cli,
     };
     *inputs = inputs.iter().flat_map(|argument| expand(argument)).collect();

@@ -9,6 +9,7 @@ use crate::cli::args::{Inspect, KnownOwners, Secrets, Speed};
 use crate::cli::terminal::console::json_line;
 use crate::companion::NamedCompanions;
 use crate::convert::blame;
+use crate::credentials::default_key::DefaultKey;
 use crate::credentials::owners::{SlotId, SlotInfo};
 use crate::credentials::{Credentials, RecipientList};
 use crate::file::Completeness;
@@ -50,14 +51,17 @@ fn load_keys(
     stdin_is_data: bool,
     reporter: &Reporter,
 ) -> Result<Option<InspectKeys>> {
-    let Some(secrets) = secrets else {
-        let needs_key =
-            Failure::usage("the owners of slots show only to someone who can open the file")
-                .hint("name your key file with -k");
-        return if owners.is_some() { Err(needs_key.into()) } else { Ok(None) };
+    let options = match secrets {
+        Some(secrets) => secrets.options_to_open()?,
+        None if owners.is_none() => return Ok(None),
+        None if DefaultKey::find().is_some() => Secrets::default().options_to_open()?,
+        None => {
+            let why = "the owners of slots show only to someone who can open the file";
+            return Err(Failure::usage(why).hint("name your key file with -k").into());
+        }
     };
-    let setup = Speed::default().setup(secrets.kdf_limit, reporter)?;
-    let own = Credentials::load(&secrets.options(Default::default())?, stdin_is_data, reporter)?;
+    let setup = Speed::default().setup(options.kdf_limit, reporter)?;
+    let own = Credentials::load(&options, stdin_is_data, reporter)?;
     let others =
         RecipientList::load_owners(&owners.unwrap_or_default().options(), stdin_is_data, reporter)?;
     Ok(Some(InspectKeys::new(&own, &others, &setup)))

@@ -3,6 +3,7 @@
 mod bench;
 mod decrypt;
 mod diff;
+mod edit;
 mod encrypt;
 pub(crate) mod inspect;
 mod keygen;
@@ -27,6 +28,7 @@ pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
     match command {
         Command::Encrypt(args) => encrypt::run(args, reporter),
         Command::Decrypt(args) => decrypt::run(args, reporter),
+        Command::Edit(args) => edit::run(args, reporter),
         Command::Pack(args) => pack::run(args, reporter),
         Command::Unpack(args) => unpack::run(args, reporter),
         Command::List(args) => list::run(args, reporter),

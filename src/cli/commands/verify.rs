@@ -21,7 +21,8 @@ use crate::stored::{self, Depth, Findings, StoredFiles, VerifyOptions, describe_
 pub(super) fn run(args: Verify, reporter: &Reporter) -> Result<()> {
     let Verify { inputs, quick, no_key, parity, json, secrets, trust, speed } = args;
     let setup = speed.setup(secrets.kdf_limit, reporter)?;
-    let credentials = secrets.options(Default::default())?;
+    let credentials =
+        if no_key { secrets.options(Default::default())? } else { secrets.options_to_open()? };
     if no_key && credentials.gives_a_secret() {
         return Err(Failure::usage("--no-key cannot be used with a credential").into());
     }

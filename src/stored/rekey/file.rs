@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -9,10 +10,12 @@ use super::companions::{CompanionUpdate, FileOptions, StrayParity, remove, signa
 use super::resign::{Resigner, SignedOriginal};
 use super::waiting_signature;
 use crate::companion::Companions;
-use crate::file::{EncryptedFile, Rekey, UnlockedFile};
+use crate::file::{EncryptedFile, Rekey, UnlockedFile, VerifiedFile};
 use crate::format::Header;
+use crate::fs::direct::DirectIo;
 use crate::fs::locked::{LockedFile, RewriteMessages};
 use crate::fs::staged::{Durability, Staged};
+use crate::io::Source;
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::select::Job;
@@ -66,6 +69,13 @@ pub(crate) struct Change<'a> {
     is_armored: bool,
     /// Present if the result is to be signed.
     original: Option<SignedOriginal<'a>>,
+}
+
+impl<'a> Change<'a> {
+    /// The old file, if it has been checked against its signature.
+    pub fn signed_original(&self) -> Option<&VerifiedFile<'a>> {
+        self.original.as_ref().map(|original| &original.file)
+    }
 }
 
 /// What [`FileToRekey::write`] leaves for [`FileToRekey::commit`].
@@ -187,6 +197,21 @@ impl<'a> FileToRekey<'a, LockedFile> {
     /// replacement for [`Self::commit`]. With no `change`, it does the writes and the syncs that an
     /// interrupted run may have missed.
     pub fn write(&self, change: Option<Change>) -> Result<Written> {
+        self.write_with(change, None)
+    }
+
+    /// Does what [`Self::write`] does for a change that encrypts anew, but stores `data` in place
+    /// of the old data.
+    pub fn write_edited(&self, change: Change, data: Source) -> Result<Written> {
+        self.write_with(Some(change), Some(data))
+    }
+
+    /// Fails if no new file can be made in the file's folder.
+    pub fn check_replaceable(&self) -> Result<()> {
+        self.handle.stage(DirectIo::Never).map(drop)
+    }
+
+    fn write_with(&self, change: Option<Change>, edited: Option<Source>) -> Result<Written> {
         let (locked, companions) = (&self.handle, &self.companions);
         let Some(Change { rekey, is_armored, original }) = change else {
             companions.save_header_of(locked)?;
@@ -201,7 +226,7 @@ impl<'a> FileToRekey<'a, LockedFile> {
             return Ok(Written::default());
         }
 
-        let staged = self.stage_replacement(rekey, original.as_ref())?;
+        let staged = self.stage_replacement(rekey, original.as_ref(), edited)?;
         match header {
             Some(header) => companions.save_header(locked, &header, false)?,
             None => {
@@ -216,13 +241,19 @@ impl<'a> FileToRekey<'a, LockedFile> {
     }
 
     /// Writes the whole new file under no name, and leaves its signature waiting.
-    fn stage_replacement(&self, rekey: Rekey, original: Option<&SignedOriginal>) -> Result<Staged> {
+    fn stage_replacement(
+        &self,
+        rekey: Rekey,
+        original: Option<&SignedOriginal>,
+        edited: Option<Source>,
+    ) -> Result<Staged> {
         let mut staged = self.handle.stage(self.options.setup.direct_io)?;
         let progress = self.options.setup.reporter.progress();
-        let copied = match original {
-            Some(original) => {
-                rekey.copy_verified_to(&original.file, &mut staged, progress).map(Some)
-            }
+        // New data is signed as of now. The same data keeps its time, so that an old backup never
+        // passes `--max-age` as a fresh one.
+        let signed_at = edited.as_ref().map(|_| SystemTime::now());
+        let copied = match edited.or_else(|| Some(Source::reader(original?.file.reader()))) {
+            Some(data) => rekey.encrypt_instead(data, &mut staged, progress).map(Some),
             None => rekey.copy_to(&mut staged, progress).map(|()| None),
         };
         let digest = copied.map_err(|error| self.explain(with_recovery_hint(error)))?;
@@ -232,7 +263,7 @@ impl<'a> FileToRekey<'a, LockedFile> {
             staged.settle(Durability::Synced)?;
         }
         if let Some((original, digest)) = original.zip(digest) {
-            self.companions.stage_signature(&original.sign_replacement(digest)?)?;
+            self.companions.stage_signature(&original.sign_replacement(digest, signed_at)?)?;
         }
         Ok(staged)
     }

@@ -1,6 +1,7 @@
 //! Signs a file that is encrypted anew, once its old signature has been checked.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -43,12 +44,12 @@ pub(super) struct SignedOriginal<'a> {
 }
 
 impl SignedOriginal<'_> {
-    /// Signs the file that replaces this one. The label, the path and the time stay, so that an old backup
-    /// never passes `--max-age` as a fresh one.
-    pub fn sign_replacement(&self, digest: Digest) -> Result<Vec<u8>> {
-        let statement =
-            Statement::new(digest, self.statement.time(), self.statement.label().cloned())?
-                .with_mirror_path(self.statement.mirror_path().cloned());
+    /// Signs the file that replaces this one. The label and the path stay, and so does the time
+    /// unless another is given.
+    pub fn sign_replacement(&self, digest: Digest, time: Option<SystemTime>) -> Result<Vec<u8>> {
+        let time = time.unwrap_or(self.statement.time());
+        let statement = Statement::new(digest, time, self.statement.label().cloned())?
+            .with_mirror_path(self.statement.mirror_path().cloned());
         Ok(self.signer.signature_of(&statement)?.to_bytes())
     }
 }

@@ -137,3 +137,7 @@ pub(crate) fn allowed_by_acl_at(_path: &Path) -> u32 {
 }
 
 pub(crate) fn remove_acl_at(_path: &Path) {}
+
+pub(crate) fn room_in_memory(_folder: &Path) -> Option<u64> {
+    None
+}

@@ -2,7 +2,8 @@
 
 use super::run::*;
 
-const COMMANDS: [&str; 16] = [
+const COMMANDS: &[&str] = &[
+    "edit",
     "encrypt",
     "decrypt",
     "pack",
@@ -93,7 +94,7 @@ fn what_one_backend_writes_another_reads_at_any_segment_size() {
 #[test]
 fn short_help_fits_a_screen_and_long_help_ends_with_examples() {
     let sandbox = Sandbox::new();
-    for command in COMMANDS.into_iter().chain([""]) {
+    for command in COMMANDS.iter().chain(&[""]) {
         let short = sandbox.aegisx(format!("{command} -h")).env("COLUMNS", "80").ok();
         assert!(
             short.text().lines().count() <= 24
@@ -111,6 +112,16 @@ fn short_help_fits_a_screen_and_long_help_ends_with_examples() {
                 .all(|line| line.trim().is_empty() || line.starts_with("  "))
         );
     }
+}
+
+#[test]
+fn short_help_names_every_command_and_describes_the_everyday_ones() {
+    let sandbox = Sandbox::new();
+    let short = sandbox.aegisx("-h").ok().text().to_owned();
+    let (everyday, others) = short.split_once("More commands:").unwrap();
+    assert!(everyday.contains("  encrypt ") && others.contains("bench"), "{short}");
+    assert!(COMMANDS.iter().all(|command| short.contains(command)), "{short}");
+    assert_eq!(sandbox.aegisx("").run().exits(2).stderr, short);
 }
 
 #[test]

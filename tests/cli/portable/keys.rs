@@ -249,9 +249,6 @@ fn a_key_file_that_was_mangled_on_its_way_is_refused_with_the_cause() {
         let text = text(&sandbox, key).replace('\n', line_end);
         sandbox.aegisx("verify --key-env K ssh.aegisx").env("K", &text).refuses(1, cause);
     }
-    sandbox
-        .write("saved", [b"# the team\n", public_key(&sandbox).as_bytes(), b" Jos\xe9\n"].concat());
-    sandbox.aegisx("encrypt -R saved pass").refuses(1, "line 2: this is not UTF-8");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn the_plaintext_is_in_the_seekable_format_whatever_the_threads() {
         [(0, &[0][..]), (2 << 20, &[2 << 20]), (PARALLEL, &[2 << 20, 2 << 20, 1 << 20])]
     {
         sandbox.write("f", data(len)).aegisx("encrypt -zf -j3 -k key f").ok();
-        let compressed = sandbox.decrypt("-k key", "f.zst.aegisx");
+        let compressed = sandbox.decrypt("-q -k key", "f.zst.aegisx");
         let alone = sandbox.aegisx("encrypt -z -j1 -k key").pipe(data(len)).ok().stdout;
         assert!(sandbox.aegisx("decrypt -k key").pipe(alone).ok().stdout == compressed);
 

@@ -20,7 +20,7 @@ pub(super) fn run(args: Rekey, reporter: &Reporter) -> Result<()> {
     let removals = args.removals.options();
     let options = RekeyOptions {
         mode: mode(&args.mode, &removals),
-        old: args.secrets.options(Default::default())?,
+        old: args.secrets.options_to_open()?,
         new: args.new.options(),
         cost: args.kdf.cost(),
         removals,

@@ -122,6 +122,15 @@ pub(super) fn file_system(file: &File) -> Option<u32> {
     rustix::fs::fstatfs(file).ok().map(|system| system.f_type as u32)
 }
 
+/// The free space in `folder`, if this user can write there and its files are kept in memory.
+pub(crate) fn room_in_memory(folder: &Path) -> Option<u64> {
+    const TMPFS: u32 = 0x0102_1994;
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).ok()?;
+    let folder = File::open(folder).ok().filter(|it| file_system(it) == Some(TMPFS))?;
+    let system = rustix::fs::fstatvfs(&folder).ok()?;
+    Some(system.f_bavail.saturating_mul(system.f_frsize))
+}
+
 pub(crate) fn grow_pipe(pipe: &File) {
     if rustix::pipe::fcntl_getpipe_size(pipe).is_ok_and(|len| len < PIPE_LEN) {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_LEN);

@@ -21,6 +21,22 @@ pub(crate) fn shell(command: &OsStr) -> Command {
     shell
 }
 
+/// Runs the shell command `command` with `file` as one more argument.
+pub(crate) fn shell_with_file(command: &OsStr, file: &std::path::Path) -> Command {
+    // cmd would expand a % in the name itself, but not in what a variable holds.
+    let mut shell = shell(&OsString::from_iter([command, " \"%AEGISX_EDITED_FILE%\"".as_ref()]));
+    shell.env("AEGISX_EDITED_FILE", file);
+    shell
+}
+
+/// Whatever ends this process at the console reaches its children too.
+pub(crate) fn terminate(_process: u32) {}
+
+pub(crate) fn catch_every_termination() {}
+
+/// An editor in a console reads Ctrl-C as a key, so it never becomes an event.
+pub(crate) fn leave_keys_to_child() -> impl Sized {}
+
 pub(crate) fn disable_core_dumps() {}
 
 /// At Ctrl-C and its like, runs `clean_up`, and ends the process as Windows would have while it
