@@ -71,12 +71,12 @@ impl Findings {
         is_busy(self.measurements.waiting, self.ranking(None).into_iter().flat_map(spreads))
     }
 
-    /// The fastest cases, which the noise does not tell apart. A default among them comes first, so
+    /// The fastest cases in files, which the noise does not tell apart. A default among them comes first, so
     /// that the advice is the same from run to run. There are none if the machine was busy.
     pub fn fastest(&self, family: Option<Family>) -> Vec<Case> {
         let ranking = self.ranking(family);
         let Some(best) = ranking.first().filter(|_| !self.is_busy()) else { return Vec::new() };
-        let tied = ranking.iter().filter(|other| !is_ahead(best.both(), other.both()));
+        let tied = ranking.iter().filter(|other| !is_ahead(best.batch.both(), other.batch.both()));
         let mut cases: Vec<_> = tied.map(|other| other.case).collect();
         cases.sort_by_key(|case| {
             !(case.backend == self.backends[0] && self.defaults.contains(&case.cipher))
@@ -137,7 +137,7 @@ impl Findings {
         self.measurements.results.iter().find(|measured| measured.case == case)
     }
 
-    /// The one-core results at the headline size, fastest first.
+    /// The one-core results at the headline size, with the fastest in a batch first.
     fn ranking(&self, family: Option<Family>) -> Vec<&Measured> {
         let competes = |Measured { case, .. }: &&Measured| {
             case.bytes == self.headline
@@ -145,7 +145,7 @@ impl Findings {
                 && family.is_none_or(|family| family == case.cipher.family())
         };
         let mut ranking: Vec<_> = self.measurements.results.iter().filter(competes).collect();
-        ranking.sort_by(|a, b| b.both().mib_per_s.total_cmp(&a.both().mib_per_s));
+        ranking.sort_by(|a, b| b.batch.both().mib_per_s.total_cmp(&a.batch.both().mib_per_s));
         ranking
     }
 }

@@ -27,7 +27,7 @@ pub(crate) enum Caveat {
     AtKdfLimit,
 }
 
-/// One timed run of Argon2id.
+/// A cost of Argon2id, and its time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Trial {
     pub cost: Argon2Cost,
@@ -36,11 +36,21 @@ pub(crate) struct Trial {
 
 impl Trial {
     pub fn run(cost: Argon2Cost, threads: usize) -> Result<Self> {
-        let encryptor = (Encryptor::new().threads(threads).passphrase(&Passphrase::new("bench")?))
-            .kdf_cost(cost);
-        let start = Instant::now();
-        drop(encryptor.new_file()?);
-        Ok(Self { cost, time: start.elapsed() })
+        let passphrase = Passphrase::new("bench")?;
+        Self::best_of(cost, || {
+            // An encryptor runs Argon2 only for its first file.
+            let encryptor =
+                Encryptor::new().threads(threads).passphrase(&passphrase).kdf_cost(cost);
+            let start = Instant::now();
+            drop(encryptor.new_file()?);
+            Ok(start.elapsed())
+        })
+    }
+
+    /// A first run may take twice as long, while the system finds the memory. That time is no work
+    /// for an attacker, and counting it would lead to too weak a cost.
+    fn best_of(cost: Argon2Cost, mut time: impl FnMut() -> Result<Duration>) -> Result<Self> {
+        Ok(Self { cost, time: time()?.min(time()?) })
     }
 
     pub fn caveat(&self) -> Option<Caveat> {
@@ -135,6 +145,15 @@ mod tests {
             let (best, ran) = found(seconds, available, 1.0);
             let cost = Argon2Cost { memory_kib: memory << 10, passes, lanes: 4 };
             assert_eq!((best.cost, ran, best.caveat()), (cost, runs, caveat), "{seconds} s");
+        }
+    }
+
+    #[test]
+    fn a_slow_run_does_not_count() {
+        for seconds in [[2, 1], [1, 2]] {
+            let mut times = seconds.into_iter().map(Duration::from_secs);
+            let trial = Trial::best_of(Argon2Cost::default(), || Ok(times.next().unwrap()));
+            assert_eq!(trial.unwrap().time, Duration::from_secs(1));
         }
     }
 

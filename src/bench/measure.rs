@@ -8,6 +8,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::stopwatch::{Stopwatch, time_aes};
 use crate::cipher::{Backend, Cipher, Family};
+use crate::payload::BATCH_LEN;
 
 const PLANNED_ROUNDS: u32 = 21;
 const MIN_ROUNDS: usize = 3;
@@ -56,11 +57,20 @@ impl Rate {
 #[derive(Clone, Copy)]
 pub(crate) struct Measured {
     pub case: Case,
+    /// One message at a time, which is what papers and other libraries report.
+    pub encrypt: Rate,
+    pub decrypt: Rate,
+    pub batch: BatchRates,
+}
+
+/// The rates for several messages at once, which is what the segments of a file get.
+#[derive(Clone, Copy)]
+pub(crate) struct BatchRates {
     pub encrypt: Rate,
     pub decrypt: Rate,
 }
 
-impl Measured {
+impl BatchRates {
     /// The rate of a round trip, for ranking.
     pub fn both(&self) -> Rate {
         Rate {
@@ -90,6 +100,7 @@ pub(crate) struct Measurements {
 #[derive(Clone, Copy)]
 enum Workload {
     Cipher(Case),
+    Batch(Case),
     Limit { backend: Backend, threads: usize },
 }
 
@@ -97,6 +108,7 @@ impl Workload {
     fn time(self, slice: Duration, stopwatch: &mut Stopwatch) -> Result<[f64; 2]> {
         match self {
             Self::Cipher(case) => time_cipher(&case, slice, stopwatch),
+            Self::Batch(case) => time_batch(&case, slice, stopwatch),
             Self::Limit { backend, .. } => {
                 let [a, b] = FAMILIES.map(|family| time_limit(backend, family, slice / 2));
                 Ok([a?, b?])
@@ -105,7 +117,9 @@ impl Workload {
     }
 
     fn threads(self) -> usize {
-        let (Self::Cipher(Case { threads, .. }) | Self::Limit { threads, .. }) = self;
+        let (Self::Cipher(Case { threads, .. })
+        | Self::Batch(Case { threads, .. })
+        | Self::Limit { threads, .. }) = self;
         threads
     }
 }
@@ -123,7 +137,8 @@ impl Measurements {
             .num_threads(threads)
             .build()
             .context("cannot start threads")?;
-        let mut workloads: Vec<_> = cases.iter().copied().map(Workload::Cipher).collect();
+        let both_ways = |&case| [Workload::Cipher(case), Workload::Batch(case)];
+        let mut workloads: Vec<_> = cases.iter().flat_map(both_ways).collect();
         // The limit is the CPU's, whichever backends are timed.
         let backend = Backend::best(drop)?;
         if backend != Backend::Soft {
@@ -151,10 +166,14 @@ impl Measurements {
         }
 
         let (mut results, mut limits) = (Vec::new(), Vec::new());
+        let mut single = [Rate::default(); 2];
         for (workload, samples) in workloads.into_iter().zip(samples) {
             match (workload, samples.map(Rate::of)) {
-                (Workload::Cipher(case), [encrypt, decrypt]) => {
-                    results.push(Measured { case, encrypt, decrypt });
+                // The same case follows as a batch.
+                (Workload::Cipher(_), rates) => single = rates,
+                (Workload::Batch(case), [encrypt, decrypt]) => {
+                    let batch = BatchRates { encrypt, decrypt };
+                    results.push(Measured { case, encrypt: single[0], decrypt: single[1], batch });
                 }
                 (Workload::Limit { threads, .. }, rates) => {
                     let families = FAMILIES.into_iter().zip(rates);
@@ -187,10 +206,23 @@ fn time_lost(readings: impl Iterator<Item = Duration>, end: Duration) -> Duratio
 fn time_cipher(case: &Case, slice: Duration, stopwatch: &mut Stopwatch) -> Result<[f64; 2]> {
     let &Case { backend, cipher, bytes, .. } = case;
     let count = (RUN_LEN / bytes).clamp(1, MAX_RUN_MESSAGES);
-    let mut run = || {
-        let [sealing, opening] = stopwatch.time(backend, cipher, bytes, count as u16)?;
-        anyhow::Ok(((count * bytes) as u64, sealing, opening))
-    };
+    repeat(slice, count * bytes, || Ok(stopwatch.time(backend, cipher, bytes, count as u16)?))
+}
+
+/// The same, for as many messages at once as a file has segments in a batch.
+fn time_batch(case: &Case, slice: Duration, stopwatch: &mut Stopwatch) -> Result<[f64; 2]> {
+    let &Case { backend, cipher, bytes, .. } = case;
+    let count = (BATCH_LEN / bytes).clamp(1, MAX_RUN_MESSAGES);
+    repeat(slice, count * bytes, || Ok(stopwatch.time_batch(backend, cipher, bytes, count)?))
+}
+
+/// Fills `slice` with calls of `time`, each of which seals and opens `len` bytes.
+fn repeat(
+    slice: Duration,
+    len: usize,
+    mut time: impl FnMut() -> Result<[Duration; 2]>,
+) -> Result<[f64; 2]> {
+    let mut run = || time().map(|[sealing, opening]| (len as u64, sealing, opening));
     // The first run warms the caches, and counts only if it took all the time.
     let (mut total, mut sealing, mut opening) = run()?;
     if sealing + opening < slice {
@@ -217,14 +249,10 @@ fn time_on_all(workload: Workload, slice: Duration, pool: &ThreadPool) -> Result
     let barrier = std::sync::Barrier::new(workload.threads());
     let runs = pool.broadcast(|_| {
         let mut stopwatch = Stopwatch::default();
-        let grown = match workload {
-            Workload::Cipher(case) => {
-                stopwatch.time(case.backend, case.cipher, case.bytes, 0).map(drop)
-            }
-            Workload::Limit { .. } => Ok(()),
-        };
+        // One run touches the memory, before the threads start together.
+        let warmed = workload.time(Duration::ZERO, &mut stopwatch);
         barrier.wait();
-        grown?;
+        warmed?;
         let start = Instant::now();
         anyhow::Ok((workload.time(slice, &mut stopwatch)?, start, Instant::now()))
     });

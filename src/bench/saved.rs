@@ -42,6 +42,8 @@ pub(crate) struct Entry {
     pub bytes: usize,
     pub threads: usize,
     pub mib_per_s: f64,
+    /// Releases before 0.2.0 lack this.
+    pub batch_mib_per_s: Option<f64>,
     pub spread: f64,
 }
 
@@ -138,9 +140,16 @@ impl Run {
 /// is other than encrypting (so that encrypting sorts first), and the operation.
 pub(crate) type Rates<'a> = BTreeMap<(&'a str, bool, &'a str), Vec<Option<f64>>>;
 
-/// The rates by message size, and by whether they were on all cores. The size is one that all runs
-/// share, or else each run's own headline size.
-pub(crate) fn rates<'a>(columns: &[Column<'a>]) -> BTreeMap<(usize, bool), Rates<'a>> {
+/// What the rates of one table have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Table {
+    pub bytes: usize,
+    pub is_batch: bool,
+    pub is_parallel: bool,
+}
+
+/// The rates at a size that all runs share, or else at each run's own headline size.
+pub(crate) fn rates<'a>(columns: &[Column<'a>]) -> BTreeMap<Table, Rates<'a>> {
     let sizes = columns.iter().map(|column| column.run.sizes());
     let shared = sizes.reduce(|all, these| &all & &these).and_then(nearest_to_a_segment);
     let mut tables = BTreeMap::<_, Rates>::new();
@@ -149,9 +158,14 @@ pub(crate) fn rates<'a>(columns: &[Column<'a>]) -> BTreeMap<(usize, bool), Rates
         let is_shown =
             |entry: &&Entry| entry.backend == column.backend && Some(entry.bytes) == bytes;
         for entry in column.run.results.iter().filter(is_shown) {
-            let table = tables.entry((entry.bytes, entry.threads > 1)).or_default();
-            let row = table.entry((&entry.cipher, entry.operation != "encrypt", &entry.operation));
-            row.or_insert_with(|| vec![None; columns.len()])[index] = Some(entry.mib_per_s);
+            for (is_batch, rate) in [(false, Some(entry.mib_per_s)), (true, entry.batch_mib_per_s)]
+            {
+                let Some(rate) = rate else { continue };
+                let table = Table { bytes: entry.bytes, is_batch, is_parallel: entry.threads > 1 };
+                let key = (&*entry.cipher, entry.operation != "encrypt", &*entry.operation);
+                let row = tables.entry(table).or_default().entry(key);
+                row.or_insert_with(|| vec![None; columns.len()])[index] = Some(rate);
+            }
         }
     }
     tables

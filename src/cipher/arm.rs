@@ -11,7 +11,7 @@ use std::arch::aarch64::*;
 use std::arch::is_aarch64_feature_detected;
 use std::ops::{BitAnd, BitXor};
 
-use super::mode::{self, Message};
+use super::mode::{self, Job, Message};
 use super::state::{State, State128, State256};
 use super::vector::{AesVector, BLOCK, Vector};
 use super::{Backend, Cipher};
@@ -73,36 +73,48 @@ impl Hardware {
         }
     }
 
-    /// A register holds one lane, so each lane is a group.
-    pub(super) fn run(self, message: Message<'_>) {
-        match message.cipher {
-            Cipher::Aegis128L => self.enter::<State128<[Neon; 8]>, 1>(message),
-            Cipher::Aegis128X2 => self.enter::<State128<[Neon; 8]>, 2>(message),
-            Cipher::Aegis128X4 => self.enter::<State128<[Neon; 8]>, 4>(message),
-            Cipher::Aegis256 => self.enter::<State256<[Neon; 6]>, 1>(message),
-            Cipher::Aegis256X2 => self.enter::<State256<[Neon; 6]>, 2>(message),
-            Cipher::Aegis256X4 => self.enter::<State256<[Neon; 6]>, 4>(message),
+    /// Runs the first message, and returns 1. A register holds one lane, so each lane is a group.
+    pub(super) fn run(self, job: Job<'_>, messages: &mut [Message<'_>]) -> usize {
+        match job.cipher {
+            Cipher::Aegis128L => self.enter::<State128<[Neon; 8]>, 1>(job, messages),
+            Cipher::Aegis128X2 => self.enter::<State128<[Neon; 8]>, 2>(job, messages),
+            Cipher::Aegis128X4 => self.enter::<State128<[Neon; 8]>, 4>(job, messages),
+            Cipher::Aegis256 => self.enter::<State256<[Neon; 6]>, 1>(job, messages),
+            Cipher::Aegis256X2 => self.enter::<State256<[Neon; 6]>, 2>(job, messages),
+            Cipher::Aegis256X4 => self.enter::<State256<[Neon; 6]>, 4>(job, messages),
         }
     }
 
-    fn enter<S: State<Vector = Neon>, const GROUPS: usize>(self, message: Message<'_>) {
+    fn enter<S: State<Vector = Neon>, const GROUPS: usize>(
+        self,
+        job: Job<'_>,
+        messages: &mut [Message<'_>],
+    ) -> usize {
         match self {
             // SAFETY: a `Sha3` proves every feature that `with_sha3` enables.
-            Self::NeonSha3(Sha3(cpu)) => unsafe { with_sha3::<S, GROUPS>(cpu, message) },
+            Self::NeonSha3(Sha3(cpu)) => unsafe { with_sha3::<S, GROUPS>(cpu, job, messages) },
             // SAFETY: an `Aes` proves every feature that `with_aes` enables.
-            Self::Neon(cpu) => unsafe { with_aes::<S, GROUPS>(cpu, message) },
+            Self::Neon(cpu) => unsafe { with_aes::<S, GROUPS>(cpu, job, messages) },
         }
     }
 }
 
 #[target_feature(enable = "neon,aes,sha3")]
-fn with_sha3<S: State<Vector = Neon>, const GROUPS: usize>(cpu: Aes, message: Message<'_>) {
-    mode::run::<S, GROUPS>(cpu, message);
+fn with_sha3<S: State<Vector = Neon>, const GROUPS: usize>(
+    cpu: Aes,
+    job: Job<'_>,
+    messages: &mut [Message<'_>],
+) -> usize {
+    mode::run::<S, GROUPS, 1>(cpu, job, messages)
 }
 
 #[target_feature(enable = "neon,aes")]
-fn with_aes<S: State<Vector = Neon>, const GROUPS: usize>(cpu: Aes, message: Message<'_>) {
-    mode::run::<S, GROUPS>(cpu, message);
+fn with_aes<S: State<Vector = Neon>, const GROUPS: usize>(
+    cpu: Aes,
+    job: Job<'_>,
+    messages: &mut [Message<'_>],
+) -> usize {
+    mode::run::<S, GROUPS, 1>(cpu, job, messages)
 }
 
 #[derive(Clone, Copy)]

@@ -2,9 +2,11 @@
 
 use std::sync::OnceLock;
 
+use subtle::Choice;
+
 use super::flavour::Flavour;
 use super::flavour::native::shield::shielded;
-use super::mode::{Direction, Message, wipe};
+use super::mode::{Direction, Job, MAX_COMB, Message, wipe};
 use super::{Backend, Cipher, Family, self_test, tags_match};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +37,7 @@ impl Engine {
     }
 
     pub(super) fn check(flavour: Flavour) -> Result<Self, BackendError> {
-        if self_test::passes(&|message| flavour.run(message)) {
+        if self_test::passes(&|job, messages| flavour.run(job, messages)) {
             Ok(Self(flavour))
         } else {
             Err(BackendError::FailedSelfTest)
@@ -102,10 +104,10 @@ impl Engine {
         data: &mut [u8],
     ) -> [u8; TAG] {
         const { assert!(TAG == 16 || TAG == 32, "a tag has 16 or 32 bytes") };
-        let mut tag = [0; TAG];
-        let direction = Direction::Encrypt;
-        shielded(|| self.0.run(Message { cipher, direction, key, nonce, ad, data, tag: &mut tag }));
-        tag
+        let job = Job { cipher, direction: Direction::Encrypt, key, ad, tag_len: TAG };
+        let mut message = [Message { nonce, data: data.into(), tag: [0; _] }];
+        shielded(|| self.0.run(job, &mut message));
+        *message[0].tag.first_chunk().expect("a tag fits")
     }
 
     /// Decrypts `data` in place. If `tag` is wrong, `data` is left all zeros.
@@ -122,19 +124,68 @@ impl Engine {
         data: &mut [u8],
         tag: &[u8; TAG],
     ) -> Result<(), Forged> {
-        let authentic = shielded(|| {
-            let (direction, mut expected) = (Direction::Decrypt, [0; TAG]);
-            self.0.run(Message { cipher, direction, key, nonce, ad, data, tag: &mut expected });
-            let authentic = tags_match(&expected, tag);
-            // For a forged message, this is the tag that would have made it pass.
-            wipe(&mut expected);
-            authentic
-        });
-        if authentic.into() {
-            Ok(())
-        } else {
-            wipe(data);
-            Err(Forged)
+        const { assert!(TAG == 16 || TAG == 32, "a tag has 16 or 32 bytes") };
+        let job = Job { cipher, direction: Direction::Decrypt, key, ad, tag_len: TAG };
+        let mut message = [Message { nonce, data: data.into(), tag: [0; _] }];
+        message[0].tag[..TAG].copy_from_slice(tag);
+        if self.open_comb(job, &mut message) == 1 { Ok(()) } else { Err(Forged) }
+    }
+
+    /// Encrypts messages of one length, several at a time, and gives each its 32-byte tag. They
+    /// have no associated data. A key must never seal two messages with the same nonce.
+    ///
+    /// # Panics
+    ///
+    /// If the lengths differ, or `key` or a nonce does not have `cipher.key_len()` bytes.
+    pub(crate) fn seal_batch(self, cipher: Cipher, key: &[u8], messages: &mut [Message<'_>]) {
+        let job = Job { cipher, direction: Direction::Encrypt, key, ad: &[], tag_len: 32 };
+        shielded(|| self.0.run(job, messages));
+    }
+
+    /// The reverse of [`Self::seal_batch`], which checks the tag that each message comes with. It
+    /// returns how many messages are authentic before the first that is not. The output of that one
+    /// is left all zeros, and the output of each later one is either zeros or untouched.
+    #[must_use]
+    pub(crate) fn open_batch(
+        self,
+        cipher: Cipher,
+        key: &[u8],
+        messages: &mut [Message<'_>],
+    ) -> usize {
+        let job = Job { cipher, direction: Direction::Decrypt, key, ad: &[], tag_len: 32 };
+        let mut total = 0;
+        for comb in messages.chunks_mut(MAX_COMB) {
+            let authentic = self.open_comb(job, comb);
+            total += authentic;
+            if authentic < comb.len() {
+                break;
+            }
         }
+        total
+    }
+
+    /// Opens up to `MAX_COMB` messages, and wipes the output of all from the first forged one on.
+    fn open_comb(self, job: Job<'_>, messages: &mut [Message<'_>]) -> usize {
+        let mut verdicts = [Choice::from(0); MAX_COMB];
+        shielded(|| {
+            let mut claimed = [[0; 32]; MAX_COMB];
+            for (claimed, message) in claimed.iter_mut().zip(&*messages) {
+                *claimed = message.tag;
+            }
+            self.0.run(job, messages);
+            for (index, message) in messages.iter_mut().enumerate() {
+                // The second half of a short tag is zeros on both sides.
+                verdicts[index] = tags_match(&message.tag, &claimed[index]);
+                // For a forged message, this is the tag that would have made it pass.
+                wipe(&mut message.tag);
+            }
+        });
+        for index in 0..messages.len() {
+            if !bool::from(verdicts[index]) {
+                messages[index..].iter_mut().for_each(|message| wipe(message.data.get_out()));
+                return index;
+            }
+        }
+        messages.len()
     }
 }

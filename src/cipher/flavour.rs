@@ -3,7 +3,7 @@
 use super::Backend;
 #[cfg(target_arch = "aarch64")]
 pub(super) use super::arm as native;
-use super::mode::Message;
+use super::mode::{Job, Message};
 use super::soft;
 #[cfg(target_arch = "x86_64")]
 pub(super) use super::x86 as native;
@@ -43,12 +43,19 @@ impl Flavour {
         }
     }
 
-    pub(super) fn run(self, message: Message<'_>) {
-        assert_eq!(message.key.len(), message.cipher.key_len(), "key length");
-        assert_eq!(message.nonce.len(), message.cipher.key_len(), "nonce length");
-        match self {
-            Self::Hardware(hardware) => hardware.run(message),
-            Self::Soft => soft::run(message),
+    /// Runs all of `messages`, as many at a time as this flavour does best.
+    pub(super) fn run(self, job: Job<'_>, mut messages: &mut [Message<'_>]) {
+        assert_eq!(job.key.len(), job.cipher.key_len(), "key length");
+        for message in &*messages {
+            assert_eq!(message.nonce.len(), job.cipher.key_len(), "nonce length");
+            assert_eq!(message.data.len(), messages[0].data.len(), "lengths in a batch");
+        }
+        while !messages.is_empty() {
+            let done = match self {
+                Self::Hardware(hardware) => hardware.run(job, messages),
+                Self::Soft => soft::run(job, messages),
+            };
+            messages = &mut messages[done..];
         }
     }
 }
@@ -56,7 +63,7 @@ impl Flavour {
 /// Other architectures have only `soft`.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(super) mod native {
-    use super::{Backend, Message};
+    use super::{Backend, Job, Message};
 
     pub mod shield {
         pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
@@ -85,7 +92,7 @@ pub(super) mod native {
             match self {}
         }
 
-        pub(super) fn run(self, _: Message<'_>) {
+        pub(super) fn run(self, _: Job<'_>, _: &mut [Message<'_>]) -> usize {
             match self {}
         }
 

@@ -4,7 +4,7 @@
 //!
 //! - `vector`: what AEGIS asks of a CPU. `x86`, `arm` and `soft` provide it.
 //! - `ring` and `state`: the update function and the two families, over any vector.
-//! - `mode`: walks a message through them.
+//! - `mode`: walks one message through them, or several side by side.
 //! - `flavour`, `self_test` and `engine`: find the CPU's code, check it, and offer it safely.
 //!
 //! `x86` and `arm` each have a `shield`, which wraps every run, and a `limit` for `aegisx bench`.
@@ -35,5 +35,6 @@ mod x86;
 pub use backend::Backend;
 pub(crate) use engine::{BackendError, Engine};
 pub(crate) use flavour::cpu_features;
+pub(crate) use mode::{Data, MAX_COMB, Message};
 pub(crate) use tags::tags_match;
 pub use variant::{Cipher, Family};

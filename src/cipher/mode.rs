@@ -1,8 +1,15 @@
-//! Walks one message through AEGIS: associated data, then the data, then the tag.
+//! Walks messages through AEGIS: associated data, then the data, then the tag.
 //!
 //! Where ν is wider than a vector, the lanes are split into groups, which take turns over each
 //! tile of the data. One group's state then stays in registers, and the tile in the L1 cache.
+//!
+//! Where there are registers to spare, several messages take each step together. The rounds of one
+//! message wait for each other, and the rounds of another message fill those gaps. The AEGIS paper
+//! calls this a comb scheduler.
 
+use std::{array, mem};
+
+use inout::InOutBuf;
 use zeroize::optimization_barrier;
 
 use super::Cipher;
@@ -12,8 +19,14 @@ use super::vector::{BLOCK, MAX_LANES, Rate, Vector};
 /// The bytes that one group of lanes works through before the next takes its turn.
 pub(super) const TILE: usize = 4096;
 
+/// How far ahead of the cipher its input is fetched.
+const PREFETCH: usize = 2048;
+
 /// The bytes in a step of the widest cipher.
 pub(super) const MAX_STEP: usize = 2 * MAX_LANES * BLOCK;
+
+/// The most messages that any backend runs side by side.
+pub(crate) const MAX_COMB: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -21,40 +34,66 @@ pub(super) enum Direction {
     Decrypt,
 }
 
-/// One message to encrypt or decrypt in place.
-pub(super) struct Message<'a> {
+/// An input and the place for its output, which are either the same bytes or apart.
+pub(crate) type Data<'a> = InOutBuf<'a, 'a, u8>;
+
+/// One message to encrypt or decrypt.
+pub(crate) struct Message<'a> {
+    pub nonce: &'a [u8],
+    pub data: Data<'a>,
+    /// Receives the tag in either direction. A short tag takes the first half.
+    pub tag: [u8; 2 * BLOCK],
+}
+
+/// What the messages of one run share.
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
     pub cipher: Cipher,
     pub direction: Direction,
     pub key: &'a [u8],
-    pub nonce: &'a [u8],
     pub ad: &'a [u8],
-    pub data: &'a mut [u8],
-    /// Receives the tag, of 16 or 32 bytes, in either direction.
-    pub tag: &'a mut [u8],
+    /// 16 or 32.
+    pub tag_len: usize,
 }
 
-/// Runs `message` on `GROUPS` states of type `S`, which must add up to its cipher.
+/// Runs the first `COMB` of `messages`, which must have one length, and returns `COMB`. Each gets
+/// `GROUPS` states of type `S`, which must add up to the cipher.
 #[inline(always)]
-pub(super) fn run<S: State, const GROUPS: usize>(cpu: Cpu<S>, message: Message<'_>) {
-    debug_assert_eq!(Lanes::<S, GROUPS>::NU, usize::from(message.cipher.nu()));
-    let mut lanes = Lanes::<S, GROUPS>::new(cpu, message.key, message.nonce);
-    lanes.absorb(message.ad);
-
-    let whole = message.data.len() - message.data.len() % Lanes::<S, GROUPS>::STEP;
-    let (steps, rest) = message.data.split_at_mut(whole);
-    match message.direction {
-        Direction::Encrypt => lanes.crypt_steps(Direction::Encrypt, steps),
-        Direction::Decrypt => lanes.crypt_steps(Direction::Decrypt, steps),
+pub(super) fn run<S: State, const GROUPS: usize, const COMB: usize>(
+    cpu: Cpu<S>,
+    job: Job<'_>,
+    messages: &mut [Message<'_>],
+) -> usize {
+    debug_assert_eq!(Lanes::<S, GROUPS>::NU, usize::from(job.cipher.nu()));
+    let messages: &mut [_; COMB] = messages.first_chunk_mut().expect("enough messages");
+    let len = messages[0].data.len();
+    let mut comb = [Lanes::<S, GROUPS>::blank(cpu); COMB];
+    for (lanes, message) in comb.iter_mut().zip(&*messages) {
+        lanes.initialize(job.key, message.nonce);
+        if !job.ad.is_empty() {
+            lanes.absorb(job.ad);
+        }
     }
-    if !rest.is_empty() {
-        lanes.crypt_partial_step(message.direction, rest);
+
+    let whole = len - len % Lanes::<S, GROUPS>::STEP;
+    match job.direction {
+        Direction::Encrypt => Lanes::crypt_steps(&mut comb, Direction::Encrypt, messages, whole),
+        Direction::Decrypt => Lanes::crypt_steps(&mut comb, Direction::Decrypt, messages, whole),
     }
 
-    lanes.finalize(message.ad.len(), message.data.len(), message.tag);
-    lanes.wipe();
+    for (lanes, message) in comb.iter_mut().zip(messages) {
+        if whole < len {
+            let rest = message.data.reborrow().split_at(whole).1;
+            lanes.crypt_partial_step(job.direction, rest.into_out_with_copied_in());
+        }
+        lanes.finalize(job.ad.len(), len, &mut message.tag[..job.tag_len]);
+        lanes.wipe();
+    }
+    COMB
 }
 
-/// All ν lanes of a cipher.
+/// All ν lanes of one message.
+#[derive(Clone, Copy)]
 struct Lanes<S: State, const GROUPS: usize> {
     cpu: Cpu<S>,
     groups: [S; GROUPS],
@@ -84,13 +123,16 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
     };
 
     #[inline(always)]
-    fn new(cpu: Cpu<S>, key: &[u8], nonce: &[u8]) -> Self {
-        let mut groups = [S::blank(cpu); GROUPS];
-        for (index, state) in groups.iter_mut().enumerate() {
+    fn blank(cpu: Cpu<S>) -> Self {
+        Self { cpu, groups: [S::blank(cpu); GROUPS] }
+    }
+
+    #[inline(always)]
+    fn initialize(&mut self, key: &[u8], nonce: &[u8]) {
+        for (index, state) in self.groups.iter_mut().enumerate() {
             let context = &Self::CONTEXTS.as_flattened()[index * Self::WIDTH..];
-            *state = S::new(cpu, key, nonce, S::Vector::load(cpu, context));
+            *state = S::new(self.cpu, key, nonce, S::Vector::load(self.cpu, context));
         }
-        Self { cpu, groups }
     }
 
     /// Absorbs `bytes`, padded with zeros to whole steps.
@@ -111,51 +153,102 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
         wipe(&mut padded);
     }
 
-    /// Encrypts or decrypts a whole number of steps.
+    /// Encrypts or decrypts the first `len` bytes of each message, which are whole steps.
     #[inline(always)]
-    fn crypt_steps(&mut self, direction: Direction, steps: &mut [u8]) {
+    fn crypt_steps<const COMB: usize>(
+        comb: &mut [Self; COMB],
+        direction: Direction,
+        messages: &mut [Message<'_>; COMB],
+        len: usize,
+    ) {
         let tile_len = if GROUPS == Self::ABREAST { usize::MAX } else { TILE };
-        for tile in steps.chunks_mut(tile_len) {
+        let mut start = 0;
+        while start < len {
+            let end = start + tile_len.min(len - start);
             for turn in 0..GROUPS / Self::ABREAST {
-                self.crypt_tile(turn * Self::ABREAST, direction, tile);
+                let mut tiles = no_data();
+                for (tile, message) in tiles.iter_mut().zip(&mut *messages) {
+                    *tile = message.data.reborrow().split_at(end).0.split_at(start).1;
+                }
+                Self::crypt_tile(comb, turn * Self::ABREAST, direction, tiles);
             }
+            start = end;
         }
     }
 
-    /// Encrypts or decrypts the share of `steps` that falls to `ABREAST` groups, from `first` on.
+    /// Encrypts or decrypts the share of `tiles` that falls to `ABREAST` groups, from `first` on.
     #[inline(always)]
-    fn crypt_tile(&mut self, first: usize, direction: Direction, mut steps: &mut [u8]) {
-        let groups = &mut self.groups[first..][..Self::ABREAST];
+    fn crypt_tile<const COMB: usize>(
+        comb: &mut [Self; COMB],
+        first: usize,
+        direction: Direction,
+        mut tiles: [Data<'_>; COMB],
+    ) {
+        let (cpu, offset) = (comb[0].cpu, first * Self::WIDTH);
         // A copy can live in registers.
-        let mut copy = [groups[0], groups[Self::ABREAST - 1]];
-        let (states, offset) = (&mut copy[..Self::ABREAST], first * Self::WIDTH);
-        if S::SCHEDULE.unroll > 1 {
-            let mut passes = steps.chunks_exact_mut(S::SCHEDULE.unroll * Self::STEP);
-            for pass in &mut passes {
-                for i in 0..S::SCHEDULE.unroll {
-                    let blocks = &mut pass[i * Self::STEP + offset..];
-                    Self::crypt_abreast(self.cpu, states, direction, blocks);
+        let mut states = [[comb[0].groups[first]; 2]; COMB];
+        for i in 0..COMB {
+            states[i] = [comb[i].groups[first], comb[i].groups[first + Self::ABREAST - 1]];
+        }
+        let unroll = if COMB == 1 { S::SCHEDULE.unroll } else { S::SCHEDULE.comb_unroll };
+        if unroll > 1 {
+            Self::crypt_passes(cpu, &mut states, direction, &mut tiles, offset, unroll);
+        }
+        Self::crypt_passes(cpu, &mut states, direction, &mut tiles, offset, 1);
+        for i in 0..COMB {
+            comb[i].groups[first..][..Self::ABREAST].copy_from_slice(&states[i][..Self::ABREAST]);
+        }
+    }
+
+    /// The main loop. Each pass takes `steps` steps off the front of every tile.
+    #[inline(always)]
+    fn crypt_passes<const COMB: usize>(
+        cpu: Cpu<S>,
+        states: &mut [[S; 2]; COMB],
+        direction: Direction,
+        tiles: &mut [Data<'_>; COMB],
+        offset: usize,
+        steps: usize,
+    ) {
+        let pass_len = steps * Self::STEP;
+        // The tiles have one length. Testing each lets the compiler drop the bounds checks.
+        while tiles.iter().all(|tile| tile.len() >= pass_len) {
+            // The compiler unrolls the loop below only if it sees that these lengths are constant.
+            let mut passes: [Data<'_>; COMB] = no_data();
+            for (pass, tile) in passes.iter_mut().zip(&mut *tiles) {
+                *pass = tile.reborrow().split_at(pass_len).0;
+            }
+            for step in 0..steps {
+                for i in 0..COMB {
+                    for group in 0..Self::ABREAST {
+                        let start = step * Self::STEP + offset + group * Self::WIDTH;
+                        let blocks = passes[i].reborrow().split_at(start).1;
+                        if COMB > 1 {
+                            Self::prefetch(blocks.get_in());
+                        }
+                        Self::crypt_step(cpu, &mut states[i][group], direction, blocks);
+                    }
                 }
             }
-            steps = passes.into_remainder();
+            for tile in &mut *tiles {
+                *tile = mem::replace(tile, empty()).split_at(pass_len).1;
+            }
         }
-        for step in steps.chunks_exact_mut(Self::STEP) {
-            Self::crypt_abreast(self.cpu, states, direction, &mut step[offset..]);
-        }
-        groups.copy_from_slice(states);
     }
 
+    /// A batch that a disk has just delivered is in no cache, and the CPU's own prefetcher runs too
+    /// little ahead. This saves a quarter of the time there.
     #[inline(always)]
-    fn crypt_abreast(cpu: Cpu<S>, states: &mut [S], direction: Direction, blocks: &mut [u8]) {
-        for i in 0..Self::ABREAST {
-            Self::crypt_step(cpu, &mut states[i], direction, &mut blocks[i * Self::WIDTH..]);
+    fn prefetch(blocks: &[u8]) {
+        for vector in 0..S::Rate::VECTORS {
+            S::Vector::prefetch(blocks.as_ptr().wrapping_add(PREFETCH + vector * Self::STRIDE));
         }
     }
 
     /// Encrypts or decrypts one group's share of a step, which starts at `blocks`.
     #[inline(always)]
-    fn crypt_step(cpu: Cpu<S>, state: &mut S, direction: Direction, blocks: &mut [u8]) {
-        let input = S::Rate::load(cpu, blocks, Self::STRIDE);
+    fn crypt_step(cpu: Cpu<S>, state: &mut S, direction: Direction, mut blocks: Data<'_>) {
+        let input = S::Rate::load(cpu, blocks.get_in(), Self::STRIDE);
         let earlier = *state;
         let rounds_first = S::SCHEDULE.rounds_first
             || S::SCHEDULE.rounds_first_to_decrypt
@@ -165,7 +258,7 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
             state.turn();
         }
         let output = input.xor(earlier.keystream());
-        output.store(blocks, Self::STRIDE);
+        output.store(blocks.get_out(), Self::STRIDE);
         match (rounds_first, direction) {
             (true, Direction::Encrypt) => state.inject(input),
             (true, Direction::Decrypt) => state.inject(output),
@@ -226,9 +319,20 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
     /// spilled are out of reach, and the registers are left to `shielded`.
     #[inline(always)]
     fn wipe(&mut self) {
-        self.groups = [S::blank(self.cpu); GROUPS];
+        *self = Self::blank(self.cpu);
         optimization_barrier(&self.groups);
     }
+}
+
+#[inline(always)]
+fn empty<'a>() -> Data<'a> {
+    Data::from(&mut [][..])
+}
+
+/// An array to fill in a loop. Its `map` is not always inlined, which would halve the rate.
+#[inline(always)]
+fn no_data<'a, const COMB: usize>() -> [Data<'a>; COMB] {
+    array::from_fn(|_| empty())
 }
 
 #[inline(never)]

@@ -6,6 +6,8 @@ use super::vector::{AesVector, Vector};
 pub(super) struct Schedule {
     /// The steps in each pass through the loop.
     pub unroll: usize,
+    /// The same, where several messages run side by side.
+    pub comb_unroll: usize,
     /// The groups of lanes, one or two, that take each step together. The six rounds of an AEGIS-256
     /// update can't keep the AES units busy while they wait on each other. Twelve can, and still
     /// fit in sixteen registers.
@@ -63,6 +65,11 @@ impl<V: AesVector, const N: usize> Ring<N> for [V; N] {
         unroll: match (N, V::AVX512) {
             (8, true) => 8,
             (8, false) => 4,
+            (_, true) => 3,
+            (_, false) => 1,
+        },
+        comb_unroll: match (N, V::AVX512) {
+            (8, true) => 4,
             (_, true) => 3,
             (_, false) => 1,
         },

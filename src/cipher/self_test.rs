@@ -6,7 +6,7 @@
 use std::array;
 
 use super::Cipher;
-use super::mode::{Direction, MAX_STEP, Message, TILE};
+use super::mode::{Direction, Job, MAX_COMB, MAX_STEP, Message, TILE};
 
 /// For every cipher, this reaches a second tile, leaves the unrolled loop an odd step, and ends
 /// in a partial one.
@@ -51,23 +51,26 @@ const TAGS: [[u128; 3]; 6] = [
 ///
 /// A tag covers the plaintext, so on encryption it says nothing about the keystream. The check
 /// therefore starts by decrypting a fixed ciphertext, where it does, and then encrypts it back.
-pub(super) fn passes(run: &dyn Fn(Message<'_>)) -> bool {
+/// It runs a full comb of copies and one more, and so checks the code for a single message too.
+pub(super) fn passes(run: &dyn Fn(Job<'_>, &mut [Message<'_>])) -> bool {
     let pattern: [u8; DATA_LEN] = array::from_fn(|i| (i ^ (i >> 8)) as u8);
-    let mut data = pattern;
+    let mut copies = [pattern; MAX_COMB + 1];
     Cipher::ALL.into_iter().zip(TAGS).all(|(cipher, expected)| {
-        let mut tags = [[0; 16]; 3];
-        let (short, long) = tags.as_flattened_mut().split_at_mut(16);
-        for (direction, tag) in [(Direction::Decrypt, long), (Direction::Encrypt, short)] {
-            run(Message {
-                cipher,
-                direction,
-                key: &pattern[..cipher.key_len()],
-                nonce: &pattern[32..][..cipher.key_len()],
-                ad: &pattern[64..][..AD_LEN],
-                data: &mut data,
-                tag,
+        let (key, nonce) = (&pattern[..cipher.key_len()], &pattern[32..][..cipher.key_len()]);
+        let expected = expected.map(u128::to_be_bytes);
+        let (short, long) = expected.as_flattened().split_at(16);
+        let gives = |(direction, tag): (Direction, &[u8])| {
+            let job =
+                Job { cipher, direction, key, ad: &pattern[64..][..AD_LEN], tag_len: tag.len() };
+            let mut messages = copies.each_mut().map(|copy| Message {
+                nonce,
+                data: copy.as_mut_slice().into(),
+                tag: [0; _],
             });
-        }
-        tags == expected.map(u128::to_be_bytes) && data == pattern
+            run(job, &mut messages);
+            messages.iter().all(|message| message.tag.starts_with(tag))
+        };
+        [(Direction::Decrypt, long), (Direction::Encrypt, short)].into_iter().all(gives)
+            && copies.iter().all(|copy| *copy == pattern)
     })
 }

@@ -9,23 +9,23 @@ mod sliced;
 use std::array;
 
 use super::Cipher;
-use super::mode::{self, Message};
+use super::mode::{self, Job, Message};
 use super::ring::{Ring, Schedule};
 use super::state::{State128, State256};
 use super::vector::{BLOCK, Vector};
 use round::keyless_round;
 use sliced::Sliced;
 
-pub(super) fn run(message: Message<'_>) {
-    let run: fn((), Message<'_>) = match message.cipher {
-        Cipher::Aegis128L => mode::run::<State128<SlicedRing<1, 2>>, 1>,
-        Cipher::Aegis128X2 => mode::run::<State128<SlicedRing<2, 4>>, 1>,
-        Cipher::Aegis128X4 => mode::run::<State128<SlicedRing<4, 8>>, 1>,
-        Cipher::Aegis256 => mode::run::<State256<SlicedRing<1, 2>>, 1>,
-        Cipher::Aegis256X2 => mode::run::<State256<SlicedRing<2, 3>>, 1>,
-        Cipher::Aegis256X4 => mode::run::<State256<SlicedRing<4, 6>>, 1>,
+pub(super) fn run(job: Job<'_>, messages: &mut [Message<'_>]) -> usize {
+    let run: fn((), Job<'_>, &mut [Message<'_>]) -> usize = match job.cipher {
+        Cipher::Aegis128L => mode::run::<State128<SlicedRing<1, 2>>, 1, 1>,
+        Cipher::Aegis128X2 => mode::run::<State128<SlicedRing<2, 4>>, 1, 1>,
+        Cipher::Aegis128X4 => mode::run::<State128<SlicedRing<4, 8>>, 1, 1>,
+        Cipher::Aegis256 => mode::run::<State256<SlicedRing<1, 2>>, 1, 1>,
+        Cipher::Aegis256X2 => mode::run::<State256<SlicedRing<2, 3>>, 1, 1>,
+        Cipher::Aegis256X4 => mode::run::<State256<SlicedRing<4, 6>>, 1, 1>,
     };
-    run((), message);
+    run((), job, messages)
 }
 
 /// A ring as `[bit][word]`. With the words of a plane side by side, the compiler can run the
@@ -44,8 +44,13 @@ const fn first_lanes(count: usize) -> u64 {
 // What is `inline(never)` here and in `Sliced` is large, and would be copied to a dozen places.
 impl<const N: usize, const LANES: usize, const WORDS: usize> Ring<N> for SlicedRing<LANES, WORDS> {
     type Vector = Sliced<LANES>;
-    const SCHEDULE: Schedule =
-        Schedule { unroll: 1, abreast: 1, rounds_first: false, rounds_first_to_decrypt: false };
+    const SCHEDULE: Schedule = Schedule {
+        unroll: 1,
+        comb_unroll: 1,
+        abreast: 1,
+        rounds_first: false,
+        rounds_first_to_decrypt: false,
+    };
 
     fn new(blocks: [Sliced<LANES>; N]) -> Self {
         let mut ring = Self([[0; WORDS]; 8]);

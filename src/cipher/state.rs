@@ -68,7 +68,7 @@ impl<V: Vector, R: Ring<8, Vector = V>> State for State128<R> {
     #[inline(always)]
     fn keystream(&self) -> [V; 2] {
         let [_, s1, s2, s3, _, s5, s6, s7] = self.0.blocks();
-        [s6 ^ s1 ^ (s2 & s3), s2 ^ s5 ^ (s6 & s7)]
+        [(s2 & s3) ^ s6 ^ s1, (s6 & s7) ^ s2 ^ s5]
     }
 
     #[inline(always)]

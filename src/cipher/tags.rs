@@ -6,9 +6,9 @@ use subtle::{Choice, ConstantTimeEq};
 pub(crate) fn tags_match<const TAG: usize>(a: &[u8; TAG], b: &[u8; TAG]) -> Choice {
     const { assert!(TAG == 16 || TAG == 32, "a tag has 16 or 32 bytes") };
     let (a, b) = (a.as_chunks().0, b.as_chunks().0);
-    let mut equal = Choice::from(1);
+    let mut difference = 0;
     for (a, b) in a.iter().zip(b) {
-        equal &= u64::from_ne_bytes(*a).ct_eq(&u64::from_ne_bytes(*b));
+        difference |= u64::from_ne_bytes(*a) ^ u64::from_ne_bytes(*b);
     }
-    equal
+    difference.ct_eq(&0)
 }

@@ -6,6 +6,7 @@
 //! - `AEGISX_EXPECT_BACKENDS`: these must run.
 //! - `AEGISX_EXPECT_BROKEN`: these must fail their known-answer check, and no others may.
 
+mod batch;
 mod behaviour;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod libaegis;

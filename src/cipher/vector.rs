@@ -28,6 +28,10 @@ pub(super) trait Vector: Copy + BitXor<Output = Self> + BitAnd<Output = Self> {
 
     /// Overwrites the first `LANES` blocks of `bytes`.
     fn store(self, bytes: &mut [u8]);
+
+    /// Asks for the cache line at `address`, which need not be valid, if this vector gains from that.
+    #[inline(always)]
+    fn prefetch(_address: *const u8) {}
 }
 
 /// A vector with an instruction for the AES round.

@@ -10,7 +10,7 @@ pub(super) mod shield;
 use std::arch::x86_64::*;
 use std::ops::{BitAnd, BitXor};
 
-use super::mode::{self, Message};
+use super::mode::{self, Job, Message};
 use super::state::{Cpu, State, State128, State256};
 use super::vector::{AesVector, BLOCK, Vector};
 use super::{Backend, Cipher};
@@ -45,13 +45,22 @@ macro_rules! token {
                 found.then_some(Self { $(base: $base::detect()?,)? _detected: () })
             }
 
-            fn run<S: State, const GROUPS: usize>(self, cpu: Cpu<S>, message: Message<'_>) {
+            fn run<S: State, const GROUPS: usize, const COMB: usize>(
+                self,
+                cpu: Cpu<S>,
+                job: Job<'_>,
+                messages: &mut [Message<'_>],
+            ) -> usize {
                 $(#[target_feature(enable = $feature)])+
-                fn entry<S: State, const GROUPS: usize>(cpu: Cpu<S>, message: Message<'_>) {
-                    mode::run::<S, GROUPS>(cpu, message);
+                fn entry<S: State, const GROUPS: usize, const COMB: usize>(
+                    cpu: Cpu<S>,
+                    job: Job<'_>,
+                    messages: &mut [Message<'_>],
+                ) -> usize {
+                    mode::run::<S, GROUPS, COMB>(cpu, job, messages)
                 }
                 // SAFETY: `self` exists, so `detect` found every feature that `entry` enables.
-                unsafe { entry::<S, GROUPS>(cpu, message) }
+                unsafe { entry::<S, GROUPS, COMB>(cpu, job, messages) }
             }
         }
     };
@@ -111,40 +120,71 @@ impl Hardware {
         }
     }
 
+    /// Runs the first of `all`, or the first two side by side, and returns how many it ran.
+    pub(super) fn run(self, job: Job<'_>, all: &mut [Message<'_>]) -> usize {
+        let combed = if all.len() >= 2 { self.run_two(job, all) } else { None };
+        combed.unwrap_or_else(|| self.run_one(job, all))
+    }
+
+    /// Runs two messages side by side, wherever that has measured faster. It takes registers for two
+    /// states. On Zen 5 two messages reach the limit of the AES units, so a third could gain nothing.
+    fn run_two(self, job: Job<'_>, all: &mut [Message<'_>]) -> Option<usize> {
+        use Cipher::*;
+        Some(match (self, job.cipher) {
+            (Self::Vaes512(cpu), cipher) => match cipher {
+                Aegis128L => {
+                    cpu.run::<State128<[Xmm<true>; 8]>, 1, 2>(cpu.base.base.base, job, all)
+                }
+                Aegis128X2 => cpu.run::<State128<[Ymm<true>; 8]>, 1, 2>(cpu.base, job, all),
+                Aegis128X4 => cpu.run::<State128<[Zmm<true>; 8]>, 1, 2>(cpu, job, all),
+                Aegis256 => cpu.run::<State256<[Xmm<true>; 6]>, 1, 2>(cpu.base.base.base, job, all),
+                Aegis256X2 => cpu.run::<State256<[Ymm<true>; 6]>, 1, 2>(cpu.base, job, all),
+                Aegis256X4 => cpu.run::<State256<[Zmm<true>; 6]>, 1, 2>(cpu, job, all),
+            },
+            (Self::Vaes256(cpu), Aegis256X2) => cpu.run::<State256<[Ymm; 6]>, 1, 2>(cpu, job, all),
+            (Self::Vaes256(Vaes256 { base: cpu, .. }) | Self::AesniAvx(cpu), Aegis256) => {
+                cpu.run::<State256<[Xmm; 6]>, 1, 2>(cpu.base, job, all)
+            }
+            _ => return None,
+        })
+    }
+
     /// Splits the cipher's lanes into a vector type and a number of groups.
-    pub(super) fn run(self, message: Message<'_>) {
+    fn run_one(self, job: Job<'_>, all: &mut [Message<'_>]) -> usize {
         use Cipher::*;
         match self {
-            Self::Vaes512(cpu) => match message.cipher {
-                Aegis128L => cpu.run::<State128<[Xmm<true>; 8]>, 1>(cpu.base.base.base, message),
-                Aegis128X2 => cpu.run::<State128<[Ymm<true>; 8]>, 1>(cpu.base, message),
-                Aegis128X4 => cpu.run::<State128<[Zmm<true>; 8]>, 1>(cpu, message),
-                Aegis256 => cpu.run::<State256<[Xmm<true>; 6]>, 1>(cpu.base.base.base, message),
-                Aegis256X2 => cpu.run::<State256<[Ymm<true>; 6]>, 1>(cpu.base, message),
-                Aegis256X4 => cpu.run::<State256<[Zmm<true>; 6]>, 1>(cpu, message),
+            Self::Vaes512(cpu) => match job.cipher {
+                Aegis128L => {
+                    cpu.run::<State128<[Xmm<true>; 8]>, 1, 1>(cpu.base.base.base, job, all)
+                }
+                Aegis128X2 => cpu.run::<State128<[Ymm<true>; 8]>, 1, 1>(cpu.base, job, all),
+                Aegis128X4 => cpu.run::<State128<[Zmm<true>; 8]>, 1, 1>(cpu, job, all),
+                Aegis256 => cpu.run::<State256<[Xmm<true>; 6]>, 1, 1>(cpu.base.base.base, job, all),
+                Aegis256X2 => cpu.run::<State256<[Ymm<true>; 6]>, 1, 1>(cpu.base, job, all),
+                Aegis256X4 => cpu.run::<State256<[Zmm<true>; 6]>, 1, 1>(cpu, job, all),
             },
-            Self::Vaes256(cpu) => match message.cipher {
-                Aegis128L | Aegis256 => Self::AesniAvx(cpu.base).run(message),
-                Aegis128X2 => cpu.run::<State128<[Ymm; 8]>, 1>(cpu, message),
-                Aegis128X4 => cpu.run::<State128<[Ymm; 8]>, 2>(cpu, message),
-                Aegis256X2 => cpu.run::<State256<[Ymm; 6]>, 1>(cpu, message),
-                Aegis256X4 => cpu.run::<State256<[Ymm; 6]>, 2>(cpu, message),
+            Self::Vaes256(cpu) => match job.cipher {
+                Aegis128L | Aegis256 => Self::AesniAvx(cpu.base).run_one(job, all),
+                Aegis128X2 => cpu.run::<State128<[Ymm; 8]>, 1, 1>(cpu, job, all),
+                Aegis128X4 => cpu.run::<State128<[Ymm; 8]>, 2, 1>(cpu, job, all),
+                Aegis256X2 => cpu.run::<State256<[Ymm; 6]>, 1, 1>(cpu, job, all),
+                Aegis256X4 => cpu.run::<State256<[Ymm; 6]>, 2, 1>(cpu, job, all),
             },
-            Self::AesniAvx(cpu) => match message.cipher {
-                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1>(cpu.base, message),
-                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2>(cpu.base, message),
-                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4>(cpu.base, message),
-                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1>(cpu.base, message),
-                Aegis256X2 => cpu.run::<State256<[Xmm; 6]>, 2>(cpu.base, message),
-                Aegis256X4 => cpu.run::<State256<[Xmm; 6]>, 4>(cpu.base, message),
+            Self::AesniAvx(cpu) => match job.cipher {
+                Aegis128L => cpu.run::<State128<[Xmm; 8]>, 1, 1>(cpu.base, job, all),
+                Aegis128X2 => cpu.run::<State128<[Xmm; 8]>, 2, 1>(cpu.base, job, all),
+                Aegis128X4 => cpu.run::<State128<[Xmm; 8]>, 4, 1>(cpu.base, job, all),
+                Aegis256 => cpu.run::<State256<[Xmm; 6]>, 1, 1>(cpu.base, job, all),
+                Aegis256X2 => cpu.run::<State256<[Xmm; 6]>, 2, 1>(cpu.base, job, all),
+                Aegis256X4 => cpu.run::<State256<[Xmm; 6]>, 4, 1>(cpu.base, job, all),
             },
-            Self::Aesni(cpu) => match message.cipher {
-                Aegis128L => cpu.run::<State128<[Sse; 8]>, 1>(cpu, message),
-                Aegis128X2 => cpu.run::<State128<[Sse; 8]>, 2>(cpu, message),
-                Aegis128X4 => cpu.run::<State128<[Sse; 8]>, 4>(cpu, message),
-                Aegis256 => cpu.run::<State256<[Sse; 6]>, 1>(cpu, message),
-                Aegis256X2 => cpu.run::<State256<[Sse; 6]>, 2>(cpu, message),
-                Aegis256X4 => cpu.run::<State256<[Sse; 6]>, 4>(cpu, message),
+            Self::Aesni(cpu) => match job.cipher {
+                Aegis128L => cpu.run::<State128<[Sse; 8]>, 1, 1>(cpu, job, all),
+                Aegis128X2 => cpu.run::<State128<[Sse; 8]>, 2, 1>(cpu, job, all),
+                Aegis128X4 => cpu.run::<State128<[Sse; 8]>, 4, 1>(cpu, job, all),
+                Aegis256 => cpu.run::<State256<[Sse; 6]>, 1, 1>(cpu, job, all),
+                Aegis256X2 => cpu.run::<State256<[Sse; 6]>, 2, 1>(cpu, job, all),
+                Aegis256X4 => cpu.run::<State256<[Sse; 6]>, 4, 1>(cpu, job, all),
             },
         }
     }
@@ -182,6 +222,15 @@ macro_rules! vector {
                 let bytes = &mut bytes[..size_of::<$register>()];
                 // SAFETY: `self` proves the instruction, which writes `bytes` at any alignment.
                 unsafe { $store(bytes.as_mut_ptr().cast(), self.0) }
+            }
+
+            /// Only where a vector is a cache line is this one instruction for each line.
+            #[inline(always)]
+            fn prefetch(address: *const u8) {
+                if size_of::<$register>() == 64 {
+                    // SAFETY: every x86-64 CPU has the instruction, and it accepts any address.
+                    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+                }
             }
         }
 

@@ -38,7 +38,7 @@ pub(crate) fn file_of(file: NewFile, plaintext: &[u8], room: bool) -> Vec<u8> {
     let (full, last) = plaintext.as_chunks_mut::<S>();
     for segment in full {
         let tag = cipher.seal(framer.next_index, segment);
-        framer.put_full([(&segment[..], &tag)].into_iter(), &mut bytes).unwrap();
+        framer.put_full(segment, &tag, &mut bytes).unwrap();
     }
     framer.finish(&cipher, last, &mut bytes).unwrap();
     bytes

@@ -10,18 +10,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use crate::error::Error;
-use crate::io::{Buffer, Storage};
+use crate::io::{Buffer, Handover, SECTOR_LEN, Storage};
 use crate::sys;
 
 /// Addresses, offsets and lengths must be multiples of the disk's sector, which is at most this.
-pub(super) const ALIGN: usize = 4096;
+pub(super) const ALIGN: usize = SECTOR_LEN;
 /// For a smaller file, setting up direct I/O would cost more than the cache does.
 const LARGE: u64 = 32 << 20;
 /// A disk is only as fast as its queue is deep, however few cores there are.
 const READS_IN_FLIGHT: usize = 6;
 const WRITES_IN_FLIGHT: usize = 4;
 /// One huge page, and large enough that a spinning disk spends its time moving data.
-const WRITE_LEN: usize = 2 << 20;
+const WRITE_LEN: usize = sys::HUGE_PAGE_LEN;
+/// Fewer bytes than this are not worth a write of their own.
+const LEAST_HANDOVER: usize = WRITE_LEN / 4;
 const STACK_LEN: usize = 128 << 10;
 
 /// When to use direct I/O.
@@ -60,7 +62,7 @@ impl DirectIo {
 }
 
 /// A file whose segments are read directly. Small reads, as of its headers, still use the cache.
-pub(super) struct DirectInput {
+pub(crate) struct DirectInput {
     cached: File,
     direct: File,
 }
@@ -106,7 +108,8 @@ impl Storage for DirectInput {
     }
 }
 
-/// Gathers bytes into aligned chunks, which threads write side by side, starting them in order.
+/// Has threads write aligned chunks side by side, starting them in order. A chunk is either a buffer
+/// that was handed over, or a copy of smaller pieces.
 pub(super) struct DirectOutput {
     file: Arc<File>,
     /// The sender is dropped once every chunk is sent, which ends the threads.
@@ -163,19 +166,51 @@ impl DirectOutput {
         Ok(())
     }
 
+    /// Writes the buffer itself if its bytes lie in their sectors as they will in the file, and
+    /// leaves an idle buffer in its place. Only the partial sectors at its ends are copied.
+    pub fn hand_over(&mut self, whole: &mut Handover) -> crate::error::Result<()> {
+        let Handover { buffer, range } = whole;
+        let is_chunk = buffer.len() == WRITE_LEN && buffer.as_ptr().addr().is_multiple_of(ALIGN);
+        let head_len = self.filling.len % ALIGN;
+        if !is_chunk || range.start % ALIGN != head_len || range.len() < LEAST_HANDOVER {
+            return self.put(&[whole.bytes()]);
+        }
+        let (start, end) = (range.start - head_len, range.end - range.end % ALIGN);
+        self.filling.len -= head_len;
+        let head = &self.filling.memory[self.filling.len..][..head_len];
+        buffer[start..range.start].copy_from_slice(head);
+        if self.filling.len > 0 {
+            self.send().map_err(Error::Write)?;
+        }
+        let mut next = self.idle_chunk().map_err(Error::Write)?;
+        next.take_from(&buffer[end..range.end]);
+        std::mem::swap(&mut self.filling.memory, buffer);
+        (self.filling.start, self.filling.len) = (start, end - start);
+        self.send_and_fill(next).map_err(Error::Write)
+    }
+
     fn send(&mut self) -> io::Result<()> {
-        let gone = || io::Error::other("a writing thread has ended");
-        let mut next = match self.unused.pop() {
+        let next = self.idle_chunk()?;
+        self.send_and_fill(next)
+    }
+
+    /// An empty chunk, for which it may have to wait until a write has ended.
+    fn idle_chunk(&mut self) -> io::Result<Chunk> {
+        let chunk = match self.unused.pop() {
             Some(chunk) => chunk,
-            None => self
-                .done
-                .recv()
-                .map_err(|_| gone())
-                .and_then(|(chunk, written)| written.map(|()| chunk))?,
+            None => {
+                let (chunk, written) = self.done.recv().map_err(|_| thread_gone())?;
+                written.map(|()| chunk)?
+            }
         };
-        (next.offset, next.len) = (self.position(), 0);
+        Ok(Chunk { start: 0, len: 0, ..chunk })
+    }
+
+    /// Sends the chunk that was being filled, and goes on in `next`.
+    fn send_and_fill(&mut self, mut next: Chunk) -> io::Result<()> {
+        next.offset = self.position();
         let full = std::mem::replace(&mut self.filling, next);
-        self.requests.as_ref().and_then(|requests| requests.send(full).ok()).ok_or_else(gone)
+        self.requests.as_ref().and_then(|requests| requests.send(full).ok()).ok_or_else(thread_gone)
     }
 
     /// Waits for every write. The last bytes have any length, and so go through the cache.
@@ -202,16 +237,22 @@ impl Drop for DirectOutput {
     }
 }
 
+fn thread_gone() -> io::Error {
+    io::Error::other("a writing thread has ended")
+}
+
 /// Bytes for one write.
 struct Chunk {
     memory: Buffer,
+    /// Where the bytes start in `memory`. It is 0 while the chunk is being filled.
+    start: usize,
     len: usize,
     offset: u64,
 }
 
 impl Chunk {
     fn new() -> Option<Self> {
-        Some(Self { memory: Buffer::for_device(WRITE_LEN).ok()?, len: 0, offset: 0 })
+        Some(Self { memory: Buffer::for_device(WRITE_LEN).ok()?, start: 0, len: 0, offset: 0 })
     }
 
     /// Takes what fits, and returns the rest.
@@ -223,7 +264,7 @@ impl Chunk {
     }
 
     fn write_to(&self, file: &File) -> io::Result<()> {
-        let write = || sys::write_all_at(file, &self.memory[..self.len], self.offset);
+        let write = || sys::write_all_at(file, &self.memory[self.start..][..self.len], self.offset);
         match write() {
             // The same bytes go to the same place again, so nothing is sealed twice.
             Err(error)
@@ -233,5 +274,42 @@ impl Chunk {
             }
             result => result,
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_is_kept_only_if_it_lines_up_with_the_file() {
+        let file = tempfile::tempfile().unwrap();
+        let Some(mut output) = DirectOutput::start(&file, 0) else {
+            return println!("This file system has no direct I/O");
+        };
+        let (mut buffer, mut expected) = (Buffer::for_device(WRITE_LEN).unwrap(), Vec::new());
+        for (before, shift, len, is_kept) in [
+            (0, 0, LEAST_HANDOVER, true),
+            (167, 0, LEAST_HANDOVER + 5, true),
+            (0, ALIGN, WRITE_LEN - 2 * ALIGN, true),
+            (ALIGN + 9, 0, LEAST_HANDOVER, true),
+            (0, 1, LEAST_HANDOVER, false),
+            (0, 0, 100, false),
+            (0, 0, LEAST_HANDOVER + 1, true),
+        ] {
+            output.put(&[&vec![1; before]]).unwrap();
+            expected.extend(vec![1; before]);
+            let start = expected.len() % ALIGN + shift;
+            buffer.fill(0xee);
+            expected.extend((expected.len()..).take(len).map(|offset| (offset % 251) as u8));
+            buffer[start..][..len].copy_from_slice(&expected[expected.len() - len..]);
+            let address = buffer.as_ptr();
+            output
+                .hand_over(&mut Handover { buffer: &mut buffer, range: start..start + len })
+                .unwrap();
+            assert_eq!(buffer.as_ptr() != address, is_kept, "{before}, {shift}, {len}");
+        }
+        output.finish().unwrap();
+        assert!(crate::io::StorageExt::bytes_at(&file, 0, usize::MAX).unwrap() == expected);
     }
 }

@@ -18,7 +18,7 @@ use super::staging::Staging;
 use super::stamp::Preserved;
 use super::writer::FileWriter;
 use crate::error::Error;
-use crate::io::Sink;
+use crate::io::{Handover, Sink};
 use crate::report::failure::Failure;
 use crate::sys::{self, Access};
 
@@ -117,7 +117,7 @@ impl Staged {
     /// rclone does so when a command that was started meanwhile closes its copy of the descriptor.
     fn write(
         &mut self,
-        step: impl Fn(&mut FileWriter) -> crate::error::Result<()>,
+        mut step: impl FnMut(&mut FileWriter) -> crate::error::Result<()>,
     ) -> crate::error::Result<()> {
         match step(&mut self.writer) {
             Err(_) if self.writer.is_unwritten() && sys::is_cloud_mount(folder_of(&self.path)) => {
@@ -134,6 +134,13 @@ impl Sink for Staged {
     fn put(&mut self, pieces: &[&[u8]]) -> crate::error::Result<()> {
         self.with_sparse(|sparse, file| pieces.iter().try_for_each(|it| sparse.put(it, file)))
             .unwrap_or_else(|| self.write(|writer| writer.put(pieces)))
+    }
+
+    fn hand_over(&mut self, whole: &mut Handover) -> crate::error::Result<()> {
+        match self.sparse {
+            Some(_) => self.put(&[whole.bytes()]),
+            None => self.write(|writer| writer.hand_over(whole)),
+        }
     }
 
     fn put_zeros(&mut self, count: u64) -> crate::error::Result<()> {

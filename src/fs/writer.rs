@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
 
-use super::direct::{self, DirectIo, DirectOutput};
+use super::direct::{self, DirectInput, DirectIo, DirectOutput};
 use super::group;
 use crate::error::{Error, Result};
-use crate::io::{Buffer, Sink};
+use crate::io::{Buffer, Handover, Sink};
 use crate::sys;
 
 /// Writes start and end on multiples of this, which lets the kernel cache them in large pages.
@@ -61,6 +61,11 @@ impl FileWriter {
         self.written == 0 && !self.has_gone_direct
     }
 
+    /// A way to read the file back around the cache, if it was written around it.
+    pub fn direct_input(&self) -> Option<DirectInput> {
+        self.has_gone_direct.then(|| DirectInput::open(&self.file, DirectIo::Always, None))?
+    }
+
     /// Changes to direct writes, once the output has proved large enough for them.
     fn consider_direct(&mut self) -> Result<()> {
         let known_len = self.expected.max(self.written);
@@ -75,6 +80,22 @@ impl FileWriter {
         }
         let Some(direct) = &mut self.direct else { return Ok(()) };
         direct.put(&[&std::mem::take(&mut self.carry)])
+    }
+
+    /// The direct output with room for `len` more bytes, if they are to be written that way.
+    fn direct_for(&mut self, len: u64) -> Result<Option<&mut DirectOutput>> {
+        if self.direct.is_none() {
+            self.consider_direct()?;
+        }
+        if let Some(end) = self.direct.as_ref().map(|direct| direct.position() + len) {
+            // The framing alone takes a file a little past what was expected. And where space is
+            // short, blocks that may never be needed must be left to others.
+            if end > self.reserved + RESERVE_FROM && group::system_of(&self.file).is_some() {
+                self.allocate(end + RESERVE_STEP);
+            }
+            self.written = end;
+        }
+        Ok(self.direct.as_mut())
     }
 
     fn allocate(&mut self, len: u64) {
@@ -106,18 +127,7 @@ impl FileWriter {
 impl Sink for FileWriter {
     fn put(&mut self, pieces: &[&[u8]]) -> Result<()> {
         let len: u64 = pieces.iter().map(|piece| piece.len() as u64).sum();
-        if self.direct.is_none() {
-            self.consider_direct()?;
-        }
-        if let Some(end) = self.direct.as_ref().map(|direct| direct.position() + len) {
-            // The framing alone takes a file a little past what was expected. And where space is
-            // short, blocks that may never be needed must be left to others.
-            if end > self.reserved + RESERVE_FROM && group::system_of(&self.file).is_some() {
-                self.allocate(end + RESERVE_STEP);
-            }
-            self.written = end;
-        }
-        if let Some(direct) = &mut self.direct {
+        if let Some(direct) = self.direct_for(len)? {
             return direct.put(pieces);
         }
         let start = self.written + self.carry.len() as u64;
@@ -125,6 +135,13 @@ impl Sink for FileWriter {
         match (end - end % WRITE_ALIGN as u64).checked_sub(start) {
             Some(len) if len > 0 => self.write(pieces, len as usize),
             _ => self.keep_for_later(pieces),
+        }
+    }
+
+    fn hand_over(&mut self, whole: &mut Handover) -> Result<()> {
+        match self.direct_for(whole.range.len() as u64)? {
+            Some(direct) => direct.hand_over(whole),
+            None => self.put(&[whole.bytes()]),
         }
     }
 

@@ -1,7 +1,9 @@
 //! Where bytes go.
 
 use std::io::{self, IoSlice, Write};
+use std::ops::Range;
 
+use super::Buffer;
 use crate::error::{Error, Result};
 
 static ZEROS: [u8; 16 << 10] = [0; 16 << 10];
@@ -12,6 +14,13 @@ static ZEROS: [u8; 16 << 10] = [0; 16 << 10];
 pub trait Sink {
     /// Takes the next bytes. They come in pieces, so that segments are never copied to join them.
     fn put(&mut self, pieces: &[&[u8]]) -> Result<()>;
+
+    /// Takes the next bytes, and may keep their buffer in exchange for another. That is how the
+    /// command's direct I/O avoids a copy. No sink outside this crate can do so.
+    #[doc(hidden)]
+    fn hand_over(&mut self, whole: &mut Handover<'_>) -> Result<()> {
+        self.put(&[whole.bytes()])
+    }
 
     /// Takes `count` zeros, which a file may leave as a hole.
     fn put_zeros(&mut self, mut count: u64) -> Result<()> {
@@ -30,6 +39,18 @@ pub trait Sink {
     /// Passes on whatever is still held. It is called once all is put, and never after a failure.
     fn finish(&mut self) -> Result<()> {
         Ok(())
+    }
+}
+
+/// Bytes for a sink, in a buffer whose owner needs none of its contents afterwards.
+pub struct Handover<'a> {
+    pub(crate) buffer: &'a mut Buffer,
+    pub(crate) range: Range<usize>,
+}
+
+impl Handover<'_> {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
     }
 }
 

@@ -11,7 +11,8 @@ use super::{Buffer, uninterrupted, zeroed};
 use crate::error::{Error, Result};
 use crate::sys;
 
-const SECTOR_LEN: u64 = 4096;
+/// The most that a disk's sector has. Direct I/O is aligned to it.
+pub(crate) const SECTOR_LEN: usize = 4096;
 /// How much a search reads at a time.
 const WINDOW_LEN: u64 = 256 << 10;
 
@@ -107,15 +108,26 @@ pub(crate) trait StorageExt: Storage {
     /// Reads `len` promised bytes into `buffer`, in whole sectors if the storage is direct, and says
     /// where in `buffer` they lie.
     fn load(&self, buffer: &mut Buffer, offset: u64, len: usize) -> Result<Range<usize>> {
-        let align = if self.is_direct() { SECTOR_LEN as usize } else { 1 };
+        self.load_after(0, buffer, offset, len)
+    }
+
+    /// The same, but leaves the first `room` bytes of `buffer` free, which are whole sectors.
+    fn load_after(
+        &self,
+        room: usize,
+        buffer: &mut Buffer,
+        offset: u64,
+        len: usize,
+    ) -> Result<Range<usize>> {
+        let align = if self.is_direct() { SECTOR_LEN } else { 1 };
         let skipped = (offset % align as u64) as usize;
-        let request_len = (skipped + len).next_multiple_of(align);
-        if align > 1 && buffer.len() < request_len {
-            *buffer = Buffer::for_device(len + 2 * align)?;
+        let end = room + (skipped + len).next_multiple_of(align);
+        if align > 1 && buffer.len() < end {
+            *buffer = Buffer::for_device(room + len + 2 * align)?;
         }
-        buffer.grow(request_len)?;
-        self.fill_start_at(skipped + len, &mut buffer[..request_len], offset - skipped as u64)?;
-        Ok(skipped..skipped + len)
+        buffer.grow(end)?;
+        self.fill_start_at(skipped + len, &mut buffer[room..end], offset - skipped as u64)?;
+        Ok(room + skipped..room + skipped + len)
     }
 
     /// `len` bytes, or as many as there are. The caller has bounded `len`.
@@ -211,7 +223,8 @@ impl Storage for Tolerant<'_> {
             Err(error) if sys::is_media_error(&error) => {}
             result => return result,
         }
-        let in_sector = (SECTOR_LEN - offset % SECTOR_LEN).min(self.size()?.saturating_sub(offset));
+        let in_sector = (SECTOR_LEN as u64 - offset % SECTOR_LEN as u64)
+            .min(self.size()?.saturating_sub(offset));
         let len = buffer.len().min(in_sector as usize);
         match self.inner.read_at(&mut buffer[..len], offset) {
             Err(error) if sys::is_media_error(&error) => {

@@ -120,21 +120,35 @@ impl FileKey {
 pub(crate) struct PayloadKey(Zeroizing<Vec<u8>>);
 
 impl PayloadKey {
-    /// Calls `cipher` with the key and the nonce of one segment.
-    pub fn with_nonce<T>(
-        &self,
-        index: u64,
-        last: bool,
-        cipher: impl FnOnce(&[u8], &[u8]) -> T,
-    ) -> T {
-        let (key, base) = self.0.split_at(self.0.len() / 2);
-        let mut nonce = Zeroizing::new([0; 32]);
-        nonce[..8].copy_from_slice(&index.to_le_bytes());
-        nonce[8] = last.into();
-        for (byte, base) in nonce.iter_mut().zip(base) {
+    /// The key of every segment.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0[..self.0.len() / 2]
+    }
+
+    /// The nonce of one segment.
+    pub fn nonce(&self, index: u64, last: bool) -> Nonce {
+        let base = &self.0[self.0.len() / 2..];
+        let mut nonce = Nonce { bytes: Zeroizing::new([0; 32]), len: base.len() };
+        nonce.bytes[..8].copy_from_slice(&index.to_le_bytes());
+        nonce.bytes[8] = last.into();
+        for (byte, base) in nonce.bytes.iter_mut().zip(base) {
             *byte ^= base;
         }
-        cipher(key, &nonce[..base.len()])
+        nonce
+    }
+}
+
+/// A segment's nonce. It is derived from the file key, and so is wiped like a key.
+pub(crate) struct Nonce {
+    bytes: Zeroizing<[u8; 32]>,
+    len: usize,
+}
+
+impl std::ops::Deref for Nonce {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
     }
 }
 

@@ -15,13 +15,22 @@ use crate::sys::limits::allocate_within_limit;
 /// The code works on this many bytes of each block at a time.
 const LANE_LEN: usize = 64;
 
+/// The transform makes several passes over its data, so it gets this much at a time, which stays in
+/// an L2 cache.
+const TILE_LEN: usize = 256 << 10;
+
 /// Takes a group a batch of blocks at a time, and so needs a small part of the memory that the
 /// library's own encoder does, which holds the whole group.
+///
+/// The code treats each lane of the blocks on its own. So a batch is cut into columns, and a tile
+/// holds one column of every block.
 pub(super) struct Encoder {
     engine: DefaultEngine,
     shape: Shape,
     batch: Buffer,
-    /// The polynomial whose first values are the parity: the sum of one for each batch.
+    tile: Buffer,
+    /// The polynomial whose first values are the parity: the sum of one for each batch. It is kept
+    /// as one tile after another.
     sum: Buffer,
 }
 
@@ -29,7 +38,9 @@ impl Encoder {
     pub fn new(shape: Shape, input: &dyn Storage) -> Result<Self> {
         let len = shape.parity.next_power_of_two() * shape.block_len;
         let (batch, sum) = (buffer_for(input, len)?, buffer_for(input, len)?);
-        Ok(Self { engine: engine()?, shape, batch, sum })
+        let mut tile = Buffer::default();
+        tile.grow(len.min(TILE_LEN))?;
+        Ok(Self { engine: engine()?, shape, batch, tile, sum })
     }
 
     /// The parity blocks of a group. `read` fills a buffer with its data blocks from an index on.
@@ -39,19 +50,34 @@ impl Encoder {
     ) -> Result<&[u8]> {
         let Shape { block_len, data, parity, .. } = self.shape;
         let size = parity.next_power_of_two();
+        let column_len = block_len.min(TILE_LEN / size);
+        let columns = (0..block_len).step_by(column_len);
         for first in (0..data).step_by(size) {
             let count = size.min(data - first);
-            let batch = if first == 0 { &mut self.sum } else { &mut self.batch };
-            let (blocks, rest) = batch.split_at_mut(count * block_len);
+            let blocks = &mut self.batch[..count * block_len];
             read(first, blocks)?;
-            rest.fill(0);
-            self.engine.ifft(&mut shards(batch, block_len), 0, size, count, size + first);
-            if first > 0 {
-                utils::xor(self.sum.as_chunks_mut().0, self.batch.as_chunks().0);
+            for (start, sum) in columns.clone().zip(self.sum.chunks_mut(size * column_len)) {
+                let width = sum.len() / size;
+                let tile = if first == 0 { &mut *sum } else { &mut self.tile[..size * width] };
+                for (row, block) in tile.chunks_mut(width).zip(blocks.chunks(block_len)) {
+                    row.copy_from_slice(&block[start..][..width]);
+                }
+                tile[count * width..].fill(0);
+                self.engine.ifft(&mut shards(tile, width), 0, size, count, size + first);
+                if first > 0 {
+                    utils::xor(sum.as_chunks_mut().0, self.tile[..size * width].as_chunks().0);
+                }
             }
         }
-        self.engine.fft(&mut shards(&mut self.sum, block_len), 0, size, parity, 0);
-        Ok(&self.sum[..self.shape.parity_len()])
+        let blocks = &mut self.batch[..self.shape.parity_len()];
+        for (start, sum) in columns.zip(self.sum.chunks_mut(size * column_len)) {
+            let width = sum.len() / size;
+            self.engine.fft(&mut shards(sum, width), 0, size, parity, 0);
+            for (block, row) in blocks.chunks_mut(block_len).zip(sum.chunks(width)) {
+                block[start..][..width].copy_from_slice(row);
+            }
+        }
+        Ok(blocks)
     }
 }
 

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 
 use blake3::{Hash, Hasher};
 
+use super::batch::Batch;
 use super::end::missing_bytes;
-use super::feed::{BATCH_LEN, Batch, Feed};
+use super::feed::{BATCH_LEN, Feed};
 use super::{Run, pipeline};
 use crate::error::{Error, Rejection, Result};
 use crate::format::{END_MARK_LEN, EndMark, FIXED_LEN, Fixed, Header, SegmentSize, TAG_LEN};
@@ -40,11 +41,6 @@ impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.hash.fmt(f)
     }
-}
-
-/// The hash of a segment whose tag lies apart from it.
-pub(super) fn hash_with_tag(segment: &[u8], tag: &[u8]) -> Hash {
-    Hasher::new().update(segment).update(tag).finalize()
 }
 
 /// Takes the hash of each segment, in order.

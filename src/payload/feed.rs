@@ -1,16 +1,14 @@
 //! Cuts a source into batches of full segments, and keeps what is left at its end.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use blake3::Hash;
-
-use super::segment::{Payload, Tag};
+use super::batch::{Batch, Placement};
+use super::segment::Payload;
 use crate::error::Result;
 use crate::format::{Layout, SegmentSize};
-use crate::io::{Buffer, Input, SharedStorage, StorageExt, uninterrupted};
+use crate::io::{Buffer, Input, uninterrupted};
 use crate::sys::HUGE_PAGE_LEN;
 
 /// Large enough to spread the cost of a system call, and small enough to stay in an L2 cache
@@ -23,81 +21,6 @@ const FIRST_READ_LEN: usize = 16 << 10;
 /// A stream this quiet is idle: time to pass on what has come, and to look for a failure elsewhere.
 const IDLE: Duration = Duration::from_millis(20);
 
-/// Consecutive full segments, which one worker of the pipeline handles at a time.
-#[derive(Default)]
-pub(super) struct Batch {
-    buffer: Buffer,
-    /// The part of `buffer` that has been read. It starts at the first segment, and may go on past
-    /// the last.
-    filled: Range<usize>,
-    /// The length of each segment in `buffer`.
-    segment_len: usize,
-    /// The number of the first segment in the file.
-    pub first: u64,
-    pub count: usize,
-    /// The tags of sealed segments, kept aside so that the plaintext can be read in one piece.
-    pub tags: Vec<Tag>,
-    /// The hash of each sealed segment, if a digest is being taken.
-    pub hashes: Vec<Hash>,
-    /// Set when nobody will read the segments' bytes, as in `verify`. Only the count and the hashes
-    /// are then passed on, and the buffer can be used again at once.
-    pub is_spent: bool,
-    /// The ciphertext from the end of this batch on, if the next segment did not open as a full
-    /// one. It is then either the last segment or damaged.
-    pub rejected: Option<Vec<u8>>,
-    /// Room for a copy of one sealed segment, if the input cannot be read again.
-    backup: Buffer,
-    /// The offset of these segments, if the feed left them for the worker to read.
-    unread_at: Option<u64>,
-}
-
-impl Batch {
-    /// A batch with only the count and the hashes, to wait in the queue in place of a spent one.
-    pub fn stub(&mut self) -> Self {
-        let hashes = std::mem::take(&mut self.hashes);
-        Self { first: self.first, count: self.count, hashes, is_spent: true, ..Self::default() }
-    }
-
-    pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
-        self.buffer[self.filled.clone()].chunks_exact(self.segment_len).take(self.count)
-    }
-
-    pub fn numbered_mut(&mut self) -> impl Iterator<Item = (u64, &mut [u8])> {
-        (self.first..).zip(
-            self.buffer[self.filled.clone()].chunks_exact_mut(self.segment_len).take(self.count),
-        )
-    }
-
-    /// Runs `open` on one segment. A failure wipes the segment, so its ciphertext is restored from
-    /// `backup` if the input cannot be read again.
-    pub fn open(&mut self, number: usize, open: impl FnOnce(&mut [u8]) -> bool) -> bool {
-        let sealed =
-            &mut self.buffer[self.filled.start + number * self.segment_len..][..self.segment_len];
-        let kept = self.backup.len();
-        self.backup.copy_from_slice(&sealed[..kept]);
-        let is_authentic = open(sealed);
-        if !is_authentic {
-            sealed[..kept].copy_from_slice(&self.backup);
-        }
-        is_authentic
-    }
-
-    /// Up to `len` bytes from the start of a segment on.
-    pub fn onward(&self, number: usize, len: usize) -> &[u8] {
-        let bytes = &self.buffer[self.filled.clone()][number * self.segment_len..];
-        &bytes[..len.min(bytes.len())]
-    }
-
-    /// Does the read that the feed put off, so that workers read a file side by side.
-    pub fn load(&mut self, storage: Option<&SharedStorage>) -> Result<()> {
-        let (Some(offset), Some(storage)) = (self.unread_at, storage) else {
-            return Ok(());
-        };
-        self.filled = storage.load(&mut self.buffer, offset, self.count * self.segment_len)?;
-        Ok(())
-    }
-}
-
 /// Hands out the segments of an input, one batch at a time and in order.
 pub(super) struct Feed<I> {
     pub input: I,
@@ -107,6 +30,8 @@ pub(super) struct Feed<I> {
     /// it.
     holdback: usize,
     pub per_batch: usize,
+    /// For the batches that a worker reads from storage.
+    placement: Placement,
     /// The key, if the segments will be opened. With it, the feed can tell that a segment of an
     /// idle pipe is full without waiting for the holdback.
     payload: Option<Arc<Payload>>,
@@ -127,6 +52,7 @@ impl<I: Input> Feed<I> {
             segment_len: segment_size.plain(),
             holdback: 0,
             per_batch: (batch_len / segment_size.plain()).max(1),
+            placement: Placement::InPlace,
             payload: None,
             next_index,
             stop_at: u64::MAX,
@@ -150,15 +76,27 @@ impl<I: Input> Feed<I> {
         Self { payload: Some(Arc::clone(&payload)), ..Self::of_sealed(input, payload.layout()) }
     }
 
-    /// The most memory that one batch takes.
-    pub fn batch_len(&self) -> usize {
-        self.per_batch * self.segment_len + self.holdback + self.backup_len()
+    /// With direct I/O, has the cipher lay out its output so that a disk can take it as it is.
+    pub fn prepare_for_direct_output(&mut self, size: SegmentSize) {
+        if self.input.is_direct()
+            && let Some(ahead) = Placement::ahead(size, self.segment_len)
+        {
+            (self.placement, self.per_batch) = ahead;
+        }
     }
 
-    /// A segment that fails to open is wiped, but its bytes are needed to find out why. A file can
-    /// be read again, so only a pipe needs room for a copy.
-    fn backup_len(&self) -> usize {
-        if self.payload.is_some() && !self.input.is_stored() { self.segment_len } else { 0 }
+    /// The most memory that one batch takes.
+    pub fn batch_len(&self) -> usize {
+        if matches!(self.placement, Placement::Ahead { .. }) {
+            return HUGE_PAGE_LEN;
+        }
+        let buffers = if self.must_keep_input() { 2 } else { 1 };
+        buffers * self.per_batch * self.segment_len + self.holdback
+    }
+
+    /// A segment that fails to open in place is wiped. A file can be read again, but a pipe cannot.
+    fn must_keep_input(&self) -> bool {
+        self.payload.is_some() && !self.input.is_stored()
     }
 
     /// The bytes, from segment `start` on, that are known to pass through.
@@ -194,13 +132,13 @@ impl<I: Input> Feed<I> {
         batch.hashes.clear();
         if certain > 0 {
             (batch.count, batch.unread_at) = (certain as usize, Some(self.claim(certain)));
+            batch.placement = self.placement;
         } else if wanted > 0 && !self.ended {
             batch.count = self.read(&mut batch.buffer, wanted as usize, cancelled)?;
             batch.filled = 0..batch.count * self.segment_len + self.carried;
             self.next_index += batch.count as u64;
-            if batch.count > 0 {
-                batch.backup.grow(self.backup_len())?;
-            }
+            batch.placement =
+                if self.must_keep_input() { Placement::Apart } else { Placement::InPlace };
         }
         Ok(batch.count > 0)
     }

@@ -1,5 +1,6 @@
 //! Segments: their cipher, the pipeline that runs it, padding, and the `Read` and `Write` adapters.
 
+mod batch;
 mod digest;
 mod end;
 mod feed;
@@ -15,7 +16,7 @@ mod writer;
 pub use digest::Digest;
 pub(crate) use digest::{Digester, Runs, digest_unopened};
 pub(crate) use end::{End, last_segment_in};
-#[cfg(test)]
+#[cfg(any(feature = "cli", test))]
 pub(crate) use feed::BATCH_LEN;
 #[cfg(any(test, fuzzing))]
 pub(crate) use new_file::Framer;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::io::Read;
 use std::ops::ControlFlow;
 
-use super::digest::hash_with_tag;
-use super::feed::{Batch, Feed};
+use super::batch::{Batch, Output, hash_with_tag};
+use super::feed::Feed;
 use super::segment::{SegmentCipher, Tag};
 use super::{Digest, Digester, Run, padding, pipeline, running_total};
 use crate::cipher::Engine;
@@ -88,24 +88,24 @@ impl NewFile {
         let size = source.stored().map(|(_, size)| size);
         // With padding, the header's size must say no more than the file's does.
         let rounded = size.map(|size| if padded { padding::padme(size) } else { size });
-        let (cipher, mut framer) = Framer::new(self, rounded.is_none_or(|len| len >= LARGE_FILE));
+        let room = rounded.is_none_or(|len| len >= LARGE_FILE);
+        // This only aligns buffers. A header that is too long is refused when it is written.
+        let header_len = Header::len_for(&self.slots, room).unwrap_or(0) as u64;
+        let (cipher, mut framer) = Framer::new(self, room);
         if let Some(size) = size {
             sink.reserve(segment_size.payload_len(size));
         }
         let hashes = digester.is_some();
         let mut seal_full = |feed: &mut Feed<Source>, progress: &mut (dyn FnMut(u64) + Send)| {
             let seal = |batch: &mut Batch| {
-                let sealed = batch.numbered_mut().map(|(index, plain)| cipher.seal(index, plain));
-                batch.tags = sealed.collect();
+                batch.seal(&cipher, header_len + batch.first * segment_size.sealed() as u64);
                 if hashes {
-                    let sealed = batch.segments().zip(&batch.tags);
-                    batch.hashes =
-                        sealed.map(|(segment, tag)| hash_with_tag(segment, tag)).collect();
+                    batch.hash_sealed();
                 }
                 Ok(())
             };
             pipeline::run(feed, run.threads, seal, |batch| {
-                framer.put_full(batch.segments().zip(&batch.tags), sink)?;
+                framer.put_batch(batch, sink)?;
                 if let Some(digester) = &mut digester {
                     digester.add(&batch.hashes)?;
                 }
@@ -115,6 +115,7 @@ impl NewFile {
         };
 
         let mut data = Feed::of_plaintext(source, segment_size, 0);
+        data.prepare_for_direct_output(segment_size);
         seal_full(&mut data, run.progress)?;
         let (index, rest) = (data.next_index, data.rest());
         let rest_len = rest.len() as u64;
@@ -163,17 +164,32 @@ impl Framer {
         (cipher, Self { armor: Armor::new(file.armor), file, room, header: None, next_index: 0 })
     }
 
-    pub fn put_full<'a>(
-        &mut self,
-        sealed: impl Iterator<Item = (&'a [u8], &'a Tag)>,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        let mut pieces: Vec<&[u8]> = sealed.flat_map(|(segment, tag)| [segment, tag]).collect();
-        self.next_index += pieces.len() as u64 / 2;
-        if self.header.is_none() {
-            pieces.insert(0, self.header.insert(self.file.header(self.room)?).bytes());
+    /// Takes one full segment.
+    pub fn put_full(&mut self, segment: &[u8], tag: &Tag, sink: &mut dyn Sink) -> Result<()> {
+        self.next_index += 1;
+        self.put_after_header(&[segment, tag], sink)
+    }
+
+    fn put_batch(&mut self, batch: &mut Batch, sink: &mut dyn Sink) -> Result<()> {
+        self.next_index += batch.count as u64;
+        match batch.sealed() {
+            Output::Pieces(pieces) => self.put_after_header(&pieces, sink),
+            Output::Whole(mut whole) if !self.file.armor => {
+                if self.header.is_none() {
+                    self.put_after_header(&[], sink)?;
+                }
+                sink.hand_over(&mut whole)
+            }
+            Output::Whole(whole) => self.put_after_header(&[whole.bytes()], sink),
         }
-        self.armor.put(&pieces, sink)
+    }
+
+    fn put_after_header(&mut self, pieces: &[&[u8]], sink: &mut dyn Sink) -> Result<()> {
+        if self.header.is_some() {
+            return self.armor.put(pieces, sink);
+        }
+        let header = self.header.insert(self.file.header(self.room)?);
+        self.armor.put(&[&[header.bytes()], pieces].concat(), sink)
     }
 
     /// Seals `last`, which is short of a full segment, ends the file, and returns the last tag.

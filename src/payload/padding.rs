@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use crate::error::{Error, Result};
-use crate::io::{Sink, slice, total_len, trailing_zeros};
+use crate::io::{Handover, Sink, slice, total_len, trailing_zeros};
 use crate::keys::fill_random;
 use crate::sampler::{self, TAIL_CUT};
 
@@ -60,6 +60,22 @@ impl Unpadder {
         self.zeros += (before_count - data_end) as u64;
         self.held.extend(slice(&all, before_count, len).flatten());
         Ok(())
+    }
+
+    /// As [`Self::put`], for a sink that may keep the buffer.
+    pub fn hand_over(&mut self, whole: &mut Handover, sink: &mut dyn Sink) -> Result<()> {
+        let bytes = whole.bytes();
+        let (body, count) = bytes.split_at(bytes.len().saturating_sub(COUNT_LEN));
+        let zeros = trailing_zeros(&[body]);
+        if zeros == body.len() {
+            return self.put(&[bytes], sink);
+        }
+        // Data follows what was held back, so that was no padding.
+        sink.put_zeros(self.zeros)?;
+        sink.put(&[&self.held])?;
+        *self = Self { skipped: 0, zeros: zeros as u64, held: count.to_vec() };
+        whole.range.end -= zeros + COUNT_LEN;
+        sink.hand_over(whole)
     }
 
     pub fn finish(&mut self, sink: &mut dyn Sink) -> Result<()> {

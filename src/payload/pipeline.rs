@@ -10,7 +10,8 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::feed::{Batch, Feed};
+use super::batch::Batch;
+use super::feed::Feed;
 use crate::error::Result;
 use crate::io::{SharedStorage, Source};
 use crate::sys::limits::memory_left;
@@ -47,7 +48,7 @@ pub(super) fn run(
     feed: &mut Feed<Source>,
     threads: usize,
     cipher: impl Fn(&mut Batch) -> Result<()> + Sync,
-    emit: impl FnMut(&Batch) -> Result<ControlFlow<()>> + Send,
+    emit: impl FnMut(&mut Batch) -> Result<ControlFlow<()>> + Send,
 ) -> Result<()> {
     let (start, batch_len) = (feed.next_index, feed.batch_len());
     let pipeline = Pipeline {
@@ -133,7 +134,7 @@ struct Queue<E> {
 impl<C, E> Pipeline<'_, '_, C, E>
 where
     C: Fn(&mut Batch) -> Result<()>,
-    E: FnMut(&Batch) -> Result<ControlFlow<()>>,
+    E: FnMut(&mut Batch) -> Result<ControlFlow<()>>,
 {
     fn work(&self) {
         // A panic in the caller's reader, writer or callback must not leave the others waiting.
@@ -189,12 +190,12 @@ where
         let Some(mut emit) = queue.emit.take() else { return };
         loop {
             let next_ticket = queue.next_ticket;
-            let Some((batch, outcome)) = queue.finished.remove(&next_ticket) else {
+            let Some((mut batch, outcome)) = queue.finished.remove(&next_ticket) else {
                 queue.emit = Some(emit);
                 return;
             };
             drop(queue);
-            let flow = outcome.and_then(|()| emit(&batch));
+            let flow = outcome.and_then(|()| emit(&mut batch));
             queue = lock(&self.queue);
             match flow {
                 Ok(ControlFlow::Continue(())) => queue.next_ticket += 1,

@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::feed::{Batch, Feed};
+use super::batch::Batch;
+use super::feed::Feed;
 use super::{End, Extent, Payload, Walk};
 use crate::error::{Error, Result};
 use crate::io::armor::Decoded;

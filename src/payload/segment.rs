@@ -1,6 +1,6 @@
-//! Seals and opens single segments. Every path through the crate ends here.
+//! Seals and opens segments, alone or in batches. Every path through the crate ends here.
 
-use crate::cipher::Engine;
+use crate::cipher::{Data, Engine, Message};
 use crate::error::{Error, Result};
 use crate::format::{Fixed, Header, Layout, SegmentSize, TAG_LEN};
 use crate::io::Buffer;
@@ -30,21 +30,63 @@ impl SegmentCipher {
 
     pub fn seal(&self, index: u64, segment: &mut [u8]) -> Tag {
         #[cfg(test)]
-        assert!(self.sealed.lock().unwrap().insert(index), "segment {index} was sealed twice");
-        self.key.with_nonce(index, self.is_last(segment), |key, nonce| {
-            self.engine.seal(self.fixed.cipher, key, nonce, &[], segment)
-        })
+        self.note_sealed(index);
+        let nonce = self.key.nonce(index, self.is_last(segment));
+        self.engine.seal(self.fixed.cipher, self.key.bytes(), &nonce, &[], segment)
     }
 
     /// Opens ciphertext and tag in place. A failure wipes the ciphertext.
     pub fn open<'a>(&self, index: u64, sealed: &'a mut [u8]) -> Option<&'a [u8]> {
         let (segment, tag) = sealed.split_last_chunk_mut::<TAG_LEN>()?;
-        self.key
-            .with_nonce(index, self.is_last(segment), |key, nonce| {
-                self.engine.open(self.fixed.cipher, key, nonce, &[], segment, tag)
-            })
-            .ok()?;
+        let nonce = self.key.nonce(index, self.is_last(segment));
+        self.engine.open(self.fixed.cipher, self.key.bytes(), &nonce, &[], segment, tag).ok()?;
         Some(segment)
+    }
+
+    /// Seals full segments, from segment `first` on, and returns their tags.
+    pub fn seal_batch<'a>(
+        &self,
+        first: u64,
+        segments: impl ExactSizeIterator<Item = Data<'a>>,
+    ) -> Vec<Tag> {
+        #[cfg(test)]
+        (first..).take(segments.len()).for_each(|index| self.note_sealed(index));
+        self.with_messages(first, segments.map(|data| (data, [0; TAG_LEN])), |messages| {
+            self.engine.seal_batch(self.fixed.cipher, self.key.bytes(), messages);
+            messages.iter().map(|message| message.tag).collect()
+        })
+    }
+
+    /// Opens full segments, from segment `first` on, and returns how many are authentic before the
+    /// first that is not. No plaintext is left of that one, or of any after it.
+    pub fn open_batch<'a>(
+        &self,
+        first: u64,
+        segments: impl ExactSizeIterator<Item = (Data<'a>, Tag)>,
+    ) -> usize {
+        self.with_messages(first, segments, |messages| {
+            self.engine.open_batch(self.fixed.cipher, self.key.bytes(), messages)
+        })
+    }
+
+    fn with_messages<'a, T>(
+        &self,
+        first: u64,
+        segments: impl ExactSizeIterator<Item = (Data<'a>, Tag)>,
+        run: impl FnOnce(&mut [Message]) -> T,
+    ) -> T {
+        let indices = first..first + segments.len() as u64;
+        let nonces: Vec<_> = indices.map(|index| self.key.nonce(index, false)).collect();
+        let messages = nonces.iter().zip(segments).map(|(nonce, (data, tag))| {
+            assert!(!self.is_last(data.get_in()), "a batch has only full segments");
+            Message { nonce, data, tag }
+        });
+        run(&mut Vec::from_iter(messages))
+    }
+
+    #[cfg(test)]
+    fn note_sealed(&self, index: u64) {
+        assert!(self.sealed.lock().unwrap().insert(index), "segment {index} was sealed twice");
     }
 
     fn is_last(&self, segment: &[u8]) -> bool {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::padding::Unpadder;
 use crate::error::Result;
-use crate::io::{Sink, slice, total_len};
+use crate::io::{Handover, Sink, slice, total_len};
 
 pub(crate) struct Trim {
     unpadder: Option<Unpadder>,
@@ -46,6 +46,15 @@ impl Trim {
         }
     }
 
+    /// As [`Self::put`], for a sink that may keep the buffer.
+    pub fn hand_over(&mut self, whole: &mut Handover, sink: &mut dyn Sink) -> Result<()> {
+        let mut sink = Windowed { window: &mut self.window, sink };
+        match &mut self.unpadder {
+            Some(unpadder) => unpadder.hand_over(whole, &mut sink),
+            None => sink.hand_over(whole),
+        }
+    }
+
     /// Fills a hole. Only plaintext that is not being unpadded can have one.
     pub fn put_zeros(&mut self, count: u64, sink: &mut dyn Sink) -> Result<()> {
         Windowed { window: &mut self.window, sink }.put_zeros(count)
@@ -83,6 +92,12 @@ impl Sink for Windowed<'_> {
     fn put(&mut self, pieces: &[&[u8]]) -> Result<()> {
         let part = self.window.advance(total_len(pieces) as u64);
         self.sink.put(&slice(pieces, part.start as usize, part.end as usize).collect::<Vec<_>>())
+    }
+
+    fn hand_over(&mut self, whole: &mut Handover) -> Result<()> {
+        let (part, start) = (self.window.advance(whole.range.len() as u64), whole.range.start);
+        whole.range = start + part.start as usize..start + part.end as usize;
+        self.sink.hand_over(whole)
     }
 
     fn put_zeros(&mut self, count: u64) -> Result<()> {

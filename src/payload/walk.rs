@@ -6,8 +6,9 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use super::batch::{Batch, Output};
 use super::end::missing_bytes;
-use super::feed::{Batch, Feed};
+use super::feed::Feed;
 use super::{Digest, Digester, End, Payload, Run, Runs, Trim, last_segment_in, pipeline};
 use crate::error::{Error, Result};
 use crate::format::{EndMark, TAG_LEN};
@@ -105,6 +106,9 @@ impl Walk {
     pub fn run(&mut self, source: Source, sink: &mut (dyn Sink + Send), run: Run) -> Result<bool> {
         let (opener, storage) = (self.opener.clone(), source.stored().map(|(storage, _)| storage));
         let mut feed = Feed::of_ciphertext(source, Arc::clone(&opener.payload));
+        if !opener.counts_only {
+            feed.prepare_for_direct_output(opener.payload.segment_size());
+        }
         feed.jump_towards(opener.first_wanted);
         feed.stop_at = self.stop_at;
         self.skip_to(feed.next_index);
@@ -143,7 +147,11 @@ impl Walk {
     }
 
     /// Releases the next batch, which [`Opener::open`] has seen.
-    pub(super) fn take(&mut self, batch: &Batch, sink: &mut dyn Sink) -> Result<ControlFlow<()>> {
+    pub(super) fn take(
+        &mut self,
+        batch: &mut Batch,
+        sink: &mut dyn Sink,
+    ) -> Result<ControlFlow<()>> {
         let size = self.opener.payload.segment_size();
         let end = batch.first + batch.count as u64;
         self.skip_to(self.opener.first_wanted.min(end));
@@ -154,9 +162,10 @@ impl Walk {
         if batch.is_spent {
             self.trim.put_zeros(len, sink)?;
         } else if len > 0 {
-            let opened = batch.segments().skip((self.next_index - batch.first) as usize);
-            let plaintext: Vec<_> = opened.map(|sealed| &sealed[..size.plain()]).collect();
-            self.trim.put(&plaintext, sink)?;
+            match batch.opened((self.next_index - batch.first) as usize) {
+                Output::Pieces(pieces) => self.trim.put(&pieces, sink)?,
+                Output::Whole(mut whole) => self.trim.hand_over(&mut whole, sink)?,
+            }
         }
         (self.next_index, self.proven_len) = (end, self.proven_len + len);
         // Damage past the last byte that was wanted is no failure.
@@ -239,7 +248,7 @@ pub(super) struct Opener {
 }
 
 impl Opener {
-    /// Opens the segments of `batch` in place, and ends the batch at the first one that does not
+    /// Opens the segments of `batch`, and ends the batch at the first one that does not
     /// open as a full segment. Segments before the wanted ones are only checked not to be the last.
     pub fn open(&self, batch: &mut Batch, storage: Option<&SharedStorage>) -> Result<()> {
         let (payload, layout) = (&self.payload, self.payload.layout());
@@ -247,20 +256,25 @@ impl Opener {
         if self.hashes {
             batch.hashes = batch.segments().map(blake3::hash).collect();
         }
-        for (number, index) in (0..batch.count).zip(batch.first..) {
-            let is_full = if index < self.first_wanted {
-                last_segment_in(payload, index, batch.onward(number, tail_len), None)?.is_none()
-            } else {
-                batch.open(number, |sealed| payload.cipher.open(index, sealed).is_some())
-            };
-            if !is_full {
-                batch.rejected = Some(match storage {
-                    Some(storage) => storage.bytes_at(layout.segment_offset(index), tail_len)?,
-                    None => batch.onward(number, tail_len).to_vec(),
-                });
-                batch.count = number;
+        let unwanted =
+            self.first_wanted.saturating_sub(batch.first).min(batch.count as u64) as usize;
+        let mut full = 0;
+        for index in (batch.first..).take(unwanted) {
+            if last_segment_in(payload, index, batch.onward(full, tail_len), None)?.is_some() {
                 break;
             }
+            full += 1;
+        }
+        if full == unwanted {
+            full = batch.open(&payload.cipher, unwanted)?;
+        }
+        if full < batch.count {
+            let offset = layout.segment_offset(batch.first + full as u64);
+            batch.rejected = Some(match storage {
+                Some(storage) => storage.bytes_at(offset, tail_len)?,
+                None => batch.onward(full, tail_len).to_vec(),
+            });
+            batch.count = full;
         }
         batch.is_spent = self.counts_only && batch.rejected.is_none();
         Ok(())

@@ -77,7 +77,7 @@ impl<W: Write> Writer<W> {
         if self.filled == self.segment.len() {
             self.filled = 0;
             let tag = self.cipher.seal(self.framer.next_index, &mut self.segment);
-            self.framer.put_full([(&self.segment[..], &tag)].into_iter(), &mut self.output)?;
+            self.framer.put_full(&self.segment, &tag, &mut self.output)?;
         }
         Ok(count)
     }

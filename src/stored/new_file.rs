@@ -10,8 +10,10 @@ use super::orphans::{orphans, warn_if_redirected};
 use super::staging::{DEFAULT_PERCENT, NewCompanion, explain_read_back, is_write_only, name_of};
 use crate::companion::{Companion, Companions, Kind, NamedCompanions};
 use crate::credentials::signing::FileSigner;
+use crate::fs::direct::DirectInput;
 use crate::fs::output::{Output, Outputs, StaleFile};
 use crate::fs::paths::are_one_name;
+use crate::io::SharedStorage;
 use crate::parity::Parity;
 use crate::payload::Digest;
 use crate::report::Reporter;
@@ -185,7 +187,12 @@ impl NewParity {
     /// Reads the finished output back, since the groups of blocks depend on its length. Gives
     /// nothing if that is not allowed, and nobody asked for parity.
     fn fill(mut self, of: &Output, threads: usize, reporter: &Reporter) -> Result<Option<Output>> {
-        let file = of.staged().context("is no regular file")?.file();
+        let written = &of.staged().context("is no regular file")?.writer;
+        let direct = written.direct_input();
+        let (file, threads): (&SharedStorage, _) = match &direct {
+            Some(direct) => (direct, DirectInput::threads(threads)),
+            None => (&written.file, threads),
+        };
         match Parity::write(file, self.percent, threads, self.output.sink(), reporter.progress()) {
             Ok(()) => Ok(Some(self.output)),
             Err(error) if is_write_only(&error) && !self.is_required => Ok(None),

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::format::Header;
-use crate::io::Sink;
+use crate::io::{Handover, Sink};
 
 /// How much plaintext the output has been given, and from a file with which header.
 #[derive(Default)]
@@ -48,6 +48,11 @@ impl Sink for Resumed<'_> {
         let rest: Vec<_> =
             pieces.iter().map(|piece| &piece[self.skip(piece.len() as u64) as usize..]).collect();
         self.sink.put(&rest)
+    }
+
+    fn hand_over(&mut self, whole: &mut Handover) -> crate::error::Result<()> {
+        whole.range.start += self.skip(whole.range.len() as u64) as usize;
+        self.sink.hand_over(whole)
     }
 
     fn put_zeros(&mut self, count: u64) -> crate::error::Result<()> {

@@ -22,6 +22,9 @@ fn its_findings_can_be_pasted_and_compared_and_the_folder_is_left_alone() {
     assert!(
         disk["write_mib_per_s"].as_f64() > Some(0.0) && disk["read_mib_per_s"].as_f64() > Some(0.0)
     );
+    for result in report["results"].as_array().unwrap() {
+        assert!(result["batch_mib_per_s"].as_f64() > Some(0.0), "{result}");
+    }
     let flags = kdf["flags"].as_str().unwrap();
     let file = sandbox
         .ok(&format!("aegisx encrypt --passphrase-file pass {flags} <key | aegisx inspect --json"))
@@ -40,6 +43,7 @@ fn its_findings_can_be_pasted_and_compared_and_the_folder_is_left_alone() {
             report["date"].as_str().unwrap()
         ),
         "64 KiB, one core, MiB/s A B aegis-256x2 encrypt 3943 ",
+        "In files, one core, MiB/s A B aegis-256x2 encrypt - ",
         "disk read, MiB/s - ",
     ] {
         assert!(table.contains(part), "no {part:?} in {table}");

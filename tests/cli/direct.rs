@@ -123,6 +123,33 @@ fn damage_bad_sectors_and_shrinking_are_still_found() {
 }
 
 #[test]
+fn one_wrong_tag_among_several_releases_nothing_of_its_segment() {
+    let len = 33 * SEGMENT + 5;
+    let sandbox = Sandbox::with_file(len);
+    // These two go through the cipher together, at the end of the first direct batch.
+    for bad in [26, 27] {
+        sandbox.edit("f.aegisx", "bad", |file| file[167 + (bad + 1) * (SEGMENT + 32) - 1] ^= 1);
+        for decrypt in ["aegisx decrypt -k key --io direct <bad", "cat bad | aegisx decrypt -k key"]
+        {
+            let ran = sandbox.run(decrypt).exits(4).says(&format!("segment {bad}"));
+            assert!(ran.stdout == data(bad * SEGMENT), "{decrypt}");
+        }
+        let mut expected = data(len);
+        expected[bad * SEGMENT..][..SEGMENT].fill(0);
+        let ran = sandbox.run("aegisx decrypt -k key --io direct --salvage bad -o -").exits(6);
+        assert!(ran.stdout == expected);
+    }
+}
+
+#[test]
+fn parity_that_is_read_back_directly_is_the_same() {
+    let sandbox = Sandbox::new();
+    sandbox.write("f", data(2 * MIB + 5)).ok("
+        aegisx encrypt -k key --io direct --parity 5 f; cp f.aegisx again.aegisx
+        aegisx protect -q --io cached --parity 5 again.aegisx; cmp f.aegisx.parity again.aegisx.parity");
+}
+
+#[test]
 fn auto_goes_around_the_cache_only_for_what_is_large_and_uncached_or_synced() {
     let sandbox = Sandbox::new();
     sandbox.ok("head -c 33M /dev/zero >f; head -c 31M f >small; sync f small");

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::super::mode::TILE;
-use super::{Cipher, Message, Sealed};
+use super::{Cipher, Message, Sealed, batch};
 
 fn seal_with_libaegis(message: &Message) -> Sealed {
     let Message { cipher, key, nonce, ad, plaintext } = message;
@@ -24,6 +24,15 @@ fn seal_with_libaegis(message: &Message) -> Sealed {
         Cipher::Aegis256 => seal!(aegis256::Aegis256),
         Cipher::Aegis256X2 => seal!(aegis256x2::Aegis256X2),
         Cipher::Aegis256X4 => seal!(aegis256x4::Aegis256X4),
+    }
+}
+
+#[test]
+fn batches_of_every_width_agree() {
+    for cipher in Cipher::ALL {
+        let all = batch::messages(cipher, batch::MOST, TILE + 701);
+        let sealed = all.iter().map(seal_with_libaegis).map(|it| (it.ciphertext, it.long_tag));
+        batch::assert_batches_seal_as(&all, &Vec::from_iter(sealed));
     }
 }
 

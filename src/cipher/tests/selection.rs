@@ -1,6 +1,6 @@
 //! Choosing a cipher and a backend, and the known-answer check.
 
-use super::super::mode::{Direction, Message};
+use super::super::mode::{Direction, MAX_COMB};
 use super::super::{Backend, BackendError, Family, cpu_features, self_test};
 use super::{Cipher, ENGINES, Engine, Flavour, names_in};
 
@@ -76,23 +76,24 @@ fn auto_gives_up_when_every_check_fails() {
     assert_eq!(failed, Backend::ALL);
 }
 
-/// Runs the check on a working backend, with `fault` applied to each finished message's data and tag.
-fn passes_with(fault: impl Fn(Cipher, Direction, &mut [u8], &mut [u8])) -> bool {
+/// Runs the check on a working backend, with `fault` applied to the data and the tag of message
+/// `number` of each run.
+fn passes_with(number: usize, fault: impl Fn(Cipher, Direction, &mut [u8], &mut [u8])) -> bool {
     let flavour = Flavour::detect().find(|flavour| flavour.name() == ENGINES[0].0);
-    self_test::passes(&|message| {
-        let (data, tag) = (&mut *message.data, &mut *message.tag);
-        flavour.unwrap().run(Message { data, tag, ..message });
-        fault(message.cipher, message.direction, message.data, message.tag);
+    self_test::passes(&|job, messages| {
+        flavour.unwrap().run(job, messages);
+        let message = &mut messages[number];
+        fault(job.cipher, job.direction, message.data.get_out(), &mut message.tag[..job.tag_len]);
     })
 }
 
 #[test]
 fn the_check_catches_one_wrong_bit_in_any_output() {
-    assert!(passes_with(|_, _, _, _| {}));
-    for cipher in Cipher::ALL {
+    assert!(passes_with(0, |_, _, _, _| {}));
+    for (cipher, number) in Cipher::ALL.into_iter().zip((0..=MAX_COMB).cycle()) {
         for direction in [Direction::Encrypt, Direction::Decrypt] {
             for in_tag in [false, true] {
-                assert!(!passes_with(|c, d, data, tag| {
+                assert!(!passes_with(number, |c, d, data, tag| {
                     let output = if in_tag { tag } else { data };
                     *output.last_mut().unwrap() ^= u8::from((c, d) == (cipher, direction));
                 }));

@@ -1,6 +1,7 @@
 //! Properties of whole files, tested in memory.
 
 mod armor;
+mod batches;
 mod damage;
 mod digests;
 mod faults;

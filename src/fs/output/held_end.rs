@@ -5,7 +5,7 @@
 
 use super::Output;
 use crate::error::Result;
-use crate::io::Sink;
+use crate::io::{Handover, Sink};
 
 /// More than the last line of armor and the end mark before it.
 const HELD_LEN: usize = 128;
@@ -55,6 +55,17 @@ impl Sink for HeldEnd<'_> {
         self.sink.put(&passed)?;
         *held = rest.concat();
         Ok(())
+    }
+
+    fn hand_over(&mut self, whole: &mut Handover) -> Result<()> {
+        if let Some(held) = &mut self.held {
+            let Some(end) = whole.bytes().last_chunk::<HELD_LEN>() else {
+                return self.put(&[whole.bytes()]);
+            };
+            self.sink.put(&[&std::mem::replace(held, end.to_vec())])?;
+            whole.range.end -= HELD_LEN;
+        }
+        self.sink.hand_over(whole)
     }
 
     fn reserve(&mut self, len: u64) {

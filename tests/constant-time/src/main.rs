@@ -13,7 +13,7 @@ use std::array;
 use std::hint::black_box;
 use std::process::ExitCode;
 
-use cipher::{Backend, Cipher, Engine, tags_match};
+use cipher::{Backend, Cipher, Data, Engine, MAX_COMB, Message, tags_match};
 use memcheck::{count_leaks, declassify, is_secret, secret};
 use sampler::gaussian::gaussian;
 
@@ -46,6 +46,7 @@ fn main() -> ExitCode {
         for cipher in Cipher::ALL {
             check_cipher::<16>(&mut report, engine, cipher);
             check_cipher::<32>(&mut report, engine, cipher);
+            check_batch(&mut report, engine, cipher);
         }
     }
     check_sampler(&mut report);
@@ -94,6 +95,39 @@ fn check_cipher<const TAG: usize>(report: &mut Report, engine: Engine, cipher: C
         report.check(&format!("{name}, {case}"), 1, || {
             let verdict = engine.open(cipher, key, nonce, &AD, &mut data, &tag);
             assert_eq!(declassify(verdict).is_ok(), flip == 0);
+        });
+    }
+}
+
+/// Valgrind has no VAES. On `aesni`, AEGIS-256 is the cipher whose messages run side by side, in
+/// the same generic code as on the wider backends.
+fn check_batch(report: &mut Report, engine: Engine, cipher: Cipher) {
+    const COUNT: usize = MAX_COMB + 1;
+    let name = format!("{cipher} on {}, a batch", engine.backend());
+    let (key, nonce) = (secret([1; 32]), secret([2; 32]));
+    let (key, nonce) = (&key[..cipher.key_len()], &nonce[..cipher.key_len()]);
+    let mut data = secret([[4; DATA_LEN]; COUNT]);
+    let mut tags = [[0; 32]; COUNT];
+
+    report.check(&format!("{name}, seal"), 0, || {
+        let in_place = |data| Message { nonce, data: data, tag: [0; _] };
+        let mut batch = data.each_mut().map(|data| in_place(data.as_mut_slice().into()));
+        engine.seal_batch(cipher, key, &mut batch);
+        tags = batch.map(|message| message.tag);
+        assert!(tags.iter().all(is_secret) && data.iter().all(is_secret));
+    });
+
+    // There is one branch on each verdict, up to the first that fails.
+    for authentic in 0..=COUNT {
+        let mut outputs = [[0; DATA_LEN]; COUNT];
+        let mut batch = Vec::new();
+        for ((input, output), mut tag) in data.iter().zip(&mut outputs).zip(tags) {
+            tag[0] ^= u8::from(batch.len() == authentic);
+            batch.push(Message { nonce, data: Data::new(input, output).unwrap(), tag });
+        }
+        let verdicts = COUNT.min(authentic + 1);
+        report.check(&format!("{name}, open {authentic} of {COUNT}"), verdicts, || {
+            assert_eq!(declassify(engine.open_batch(cipher, key, &mut batch)), authentic);
         });
     }
 }

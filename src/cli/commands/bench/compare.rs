@@ -1,6 +1,6 @@
 //! `--compare`: saved results side by side.
 
-use crate::bench::saved::{Column, Run, SavedRuns, quoted, rates};
+use crate::bench::saved::{Column, Run, SavedRuns, Table, quoted, rates};
 use crate::report::names::{count, size};
 
 pub(super) fn side_by_side(runs: &SavedRuns) -> String {
@@ -49,9 +49,10 @@ fn table(columns: &[Column]) -> Vec<String> {
     };
 
     let mut lines = Vec::new();
-    for ((bytes, is_parallel), rates) in rates(columns) {
+    for (Table { bytes, is_batch, is_parallel }, rates) in rates(columns) {
         let cores = if is_parallel { "all cores" } else { "one core" };
-        lines.extend(heading(&format!("{}, {cores}, MiB/s", size(bytes as u64))));
+        let what = if is_batch { "In files".into() } else { size(bytes as u64) };
+        lines.extend(heading(&format!("{what}, {cores}, MiB/s")));
         for ((cipher, _, operation), figures) in rates {
             lines.push(row(&format!("{:<12} {}", quoted(cipher), quoted(operation)), 0, &figures));
         }

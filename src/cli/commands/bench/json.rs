@@ -30,8 +30,10 @@ pub(super) fn json(findings: &Findings) -> Value {
     })
 }
 
-fn results(findings: &Findings, &Measured { case, encrypt, decrypt }: &Measured) -> [Value; 2] {
-    [("encrypt", encrypt), ("decrypt", decrypt)].map(|(operation, rate)| {
+fn results(findings: &Findings, measured: &Measured) -> [Value; 2] {
+    let &Measured { case, encrypt, decrypt, batch } = measured;
+    let operations = [("encrypt", encrypt, batch.encrypt), ("decrypt", decrypt, batch.decrypt)];
+    operations.map(|(operation, rate, batch)| {
         json!({
             "cipher": case.cipher.to_string(),
             "nu": case.cipher.nu(),
@@ -40,6 +42,7 @@ fn results(findings: &Findings, &Measured { case, encrypt, decrypt }: &Measured)
             "bytes": case.bytes,
             "threads": case.threads,
             "mib_per_s": figure(rate.mib_per_s),
+            "batch_mib_per_s": figure(batch.mib_per_s),
             "spread": fraction(rate.spread),
             "share_of_aes_limit": findings.share(case, rate).map(fraction),
         })
@@ -69,8 +72,8 @@ fn disk(findings: &Findings) -> Option<Value> {
         "cipher": cipher.case.cipher.to_string(),
         "write_mib_per_s": figure(disk.write),
         "read_mib_per_s": figure(disk.read),
-        "write_limit": findings.bottleneck(disk.write, cipher.encrypt).map(name),
-        "read_limit": findings.bottleneck(disk.read, cipher.decrypt).map(name),
+        "write_limit": findings.bottleneck(disk.write, cipher.batch.encrypt).map(name),
+        "read_limit": findings.bottleneck(disk.read, cipher.batch.decrypt).map(name),
     }))
 }
 

@@ -9,7 +9,7 @@ use super::text::text;
 use crate::bench::disk::DiskRates;
 use crate::bench::findings::Findings;
 use crate::bench::kdf::Trial;
-use crate::bench::measure::{Case, FAMILIES, Limit, Measured, Measurements, Rate};
+use crate::bench::measure::{BatchRates, Case, FAMILIES, Limit, Measured, Measurements, Rate};
 use crate::cipher::{Backend, Cipher};
 use crate::format::Argon2Cost;
 
@@ -25,6 +25,7 @@ fn findings(rates: [f64; 6], spread: f64, waiting: f64) -> Findings {
             case: Case { backend, cipher, bytes, threads },
             encrypt: rate,
             decrypt: rate,
+            batch: BatchRates { encrypt: rate, decrypt: rate },
         }));
         let families = FAMILIES.into_iter().zip([7500.0, 10_000.0].map(rate));
         limits.extend(families.map(|(family, rate)| Limit { family, threads, rate }));
@@ -64,6 +65,32 @@ fn a_quiet_run_recommends_the_fastest() {
     assert_eq!(json(&quiet)["date"], "2026-01-31T02:30:00Z");
     assert_says(&quiet, &["Recommended: --cipher 128x2 With a 256-bit key: --cipher 256x4"]);
     assert!(!text(&quiet, false).contains("busy"));
+}
+
+#[test]
+fn the_advice_and_the_disk_go_by_the_rate_in_files() {
+    let disk = DiskRates { write: 13_000.0, read: 13_000.0, bytes: 1 << 30, is_direct: true };
+    let mut quiet = Findings { disk: Some((".".into(), disk)), ..findings(RATES, 0.02, 0.0) };
+    for Measured { case, batch, .. } in &mut quiet.measurements.results {
+        if case.cipher == Cipher::Aegis256X2 {
+            batch.encrypt.mib_per_s *= 2.0;
+            batch.decrypt.mib_per_s *= 1.75;
+        }
+    }
+    let report = json(&quiet);
+    assert_eq!(report["recommended"], "--cipher 256x2");
+    assert_eq!([&report["disk"]["write_limit"], &report["disk"]["read_limit"]], ["disk"; 2]);
+    let rates =
+        |index: usize| ["mib_per_s", "batch_mib_per_s"].map(|it| &report["results"][index][it]);
+    assert_eq!([rates(8), rates(9)], [[5400.0, 10_800.0], [5400.0, 9450.0]]);
+    assert_says(
+        &quiet,
+        &[
+            "256x2 encrypt 5400 2.0%",
+            "encrypt 8000 9000 7000 5000 10800 6000 of the AES limit 80% 90% 70% 67% 144% 80%",
+            "on 2 threads 16000 18000 14000 10000 18900 12000",
+        ],
+    );
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub(super) fn text(findings: &Findings, terminal: bool) -> String {
     let mut paragraphs = vec![machine(findings)];
     for &backend in &findings.backends {
         paragraphs.push(chart(findings, backend, terminal));
+        paragraphs.push(in_files(findings, backend));
         paragraphs.push(rates_by_size(findings, backend));
         paragraphs.push(shares_by_size(findings, backend));
     }
@@ -82,13 +83,39 @@ fn chart(findings: &Findings, backend: Backend, terminal: bool) -> Vec<String> {
 
     let title = format!("{}, one core", size(bytes as u64));
     let mut lines = vec![format!("{title:<20}   MiB/s  spread of limit  vs nu=1 ({backend})")];
-    for &Measured { case, encrypt, decrypt } in rows {
+    for &Measured { case, encrypt, decrypt, .. } in rows {
         let (name, base) = (case.cipher.to_string(), findings.base(case));
         let share = |rate| findings.share(case, rate);
         lines.push(row(&name, "encrypt", encrypt, share(encrypt), base.map(|base| base.encrypt)));
         lines.push(row("", "decrypt", decrypt, share(decrypt), base.map(|base| base.decrypt)));
     }
     lines.push(row("memcpy", "", memcpy, None, None));
+    lines
+}
+
+/// The rates in a batch. Every other chart and table is of one message at a time.
+fn in_files(findings: &Findings, backend: Backend) -> Vec<String> {
+    let mut lines = vec![row(findings, "In files, MiB/s", short_name)];
+    let mut add = |title: &str, threads, cell: &dyn Fn(&Measured) -> String| {
+        lines.push(row(findings, title, |cipher| {
+            let case = Case { backend, cipher, bytes: findings.headline, threads };
+            findings.find(case).map(cell).unwrap_or_default()
+        }));
+    };
+    for operation in ["encrypt", "decrypt"] {
+        let of = |Measured { batch, .. }: &Measured| match operation {
+            "encrypt" => batch.encrypt,
+            _ => batch.decrypt,
+        };
+        let rate = |found: &Measured| format!("{:.0}", of(found).mib_per_s);
+        add(operation, 1, &rate);
+        if !findings.measurements.limits.is_empty() {
+            add("  of the AES limit", 1, &|found| percent(findings.share(found.case, of(found))));
+        }
+        if findings.threads > 1 {
+            add(&format!("  on {} threads", findings.threads), findings.threads, &rate);
+        }
+    }
     lines
 }
 
@@ -165,8 +192,8 @@ fn disk(findings: &Findings) -> Vec<String> {
             count(findings.threads as u64, "thread"),
         ),
         format!("{:<20}{:>9}{:>9}", "MiB/s", "disk", "cipher"),
-        line("write, synced", disk.write, cipher.encrypt),
-        line("read, not cached", disk.read, cipher.decrypt),
+        line("write, synced", disk.write, cipher.batch.encrypt),
+        line("read, not cached", disk.read, cipher.batch.decrypt),
     ]
 }
 
