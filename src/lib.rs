@@ -48,6 +48,8 @@
 #[cfg(feature = "cli")]
 mod archive;
 #[cfg(feature = "cli")]
+mod backup;
+#[cfg(feature = "cli")]
 mod bench;
 mod cipher;
 #[cfg(feature = "cli")]
@@ -84,6 +86,8 @@ mod parity;
 mod payload;
 #[cfg(feature = "cli")]
 mod rekey;
+#[cfg(feature = "cli")]
+mod remote;
 #[cfg(feature = "cli")]
 mod report;
 mod sampler;

@@ -17,7 +17,7 @@ use self::imports::{Import, Origin, imports_in};
 /// The modules at the crate's root. Each may import only from the rows below its own.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
-    &["mirror", "rekey", "edit", "bench"],
+    &["backup", "mirror", "rekey", "edit", "bench"],
     &["archive"],
     &["convert"],
     &["stored"],
@@ -27,6 +27,7 @@ const LAYERS: &[&[&str]] = &[
     &["companion", "credentials"],
     &["setup"],
     &["fs", "zstd"],
+    &["remote"],
     &["report"],
     // The library starts here. Everything above is built only with the `cli` feature.
     &["parity"],

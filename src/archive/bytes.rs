@@ -20,6 +20,9 @@ pub(crate) trait Bytes {
     /// Says that nothing past this offset is likely to be wanted, or with `None` that all of it is.
     fn read_ahead_until(&mut self, _offset: Option<u64>) {}
 
+    /// Says that the next reads go on up to this offset, so that a remote can be asked just once.
+    fn announce(&mut self, _end: u64) {}
+
     /// Adds the `len` bytes at `offset` to `buffer`, and says whether there were that many.
     fn append_to(&mut self, buffer: &mut Buffer, offset: u64, len: usize) -> Result<bool> {
         let mut done = 0;

@@ -138,6 +138,11 @@ impl<B: Bytes> Bytes for Decompressed<B> {
         self.wanted_end = offset;
     }
 
+    fn announce(&mut self, end: u64) {
+        let frame = end.checked_sub(1).map(|last| self.table()?.frame_after(last));
+        self.compressed.announce(frame.map_or(0, |it| it.map_or(u64::MAX, |it| it.compressed)));
+    }
+
     fn past_damage(&mut self) -> Option<u64> {
         let offset = self.failure.filter(|_| self.is_damaged)?;
         Some(self.table()?.frame_after(offset)?.content)

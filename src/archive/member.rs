@@ -13,7 +13,7 @@ pub(crate) const ACL: &str = "system.posix_acl_access";
 pub(crate) const DEFAULT_ACL: &str = "system.posix_acl_default";
 pub(crate) const CAPABILITIES: &str = "security.capability";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     File,
     Folder,

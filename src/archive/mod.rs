@@ -16,6 +16,7 @@ mod groups;
 mod index;
 mod list;
 pub(crate) mod member;
+mod night;
 mod open_files;
 mod pack;
 mod plaintext;
@@ -25,11 +26,18 @@ mod restore;
 mod tar;
 mod to_stdout;
 mod unpack;
+mod versions;
 mod wanted;
 
 pub(crate) use self::diff::{Change, DiffOptions, diff};
+pub(crate) use self::index::NightId;
 pub(crate) use self::list::list;
-pub(crate) use self::pack::{PackOptions, PackPlan, pack, print_names};
+pub(crate) use self::night::NightInChain;
+pub(crate) use self::pack::{
+    Baseline, Counts, NightPaths, NightPlan, PackOptions, PackPlan, PackedNight, pack, pack_night,
+    print_changes, print_names,
+};
 pub(crate) use self::read::ArchiveOptions;
 pub(crate) use self::restore::{UnpackMode, UnpackOptions, unpack};
 pub(crate) use self::unpack::NameOptions;
+pub(crate) use self::versions::{facts_of, versions};

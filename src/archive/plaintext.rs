@@ -116,6 +116,10 @@ impl Bytes for Plaintext<'_> {
         len.or_else(|| self.reader.mend().then(|| self.reader.seek(SeekFrom::End(0)).ok())?)
     }
 
+    fn announce(&mut self, end: u64) {
+        self.reader.announce(end);
+    }
+
     fn past_damage(&mut self) -> Option<u64> {
         let next = (self.damage? / self.segment_size + 1).checked_mul(self.segment_size)?;
         (next < self.reader.max_len()?).then_some(next)

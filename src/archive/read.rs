@@ -1,27 +1,30 @@
 //! Opens an encrypted archive, and finds the tar in it.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::bytes::Bytes;
 use super::decompressed::{Decompressed, seek_table};
+use super::index::{NightFacts, Omission};
+use super::member::shown;
+use super::night::NightInChain;
 use super::plaintext::Plaintext;
-use super::reader::Members;
+use super::reader::{Chain, Members, gone};
 use super::tar;
 use super::wanted::Wanted;
 use crate::companion::NamedCompanions;
 use crate::convert::blame;
 use crate::credentials::{CredentialOptions, Credentials};
 use crate::fs::identity::Identity;
-use crate::fs::input::Input;
 use crate::fs::paths::is_stdin;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::select::{Job, Plan, Selection};
 use crate::setup::Setup;
-use crate::stored::{ReadOptions, StoredFile, Trust, TrustOptions};
+use crate::stored::{Opened, ReadOptions, StoredFile, Trust, TrustOptions};
 use crate::{sys, zstd};
 
 const OTHER_COMPRESSORS: [(&[u8], &str); 4] =
@@ -31,6 +34,8 @@ const OTHER_COMPRESSORS: [(&[u8], &str); 4] =
 pub(crate) struct ArchiveOptions {
     /// `-` is stdin.
     pub path: PathBuf,
+    /// Set if `path` is a backup, or one of the archives in a backup.
+    pub night: Option<NightInChain>,
     /// The members that are wanted. With none, all are.
     pub members: Vec<OsString>,
     pub credentials: CredentialOptions,
@@ -46,6 +51,8 @@ pub(super) struct OpenArchive<'a> {
     pub wanted: Wanted,
     /// The archive, its companions and the credentials, none of which a member may replace.
     pub own_files: Vec<Identity>,
+    /// If it is an incomplete night of a backup: what that lacks, and last a line that sums this up.
+    pub shortfall: Vec<anyhow::Error>,
 }
 
 /// Opens the archive, and hands it to `work`. `verb` labels the progress bar, if there is to be one.
@@ -55,53 +62,177 @@ pub(super) fn with_archive(
     setup: &Setup,
     work: impl FnOnce(OpenArchive) -> Result<()>,
 ) -> Result<()> {
-    let ArchiveOptions { path, members, credentials, trust, companions, verify_first } = options;
-    let reporter = &setup.reporter;
-    let mut wanted = Wanted::new(&members)?;
-    refuse_folder(&path)?;
-    let selection = Selection::new(vec![path], None);
-    let plan = Plan::to_read(&selection, reporter)?;
-    let job = &plan.jobs[0];
-
-    let mut credentials = Credentials::load(&credentials, selection.reads_stdin(), reporter)?;
-    let trust = Trust::new(&trust, &companions, &mut credentials, selection.reads_stdin())?;
-    let input = job.open_input()?;
+    let wanted = Wanted::new(&options.members)?;
+    let job = match &options.night {
+        Some(night) => night.job.clone(),
+        None => {
+            refuse_folder(&options.path)?;
+            let selection = Selection::new(vec![options.path.clone()], None);
+            Plan::to_read(&selection, &setup.reporter)?.jobs.swap_remove(0)
+        }
+    };
+    let opener = Opener::new(&options, setup)?;
     if let Some(verb) = verb {
-        reporter.begin_progress(verb, job.size, false);
+        let earlier = options.night.iter().flat_map(|night| night.earlier.values());
+        let size = earlier.chain([&job]).map(|job| job.size).sum();
+        setup.reporter.begin_progress(verb, size, false);
     }
-    let unlocker = credentials.decryptor(setup.decryptor());
-    let read_options = ReadOptions { unlocker, trust, verify_first };
-    let file = StoredFile::new(job, &input, &companions, setup.threads, reporter);
-    let mut members = (file.reader(&read_options))
-        .and_then(|reader| tar_in(Plaintext::new(reader, reporter.progress()), setup.threads))
-        .map_err(|error| blame(job, error))?;
-    wanted.settle(&mut members);
+    opener.open(&job, options.night.as_ref(), wanted, work)
+}
 
-    let mut own_files = files_of_archive(job, &input, &companions);
-    own_files.extend(credentials.files.iter().cloned());
-    let result = work(OpenArchive { name: &job.name, members, wanted, own_files });
-    let has_lost_data = result.is_ok() && reporter.failures().last() == Some(&FailureKind::Damaged);
-    file.report_use_of_parity(has_lost_data);
-    result
+/// The credentials and the signers of a run, which may open many archives.
+pub(super) struct Opener<'a> {
+    reading: ReadOptions,
+    /// The same for the earlier archives of a chain, to which `--max-age` does not apply.
+    reading_earlier: ReadOptions,
+    credential_files: Vec<Identity>,
+    companions: &'a NamedCompanions,
+    setup: &'a Setup,
+}
+
+impl<'a> Opener<'a> {
+    pub fn new(options: &'a ArchiveOptions, setup: &'a Setup) -> Result<Self> {
+        let (companions, reads_stdin) = (&options.companions, is_stdin(&options.path));
+        let mut credentials =
+            Credentials::load(&options.credentials, reads_stdin, &setup.reporter)?;
+        let trust = Trust::new(&options.trust, companions, &mut credentials, reads_stdin)?;
+        let reading = |trust| ReadOptions {
+            unlocker: credentials.decryptor(setup.decryptor()),
+            trust,
+            verify_first: options.verify_first,
+        };
+        let reading_earlier = reading(trust.as_ref().map(Trust::at_any_age));
+        let (reading, credential_files) = (reading(trust), credentials.files.clone());
+        Ok(Self { reading, reading_earlier, credential_files, companions, setup })
+    }
+
+    pub fn open<T>(
+        &self,
+        job: &Job,
+        night: Option<&NightInChain>,
+        mut wanted: Wanted,
+        work: impl FnOnce(OpenArchive) -> Result<T>,
+    ) -> Result<T> {
+        let Self { companions, setup: setup @ Setup { threads, reporter, .. }, .. } = *self;
+        let opened = Opened::of(job)?;
+        let file = StoredFile::new(job, opened.store(), companions, *threads, reporter);
+
+        // A flag names only the companions of the archive itself.
+        let none_named = NamedCompanions::default();
+        let earlier_jobs = night.iter().flat_map(|night| &night.earlier);
+        let inputs: Vec<_> =
+            earlier_jobs.map(|(&night, job)| (night, job, open_earlier(job))).collect();
+        let earlier_files = inputs.iter().map(|(night, job, opened)| {
+            let stored = |opened| {
+                StoredFile::new(job, Opened::store(opened), &none_named, *threads, reporter)
+            };
+            (*night, *job, opened.as_ref().map(stored))
+        });
+        let files: Vec<_> = earlier_files.collect();
+        let chain =
+            Earlier { files: &files, reading: &self.reading_earlier, setup, last: Cell::new(None) };
+
+        let mut members =
+            Members::new(tar_in(&file, &self.reading, setup).map_err(|it| blame(job, it))?);
+        if let Some(night) = night {
+            members = members.in_chain(&chain, !night.is_full);
+            if let Some((_, facts)) = members.night() {
+                night.check(facts).with_context(|| job.name.clone())?;
+            }
+        }
+        wanted.settle(&mut members);
+        let mut own_files = self.credential_files.clone();
+        own_files.extend(opened.local().and_then(|input| Identity::of(&input.file).ok()));
+        own_files.extend(files_of_archive(job, companions));
+        own_files.extend(inputs.iter().flat_map(|(_, job, _)| files_of_archive(job, &none_named)));
+        let shortfall = shortfall(&mut members, &job.name, night);
+        let result = work(OpenArchive { name: &job.name, members, wanted, own_files, shortfall });
+
+        let has_lost_data =
+            result.is_ok() && reporter.failures().last() == Some(&FailureKind::Damaged);
+        let earlier_files = files.iter().filter_map(|(.., file)| file.as_ref().ok());
+        earlier_files.chain([&file]).for_each(|file| file.report_use_of_parity(has_lost_data));
+        result
+    }
+}
+
+fn open_earlier(job: &Job) -> Result<Opened, Failure> {
+    super::open_files::raise_limit();
+    Opened::of(job).map_err(Failure::of)
+}
+
+/// The earlier archives of a chain, none of which is read until it is needed.
+struct Earlier<'a> {
+    files: &'a [(u64, &'a Job, Result<StoredFile<'a>, &'a Failure>)],
+    reading: &'a ReadOptions,
+    setup: &'a Setup,
+    /// The one that was opened last.
+    last: Cell<Option<&'a StoredFile<'a>>>,
+}
+
+impl<'a> Earlier<'a> {
+    fn find(&self, night: u64) -> Result<(&'a Job, &'a StoredFile<'a>), Failure> {
+        let (_, job, file) =
+            self.files.iter().find(|it| it.0 == night).ok_or_else(|| gone(night))?;
+        Ok((job, file.as_ref().map_err(|&failure| failure.clone())?))
+    }
+}
+
+impl Chain for Earlier<'_> {
+    fn check(&self, night: u64) -> Result<()> {
+        Ok(self.find(night).map(drop)?)
+    }
+
+    fn open(&self, night: u64) -> Result<tar::Members<'_>> {
+        let (job, file) = self.find(night)?;
+        self.last.replace(Some(file)).inspect(|last| last.rest());
+        tar_in(file, self.reading, self.setup).map_err(|error| blame(job, error))
+    }
+}
+
+fn shortfall(
+    members: &mut Members,
+    name: &str,
+    night: Option<&NightInChain>,
+) -> Vec<anyhow::Error> {
+    let Some((_, Some(NightFacts { id, is_complete: false, .. }))) = members.night() else {
+        return Vec::new();
+    };
+    let incomplete = Failure::new(format!("{name}: night {} is incomplete", id.number));
+    let incomplete = match night.and_then(|night| night.newest_complete) {
+        Some(number) => {
+            incomplete.hint(format!("the newest complete night is {number}: add --at {number}"))
+        }
+        None => incomplete,
+    };
+    let left_out = members.facts().into_iter().flat_map(|facts| facts.left_out);
+    let lacking = left_out.filter(|(_, reason)| *reason == Omission::Unreadable);
+    let error = |name: Vec<u8>| anyhow!("it could not be read on that night").context(shown(&name));
+    lacking.map(|(name, _)| error(name)).chain([incomplete.into()]).collect()
 }
 
 fn refuse_folder(path: &Path) -> Result<()> {
     if path.is_dir() && !is_stdin(path) {
-        let failure = Failure::new("is a folder").hint("name the archive first; -C names a folder");
+        let failure = Failure::new("is a folder, and holds no backup")
+            .hint("name the archive or the backup first; -C names a folder");
         return Err(failure).context(show(path));
     }
     Ok(())
 }
 
-fn files_of_archive(job: &Job, input: &Input, named: &NamedCompanions) -> Vec<Identity> {
+fn files_of_archive(job: &Job, named: &NamedCompanions) -> Vec<Identity> {
     let companions = job.companions(named).own().into_iter().map(|companion| companion.path);
     let identity = |path: PathBuf| Some(Identity::at(&path, &sys::metadata(&path).ok()?));
-    let by_name = companions.chain(job.path.clone()).filter_map(identity);
-    by_name.chain(Identity::of(&input.file).ok()).collect()
+    companions.chain(job.path.clone()).filter_map(identity).collect()
 }
 
-/// The members of the tar in `plaintext`, which may be compressed.
-fn tar_in<'a>(mut plaintext: impl Bytes + 'a, threads: usize) -> Result<Members<'a>> {
+/// The members of the tar in `file`, which may be compressed.
+pub(super) fn tar_in<'a>(
+    file: &'a StoredFile<'a>,
+    reading: &'a ReadOptions,
+    setup: &Setup,
+) -> Result<tar::Members<'a>> {
+    let mut plaintext = Plaintext::new(file.reader(reading)?, setup.reporter.progress());
     let is_compressed = match plaintext.at(0) {
         Ok(start) if tar::starts_tar(start) => false,
         Ok(start) if zstd::starts_zstd(start) => true,
@@ -120,8 +251,8 @@ fn tar_in<'a>(mut plaintext: impl Bytes + 'a, threads: usize) -> Result<Members<
             seek_table(&mut plaintext).is_some()
         }
     };
-    Ok(Members::new(tar::Members::new(match is_compressed {
-        true => Box::new(Decompressed::new(plaintext, threads)?),
+    Ok(tar::Members::new(match is_compressed {
+        true => Box::new(Decompressed::new(plaintext, setup.threads)?),
         false => Box::new(plaintext),
-    })))
+    }))
 }

@@ -32,12 +32,20 @@ pub(crate) struct UnpackOptions {
 pub(crate) fn unpack(archive: ArchiveOptions, options: UnpackOptions, setup: &Setup) -> Result<()> {
     let UnpackOptions { mode, names, folder, force, same_permissions, is_synced } = options;
     let verb = matches!(mode, UnpackMode::Restore).then_some("unpacking");
-    with_archive(archive, verb, setup, |archive| match mode {
-        UnpackMode::Restore => {
-            let options = Options { force, same_permissions, is_synced };
-            super::unpack::unpack(archive, &folder, names, options, setup)
+    with_archive(archive, verb, setup, |mut archive| {
+        let mut shortfall = std::mem::take(&mut archive.shortfall);
+        let result = match mode {
+            UnpackMode::Restore => {
+                let options = Options { force, same_permissions, is_synced };
+                super::unpack::unpack(archive, &folder, names, options, setup)
+            }
+            UnpackMode::DryRun => preview(archive, &folder, names, force, &setup.reporter),
+            UnpackMode::ToStdout => write_to_stdout(archive, &names, &setup.reporter),
+        };
+        if let Some(summary) = shortfall.pop() {
+            shortfall.iter().for_each(|lack| setup.reporter.member_error(lack));
+            setup.reporter.error(&summary);
         }
-        UnpackMode::DryRun => preview(archive, &folder, names, force, &setup.reporter),
-        UnpackMode::ToStdout => write_to_stdout(archive, &names, &setup.reporter),
+        result
     })
 }

@@ -41,7 +41,7 @@ pub(super) fn write_to_stdout(
     }
     let has_result = run.has_met_file || !reporter.failures().is_empty();
     ensure!(has_result, "{archive}: -O writes only regular files, and none was selected");
-    sys::check_close(run.output.file()).context("stdout")
+    run.output.file().map_or(Ok(()), sys::check_close).context("stdout")
 }
 
 /// For each member that is wanted only by way of a hard link: the position of that link.

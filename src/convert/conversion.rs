@@ -231,7 +231,7 @@ impl<'a> Conversion<'a> {
 
     fn steps_of(&self, job: &Job) -> Result<String> {
         // Opening a FIFO would wait for its writer.
-        if job.size.is_some() {
+        if job.size.is_some() && job.remote.is_none() {
             self.keep_last_key(job, &self.open_input(job)?)?
         } else {
             self.check(job)?

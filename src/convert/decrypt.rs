@@ -9,13 +9,12 @@ use super::rules::OutputRules;
 use crate::companion::NamedCompanions;
 use crate::credentials::{CredentialOptions, Credentials};
 use crate::fs::incomplete;
-use crate::fs::input::Input;
 use crate::fs::output::{Content, Output};
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::show;
 use crate::select::{Destination, Direction, Job, Naming, Plan, Purpose, Request, Selection};
 use crate::setup::Setup;
-use crate::stored::{Extraction, FileSet, ReadOptions, StoredFile, Trust, TrustOptions};
+use crate::stored::{Extraction, FileSet, Opened, ReadOptions, StoredFile, Trust, TrustOptions};
 use crate::zstd;
 
 pub(crate) struct DecryptOptions {
@@ -98,15 +97,15 @@ struct Decryption<'a> {
 impl Decryption<'_> {
     fn decrypt(&self, job: &Job, threads: usize) -> Result<Written> {
         let DecryptOptions { range, named, decompresses, .. } = self.options;
-        let mut input = self.conversion.open_input(job)?;
+        let mut input = self.open(job)?;
         let wanted = job.size.or(range.as_ref().map(|range| range.end - range.start));
         let wanted = wanted.filter(|_| !self.reading.checks_first());
         let threads = input.choose_reads(self.setup.direct_io, wanted, threads);
         let open_output =
-            || self.conversion.open_output(job, Some(&input)).map(|it| self.with_holes(it));
+            || self.conversion.open_output(job, input.local()).map(|it| self.with_holes(it));
         let mut output = open_output()?;
         let extraction = Extraction { range: range.clone(), decompresses: *decompresses };
-        let decrypted = StoredFile::new(job, &input, named, threads, &self.setup.reporter)
+        let decrypted = StoredFile::new(job, input.store(), named, threads, &self.setup.reporter)
             .decrypt(&self.reading, extraction, &mut output, open_output)
             .map_err(|error| blame(job, output.explain(error)))?;
         if decrypted.len == 0 && range.is_some() && output.replaces_data() {
@@ -122,16 +121,17 @@ impl Decryption<'_> {
                 verdict: Err(anyhow!("{}: {why}", job.name)),
             });
         }
-        Ok(Written::new(Some(input), FileSet::alone(output)))
+        Ok(Written::new(input.into_local(), FileSet::alone(output)))
     }
 
     fn salvage(&self, job: &Job) -> Result<Written> {
-        let input: Input = self.conversion.open_input(job)?;
+        let input = self.open(job)?;
         // Its holes may be huge, and only writes through the cache leave them sparse.
         let mut output = self.with_holes(self.conversion.open_cached_output(job, None)?);
-        let shortfall = StoredFile::new(job, &input, &self.options.named, 1, &self.setup.reporter)
-            .salvage(&self.reading.unlocker, output.sink())
-            .map_err(|error| blame(job, output.explain(error)))?;
+        let shortfall =
+            StoredFile::new(job, input.store(), &self.options.named, 1, &self.setup.reporter)
+                .salvage(&self.reading.unlocker, output.sink())
+                .map_err(|error| blame(job, output.explain(error)))?;
         let verdict = shortfall.map_or(Ok(()), |shortfall| {
             let mut name = job.target.name();
             // The file that is there may have just what is missing here.
@@ -142,7 +142,11 @@ impl Decryption<'_> {
             let summary = format!("{}: salvaged to {name}, {shortfall}", job.name);
             Err(Failure::of_kind(FailureKind::DataLost, summary).into())
         });
-        Ok(Written { input: Some(input), set: FileSet::alone(output), verdict })
+        Ok(Written { input: input.into_local(), set: FileSet::alone(output), verdict })
+    }
+
+    fn open(&self, job: &Job) -> Result<Opened> {
+        Opened::by(job, |job| self.conversion.open_input(job))
     }
 
     fn with_holes(&self, mut output: Output) -> Output {

@@ -47,7 +47,7 @@ pub(crate) fn write_new_key(
     }
     let output = outputs.open(target, Content::Secret).context(target.name())?;
     if output.staged().is_none() {
-        keep_private(output.file(), reporter).context(target.name())?;
+        output.file().map_or(Ok(()), |file| keep_private(file, reporter)).context(target.name())?;
     }
 
     let key = SecretKey::generate(key_type)?;

@@ -31,3 +31,6 @@ pub(crate) use self::loaded::Credentials;
 pub(crate) use self::options::CredentialOptions;
 pub(crate) use self::plugins::is_plugin;
 pub(crate) use self::recipients::{RecipientList, RecipientOptions};
+
+/// The variables that hold a secret, whatever the flags are.
+pub(crate) const SECRET_VARIABLES: [&str; 2] = [passphrase::ENV, protected::ENV];

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use crate::remote::{self, Found};
+use crate::report::failure::Failure;
 use crate::sys;
 
 /// The first free one of `x.incomplete.tar.aegisx`, `x.incomplete-2.tar.aegisx` and so on, for the
@@ -12,8 +14,7 @@ pub(crate) fn free_name(archive: &Path) -> PathBuf {
     let (mut stem, extensions) = split(archive);
     let mut number = 1;
     loop {
-        let mark = if number == 1 { "incomplete".into() } else { format!("incomplete-{number}") };
-        let path = stem.with_added_extension(mark + &extensions);
+        let path = numbered(&stem, number, &extensions);
         // The name of its parity must fit too.
         match sys::symlink_metadata(path.with_added_extension("parity")).map_err(|it| it.kind()) {
             Err(ErrorKind::InvalidFilename) if !stem.ends_with("a") => stem.set_file_name("a"),
@@ -21,6 +22,21 @@ pub(crate) fn free_name(archive: &Path) -> PathBuf {
             _ => number += 1,
         }
     }
+}
+
+/// The same on a remote.
+pub(crate) fn free_remote_name(archive: &Path) -> Result<PathBuf, Failure> {
+    let (stem, extensions) = split(archive);
+    let mut number = 1;
+    while remote::look_up(&numbered(&stem, number, &extensions))? != Found::Nothing {
+        number += 1;
+    }
+    Ok(numbered(&stem, number, &extensions))
+}
+
+fn numbered(stem: &Path, number: u64, extensions: &str) -> PathBuf {
+    let mark = if number == 1 { "incomplete".into() } else { format!("incomplete-{number}") };
+    stem.with_added_extension(mark + extensions)
 }
 
 /// Whether the last part of `other` is one that [`free_name`] gives for `archive`.

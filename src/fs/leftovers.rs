@@ -35,6 +35,11 @@ fn may_be_abandoned(name: &OsStr) -> bool {
     process_in(name).is_some_and(|id| id == std::process::id() || !sys::is_running(id))
 }
 
+/// Whether this is a name that aegisx gives a temporary file.
+pub(crate) fn is_temporary(name: &OsStr) -> bool {
+    process_in(name).is_some()
+}
+
 fn process_in(name: &OsStr) -> Option<u32> {
     let digits = name.to_str()?.strip_prefix(".aegisx-")?.strip_suffix(".tmp")?;
     let is_ours = digits.len() == 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -87,9 +87,10 @@ impl Failure {
         }
     }
 
-    /// The failure in `error`, also if a source of credentials has passed it through the library.
+    /// The failure in `error`, also if a remote or a source of credentials has passed it through the library.
     fn within(error: &anyhow::Error) -> Option<&Self> {
-        match error.downcast_ref() {
+        let in_io_error = || error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref();
+        match error.downcast_ref().or_else(in_io_error) {
             Some(Error::Credential(cause) | Error::Adapter(cause)) => cause.downcast_ref(),
             _ => error.downcast_ref(),
         }

@@ -17,6 +17,7 @@ use crate::companion::{Companion, Kind};
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::paths::{are_one_folder, descriptor_behind, folder_of, without_dots};
 use crate::fs::stamp::Preserved;
+use crate::remote::is_remote;
 use crate::report::failure::{Failure, FailureKind};
 use crate::report::names::{count, show};
 use crate::sys::{self, Metadata};
@@ -100,6 +101,9 @@ impl Gathering<'_> {
         let request @ Request { selection, naming, reporter, .. } = self.scope.request;
         if selection.is_stdin_at(position) {
             return self.add(Job { descriptor_name: Some(argument.into()), ..Job::of_stdin() });
+        }
+        if is_remote(argument) {
+            return self.inventory.inputs.push(Found::File(argument.into(), Origin::Named));
         }
         let metadata = sys::metadata(argument);
         let is_folder = metadata.as_ref().is_ok_and(Metadata::is_dir);

@@ -7,6 +7,7 @@ use super::naming::{Direction, output_name};
 use super::request::Request;
 use crate::fs::output::Target;
 use crate::fs::stamp::Preserved;
+use crate::remote;
 use crate::report::failure::Failure;
 use crate::sys::{self, Metadata};
 
@@ -104,6 +105,14 @@ impl Inventory {
             }
             Found::File(path, origin) => (path, *origin),
         };
+        if origin == Origin::Named && remote::is_remote(path) {
+            // Its output is named after it, and goes in the current folder.
+            let job = Job::of_remote(path.to_path_buf());
+            return match self.target(Path::new(&remote::file_name(path)), origin, request) {
+                Ok(target) => Job { target, ..job },
+                Err(failure) => job.refused(failure),
+            };
+        }
         let metadata = sys::metadata(path);
         let is_folder = metadata.as_ref().is_ok_and(Metadata::is_dir);
         let mut job = request.selection.job(path.to_path_buf(), metadata);

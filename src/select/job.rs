@@ -9,6 +9,7 @@ use crate::fs::identity::Identity;
 use crate::fs::input::{Input, is_a_folder};
 use crate::fs::output::Target;
 use crate::fs::stamp::Preserved;
+use crate::remote::{self, Found, RemoteFile};
 use crate::report::failure::Failure;
 use crate::report::names::{HIDDEN_KEY, show};
 use crate::sys::{self, Metadata};
@@ -26,6 +27,8 @@ pub(crate) struct Job {
     pub identity: Identity,
     /// What the user called the input, if that is stdin or another inherited descriptor.
     pub descriptor_name: Option<PathBuf>,
+    /// The input, if it lies on a remote.
+    pub remote: Option<RemoteFile>,
     /// The time and the mode of a regular input.
     pub stamp: Option<Preserved>,
     pub target: Target,
@@ -42,6 +45,7 @@ impl Job {
             size: None,
             identity: Identity::default(),
             descriptor_name: None,
+            remote: None,
             stamp: None,
             target,
             obstacle: None,
@@ -57,6 +61,23 @@ impl Job {
     pub(super) fn of_path(path: PathBuf, metadata: &Metadata) -> Self {
         let identity = Identity::at(&path, metadata);
         Self::named(path).described_by(metadata, identity)
+    }
+
+    /// For a local or remote file that a listing has shown to have this size.
+    pub fn of_listed(path: PathBuf, size: u64) -> Self {
+        let remote = remote::is_remote(&path).then(|| RemoteFile::new(path.clone(), size));
+        Self { size: Some(size), remote, ..Self::named(path) }
+    }
+
+    /// This asks the remote.
+    pub(super) fn of_remote(path: PathBuf) -> Self {
+        let failure = match remote::look_up(&path) {
+            Ok(Found::File(size)) => return Self::of_listed(path, size),
+            Ok(Found::Nothing) => Failure::new("no such file"),
+            Ok(Found::Folder) => Failure::new("is a folder"),
+            Err(failure) => return Self { obstacle: Some(failure), ..Self::named(path) },
+        };
+        Self::named(path).refused(failure)
     }
 
     pub(super) fn of_stdin() -> Self {

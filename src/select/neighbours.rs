@@ -12,6 +12,7 @@ use crate::companion::{
     Companion, Kind, is_encrypted, is_ours, open_regular, starts_with_header, undo,
 };
 use crate::format::MAGIC;
+use crate::fs::leftovers;
 use crate::mirror_record::MIRROR_FOLDER;
 use crate::report::failure::Failure;
 use crate::sys;
@@ -93,8 +94,7 @@ fn skip_of_symlink(path: &Path, root: Option<&Path>) -> Skip {
 /// As `-o db.enc` makes one. Armor does not count, since a protected key file is armor too, and nor
 /// does what a killed run has left under a hidden name.
 fn is_encrypted_under_other_name(path: &Path) -> bool {
-    let is_leftover =
-        path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b".aegisx-"));
+    let is_leftover = path.file_name().is_some_and(leftovers::is_temporary);
     !is_leftover && start_of(path).is_some_and(|start| start.starts_with(MAGIC))
 }
 

@@ -56,18 +56,28 @@ impl Fingerprints {
     pub fn before_reading(&self, path: &Path) -> io::Result<Option<InputPrint>> {
         let file = File::open(path)?;
         let metadata = sys::fresh_metadata(&file)?;
-        std::thread::sleep(time_until_next_tick(&metadata, SystemTime::now()));
-        if sys::has_writer(&file) {
+        self.settle(self.of_metadata(path, &metadata), &file, &metadata, path)
+    }
+
+    /// The same for a file that is open already, and whose metadata has given `print`.
+    pub fn settle(
+        &self,
+        print: InputPrint,
+        file: &File,
+        metadata: &Metadata,
+        path: &Path,
+    ) -> io::Result<Option<InputPrint>> {
+        std::thread::sleep(time_until_next_tick(metadata, SystemTime::now()));
+        if sys::has_writer(file) {
             return Ok(None);
         }
         // FAT and cloud mounts have no time of the last change, and number names instead of files. So
         // two files of one size and time could swap names there with no trace.
-        let is_vague = is_coarse(&metadata) || sys::is_cloud_mount(folder_of(path));
-        let needs_contents = is_vague || !sys::kept_by_rename(&file).id;
-        let print = self.of_metadata(path, &metadata);
+        let keeps_inodes = sys::kept_by_rename(file).id;
+        let is_vague = is_coarse(metadata) || !keeps_inodes && sys::is_cloud_mount(folder_of(path));
         Ok(Some(InputPrint {
             inode: if is_vague { 0 } else { print.inode },
-            contents: if needs_contents { self.of_contents(&file)? } else { 0 },
+            contents: if is_vague || !keeps_inodes { self.of_contents(file)? } else { 0 },
             ..print
         }))
     }
@@ -79,13 +89,21 @@ impl Fingerprints {
         path: &Path,
         metadata: &Metadata,
     ) -> Option<InputPrint> {
-        let now = self.of_metadata(path, metadata);
+        self.compare(stored, self.of_metadata(path, metadata), || File::open(path))
+    }
+
+    /// The same for an input whose metadata has given `now`. It is opened only if that cannot tell.
+    pub fn compare(
+        &self,
+        stored: InputPrint,
+        now: InputPrint,
+        open: impl FnOnce() -> io::Result<File>,
+    ) -> Option<InputPrint> {
         let inode = if stored.inode == 0 { 0 } else { now.inode };
         let now = InputPrint { inode, contents: stored.contents, ..now };
         let has_same_contents = || {
             stored.contents != 0
-                && File::open(path).and_then(|it| self.of_contents(&it)).ok()
-                    == Some(stored.contents)
+                && open().and_then(|it| self.of_contents(&it)).ok() == Some(stored.contents)
         };
         (now.metadata == stored.metadata
             && (inode != 0 && inode == stored.inode || has_same_contents()))
@@ -106,11 +124,14 @@ impl Fingerprints {
     fn of_contents(&self, file: &File) -> io::Result<u64> {
         let mut hasher = Keyed(blake3::Hasher::new_keyed(&self.key));
         let mut buffer = zeroize::Zeroizing::new(vec![0; 64 << 10]);
+        let mut offset = 0;
         loop {
-            match io::Read::read(&mut &*file, &mut buffer)? {
-                0 => return Ok(hasher.finish().max(1)),
-                len => hasher.write(&buffer[..len]),
+            let len = sys::read_at(file, &mut buffer, offset)?;
+            if len == 0 {
+                return Ok(hasher.finish().max(1));
             }
+            hasher.write(&buffer[..len]);
+            offset += len as u64;
         }
     }
 }

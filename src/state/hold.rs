@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::folder;
 use super::snapshot::Snapshot;
+use crate::remote::is_remote;
 use crate::report::Reporter;
 use crate::report::failure::{self, Failure};
 use crate::report::names::show;
@@ -27,7 +28,9 @@ pub(crate) struct Hold {
 impl Hold {
     /// Fails if another run on this host holds `destination`. A dry run neither holds nor writes.
     pub fn take(destination: &Path, is_dry: bool, reporter: &Reporter) -> Result<Self> {
-        let spelled: PathBuf = std::path::absolute(destination)?.components().collect();
+        // The name of a remote means the same in every folder.
+        let base = Path::new(if is_remote(destination) { "/" } else { "" });
+        let spelled: PathBuf = std::path::absolute(base.join(destination))?.components().collect();
         let names = [
             hash_of(spelled.as_os_str().as_encoded_bytes()),
             hash_of(resolved(&spelled).as_os_str().as_encoded_bytes()),

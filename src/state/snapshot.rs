@@ -19,6 +19,8 @@ pub(crate) struct Snapshot {
     pub host: u64,
     /// A hash of who could open the last run's outputs.
     pub credentials: u64,
+    /// Whatever else the kind of destination has to remember.
+    pub notes: Vec<u64>,
     /// Sorted by name.
     pub entries: Vec<Entry>,
 }
@@ -35,7 +37,13 @@ pub(crate) struct Entry {
 
 impl Snapshot {
     pub fn new() -> Result<Self> {
-        Ok(Self { salt: keys::random()?, host: host_name(), credentials: 0, entries: Vec::new() })
+        Ok(Self {
+            salt: keys::random()?,
+            host: host_name(),
+            credentials: 0,
+            notes: Vec::new(),
+            entries: Vec::new(),
+        })
     }
 
     /// The index of the entry with this name.
@@ -60,12 +68,13 @@ impl Snapshot {
     pub(super) fn read(path: &Path) -> Option<Self> {
         let read = table::read(path, MAGIC, |words| {
             let salt = words.take::<4>()?.map(u64::to_le_bytes);
-            let [host, credentials, count] = words.take()?;
+            let [host, credentials, note_count, count] = words.take()?;
+            let notes = words.rows(note_count, |[word]| word)?;
             let entries = words.rows(count, |[name, metadata, inode, contents, a, b, c]| {
                 Entry { name, input: InputPrint { metadata, inode, contents }, stored: [a, b, c] }
             })?;
             let salt = std::array::from_fn(|index| salt[index / 8][index % 8]);
-            Ok(Self { salt, host, credentials, entries })
+            Ok(Self { salt, host, credentials, notes, entries })
         });
         match read {
             Ok(Table::Sound(snapshot)) => Some(snapshot),
@@ -76,11 +85,18 @@ impl Snapshot {
     /// It is not synced: after a power cut, the checksum or the destination shows what is out of date.
     pub(super) fn write(&self, path: &Path) -> Result<()> {
         let salt = self.salt.as_chunks().0.iter().copied().map(u64::from_le_bytes);
-        let head = [self.host, self.credentials, self.entries.len() as u64];
+        let head =
+            [self.host, self.credentials, self.notes.len() as u64, self.entries.len() as u64];
         let rows = self.entries.iter().flat_map(|&Entry { name, input, stored: [a, b, c] }| {
             [name, input.metadata, input.inode, input.contents, a, b, c]
         });
-        table::write(path, MAGIC, salt.chain(head).chain(rows), Access::Owner, Durability::Cached)
+        table::write(
+            path,
+            MAGIC,
+            salt.chain(head).chain(self.notes.iter().copied()).chain(rows),
+            Access::Owner,
+            Durability::Cached,
+        )
     }
 }
 

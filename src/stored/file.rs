@@ -11,7 +11,6 @@ use super::trust::Trust;
 use crate::companion::{Companions, Kind, NamedCompanions, either_header};
 use crate::credentials::CredentialDecryptor;
 use crate::file::{EncryptedFile, UnlockedFile};
-use crate::fs::input::Input;
 use crate::io::Source;
 use crate::parity::ProtectedFile;
 use crate::payload::Digest;
@@ -53,15 +52,15 @@ pub(crate) struct StoredFile<'a> {
 }
 
 impl<'a> StoredFile<'a> {
-    /// The `input` of `job`, to be read on up to `threads` threads. This reads nothing yet.
+    /// The input of `job`, to be read on up to `threads` threads. This reads nothing yet.
     pub fn new(
         job: &'a Job,
-        input: &'a Input,
+        store: &'a dyn Store,
         named: &'a NamedCompanions,
         threads: usize,
         reporter: &'a Reporter,
     ) -> Self {
-        Self::in_store(&job.name, job.size, input, job.companions(named), threads, reporter)
+        Self::in_store(&job.name, job.size, store, job.companions(named), threads, reporter)
     }
 
     pub fn in_store(
@@ -146,6 +145,11 @@ impl<'a> StoredFile<'a> {
         file.digest(self.reporter.progress())
     }
 
+    /// Says that nothing will be read for a while, which frees what a remote file holds.
+    pub fn rest(&self) {
+        self.store.rest();
+    }
+
     /// Whether some file, whoever's it is, lies where a companion of this kind would.
     pub(super) fn may_have(&self, kind: Kind) -> bool {
         let places = self.companions.places(kind);
@@ -159,5 +163,11 @@ impl<'a> StoredFile<'a> {
 
     pub(super) fn warn(&self, what: impl Display) {
         self.reporter.warn(format_args!("{}: {what}", self.name));
+    }
+}
+
+impl Drop for StoredFile<'_> {
+    fn drop(&mut self) {
+        self.store.rest();
     }
 }

@@ -51,5 +51,6 @@ pub(crate) use self::run::StoredFiles;
 pub(crate) use self::sign::{SignOptions, sign};
 pub(crate) use self::signatures::describe_claim;
 pub(crate) use self::staging::DEFAULT_PERCENT;
+pub(crate) use self::store::Opened;
 pub(crate) use self::trust::{Trust, TrustOptions};
 pub(crate) use self::verify::{Depth, Findings, VerifyOptions, verify};

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::commit::FileSet;
-use super::orphans::{orphans, warn_if_redirected};
+use super::orphans::{orphans, remote_orphan, warn_if_redirected};
 use super::staging::{DEFAULT_PERCENT, NewCompanion, explain_read_back, is_write_only, name_of};
 use crate::companion::{Companion, Companions, Kind, NamedCompanions};
 use crate::credentials::signing::FileSigner;
 use crate::fs::direct::DirectInput;
-use crate::fs::output::{Output, Outputs, StaleFile};
+use crate::fs::output::{Content, Output, Outputs, StaleFile, Target};
 use crate::fs::paths::are_one_name;
 use crate::io::SharedStorage;
 use crate::parity::Parity;
@@ -72,6 +72,9 @@ impl<'a> NewStoredFile<'a> {
             options,
             reporter,
         };
+        if let Output::Remote(_) = new.output {
+            return new.with_remote_companions();
+        }
         if options.signer.is_some() {
             new.signature = Some(new.stage_companion(Kind::Signature, &options.named)?);
         }
@@ -89,6 +92,45 @@ impl<'a> NewStoredFile<'a> {
         Ok(new)
     }
 
+    /// On a remote, the companions lie beside the file. Parity is made from a local copy of the
+    /// ciphertext, and so only on request.
+    fn with_remote_companions(mut self) -> Result<Self> {
+        let Output::Remote(upload) = &mut self.output else { return Ok(self) };
+        let CompanionOptions { parity_percent, signer, .. } = self.options;
+        let (is_unique, outputs) = (upload.is_unique(), self.outputs);
+        let open = |kind: Kind| {
+            let target = Target::Remote { path: kind.beside(&upload.path), is_unique };
+            outputs.open(&target, Content::Text).with_context(|| target.name())
+        };
+        self.signature = signer.as_ref().map(|_| open(Kind::Signature)).transpose()?;
+        if let &Some(percent) = parity_percent {
+            self.parity =
+                Some(NewParity { output: open(Kind::Parity)?, percent, is_required: true });
+        }
+        let renewed = [self.parity.is_some(), self.signature.is_some()];
+        for (kind, is_renewed) in Kind::ALL.into_iter().zip(renewed) {
+            if !is_renewed && !is_unique {
+                self.orphans.extend(remote_orphan(kind, &upload.path, outputs)?);
+            }
+        }
+        if self.parity.is_some() {
+            upload.start_spool()?;
+        }
+        Ok(self)
+    }
+
+    /// Gives the file and its companions another name in the same folder.
+    pub fn rename(&mut self, path: &Path) {
+        let parity = self.parity.as_mut().map(|it| (&mut it.output, Kind::Parity.beside(path)));
+        let signature = self.signature.as_mut().map(|it| (it, Kind::Signature.beside(path)));
+        let all = [(&mut self.output, path.to_owned())].into_iter().chain(parity).chain(signature);
+        for (output, path) in all {
+            if let Output::Staged(staged, _) = output {
+                staged.path = path;
+            }
+        }
+    }
+
     /// The companions and the file itself.
     pub fn outputs(&self) -> impl Iterator<Item = &Output> {
         let parity = self.parity.iter().map(|parity| &parity.output);
@@ -103,7 +145,7 @@ impl<'a> NewStoredFile<'a> {
         }
         self.signature = None;
         self.orphans.clear();
-        if self.parity.take().is_some() {
+        if self.output.staged().is_some() && self.parity.take().is_some() {
             let percent = self.options.parity_percent.unwrap_or(DEFAULT_PERCENT);
             self.parity = Some(self.stage_parity(percent, &NamedCompanions::default())?);
         }
@@ -187,11 +229,13 @@ impl NewParity {
     /// Reads the finished output back, since the groups of blocks depend on its length. Gives
     /// nothing if that is not allowed, and nobody asked for parity.
     fn fill(mut self, of: &Output, threads: usize, reporter: &Reporter) -> Result<Option<Output>> {
-        let written = &of.staged().context("is no regular file")?.writer;
-        let direct = written.direct_input();
+        let (written, direct) = match of {
+            Output::Remote(upload) => (upload.spool(), None),
+            local => (local.file(), local.staged().and_then(|it| it.writer.direct_input())),
+        };
         let (file, threads): (&SharedStorage, _) = match &direct {
             Some(direct) => (direct, DirectInput::threads(threads)),
-            None => (&written.file, threads),
+            None => (written.context("is no regular file")?, threads),
         };
         match Parity::write(file, self.percent, threads, self.output.sink(), reporter.progress()) {
             Ok(()) => Ok(Some(self.output)),

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::companion::{Companion, Kind, undo};
 use crate::fs::output::{Output, Outputs, StaleFile};
+use crate::remote::{self, Found, RemoteFile};
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::report::names::show;
@@ -25,18 +26,36 @@ pub(super) fn orphans(
     let mut found = companions_beside(path);
     found.retain(|companion| !stays(companion));
     let Some(first) = found.first() else { return Ok(Vec::new()) };
-    if !outputs.options().force {
-        let noun = first.kind.noun();
-        let failure = Failure::new(format!(
-            "already exists: it is the {noun} of an earlier {}, which is gone",
-            show(path)
-        ));
-        return Err(failure.hint("use -f to remove it, or -o to choose another name"))
-            .context(show(&first.path));
-    }
+    refuse_unless_forced(first.kind, &first.path, path, outputs)?;
     let undo_files = undo::places(path).0.into_iter().filter(|place| undo::is_at(place));
     let undo_files = undo_files.map(|path| StaleFile { path, noun: None });
     Ok(found.into_iter().map(stale).chain(undo_files).collect())
+}
+
+/// The companion of this kind that an earlier file has left beside the remote file `path`.
+pub(super) fn remote_orphan(
+    kind: Kind,
+    path: &Path,
+    outputs: &Outputs,
+) -> Result<Option<StaleFile>> {
+    let place = kind.beside(path);
+    let Found::File(size) = remote::look_up(&place)? else { return Ok(None) };
+    if kind.fixed_in(&RemoteFile::new(place.clone(), size))?.is_none() {
+        return Ok(None);
+    }
+    refuse_unless_forced(kind, &place, path, outputs)?;
+    Ok(Some(StaleFile { path: place, noun: Some(kind.noun()) }))
+}
+
+fn refuse_unless_forced(kind: Kind, orphan: &Path, file: &Path, outputs: &Outputs) -> Result<()> {
+    if outputs.options().force {
+        return Ok(());
+    }
+    let (noun, file) = (kind.noun(), show(file));
+    let failure = Failure::new(format!(
+        "already exists: it is the {noun} of an earlier {file}, which is gone"
+    ));
+    Err(failure.hint("use -f to remove it, or -o to choose another name")).context(show(orphan))
 }
 
 /// After `>FILE` the shell has emptied the old file already, and no name is ours to change.
@@ -45,11 +64,9 @@ pub(super) fn warn_if_redirected(
     stays: impl Fn(&Companion) -> bool,
     reporter: &Reporter,
 ) {
-    if output.staged().is_some() {
-        return;
-    }
-    let is_file = sys::metadata_of(output.file()).is_ok_and(|metadata| metadata.is_file());
-    let Some(path) = is_file.then(|| sys::path_of(output.file())).flatten() else { return };
+    let Some(file) = output.file().filter(|_| output.staged().is_none()) else { return };
+    let is_file = sys::metadata_of(file).is_ok_and(|metadata| metadata.is_file());
+    let Some(path) = is_file.then(|| sys::path_of(file)).flatten() else { return };
     for old in companions_beside(&path).iter().filter(|old| !stays(old)) {
         reporter.warn(format_args!(
             "{}: it is the {} of an earlier file of that name\nhint: remove it; -f -o FILE does that by itself",

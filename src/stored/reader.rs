@@ -83,6 +83,13 @@ impl PlaintextReader<'_> {
         self.max_len
     }
 
+    /// Says that the next reads go on up to this offset of the plaintext.
+    pub fn announce(&self, end: u64) {
+        let segments = end.min(self.max_len.unwrap_or(0)).div_ceil(self.segment_size() as u64);
+        let end = if end == 0 { 0 } else { self.header.layout().segment_offset(segments) };
+        self.file.store.announce(end);
+    }
+
     pub fn segment_size(&self) -> usize {
         self.header.segment_size()
     }

@@ -48,7 +48,7 @@ fn refuse_other_kinds(kind: Kind, path: &Path) -> Result<()> {
 
 /// The name that a staged companion will get, for messages.
 pub(super) fn name_of(companion: &Output) -> String {
-    companion.staged().map(|staged| show(&staged.path)).unwrap_or_default()
+    companion.path().map(show).unwrap_or_default()
 }
 
 /// Whether a new file could not be read back, as on a cloud mount that streams its uploads.

@@ -51,6 +51,12 @@ impl Trust {
         Ok(Some(Self { verifier, mirror_tops: MirrorTops::default() }))
     }
 
+    /// The same for the earlier archives that a night of a backup builds on, which may be of any age.
+    pub fn at_any_age(&self) -> Self {
+        let verifier = self.verifier.clone().max_age(Duration::MAX);
+        Self { verifier, mirror_tops: MirrorTops::default() }
+    }
+
     /// What `signature` says of the file with `header`, if it is good enough. A pipe has no `path`.
     pub(super) fn accept(
         &self,

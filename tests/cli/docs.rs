@@ -60,37 +60,6 @@ fn the_team_recipes() {
 }
 
 #[test]
-#[ignore = "needs bsdtar, zstd, rclone and ssh-keygen"]
-fn the_backup_recipes() {
-    let sandbox = with_photos();
-    // A port that was free a moment ago, on the loopback address.
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let setup = format!("export HOME=$PWD RCLONE_CONFIG=/dev/null; mkdir -p ../s3/backups ../real
-        ln -s $AEGISX_BINARY ../real/aegisx; PATH=$PWD/../real:$PATH # bsdtar would hide the variable.
-        rclone serve s3 --addr {address} --auth-key tester,test-secret ../s3 2>/dev/null & trap \"kill $!\" EXIT
-        export RCLONE_CONFIG_S3_{{TYPE=s3,PROVIDER=Rclone,ENDPOINT=http://{address},ACCESS_KEY_ID=tester,SECRET_ACCESS_KEY=test-secret}}
-        for _ in {{1..100}}; do (: </dev/tcp/127.0.0.1/{}) 2>/dev/null && break; sleep 0.1; done", address.port());
-    // Cron gives a job /bin/sh, HOME and PATH, and takes the backslash from a %. A log grows meanwhile.
-    let cron = r#"truncate -s 16M photos/log; while echo >>photos/log; do :; done & writer=$!
-        env -i HOME="$HOME" PATH="$PATH" AEGISX_BINARY="$AEGISX_BINARY" sh -ec "$(cut -d' ' -f6- backup.cron | sed 's/\\%/%/g')" || failed=1
-        kill $writer; wait $writer || rm photos/log; test -z "${failed-}""#;
-    sandbox.run(&format!("{setup}\n{}\n{cron}", script_of("docs/backups.md"))).exits(0);
-    sandbox.ok("for restored in from-parts/photos from-store/photos from-s3/photos from-tar/photos from-bsdtar/photos from-vault; do diff -r photos $restored; done
-        aegisx verify -k backup.key nightly/*.tar.aegisx nightly/*.tar.zst.aegisx nightly/*.bsd.aegisx vault/log.aegisx chosen/photos/2026/cat.jpg.aegisx; cmp disk.img restored.img");
-
-    let script = script_of("docs/backups.md");
-    let line = |flag: &str| script.lines().find(|line| line.contains(flag)).unwrap();
-    let (nightly, morning) = (line("--signing-key"), line("--max-age"));
-    sandbox.ok("ssh-keygen -q -t ed25519 -N '' -f web2_key");
-    for (ours, other, message) in
-        [("web1_key", "web2_key", "foreign"), ("web1/photos", "web1/etc", "label")]
-    {
-        sandbox.ok(&nightly.replace(ours, other));
-        sandbox.refuses(morning, 7, message);
-    }
-}
-
-#[test]
 fn the_recovery_guide() {
     let sandbox = Sandbox::new();
     sandbox

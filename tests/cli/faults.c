@@ -11,6 +11,7 @@
  *   FAULT_SECTOR_IN  the one file that has that sector, which is then as on a disk: a direct read gets
  *                  ENODATA, a write of a part of it fails, and a write of all of it mends it
  *   FAULT_NAMED    if set, the file system has no O_TMPFILE
+ *   FAULT_CLOCK    how many seconds the clock is ahead
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -27,6 +28,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LARGE_ALLOCATION = 128 << 10, SECTOR = 4096 };
@@ -178,4 +180,10 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 
 void *malloc(size_t len) {
     return len >= LARGE_ALLOCATION && judge("alloc") == FAIL ? NULL : __libc_malloc(len);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME && getenv("FAULT_CLOCK")) time->tv_sec += atol(getenv("FAULT_CLOCK"));
+    return result;
 }

@@ -39,8 +39,8 @@ mod terminal;
 
 #[cfg(target_os = "linux")]
 mod access;
-#[cfg(unix)]
-mod backups;
+#[cfg(target_os = "linux")]
+mod backup;
 #[cfg(unix)]
 mod bench;
 #[cfg(unix)]
@@ -57,6 +57,8 @@ mod many;
 mod peers;
 #[cfg(target_os = "linux")]
 mod plugins;
+#[cfg(unix)]
+mod producers;
 #[cfg(unix)]
 mod recovery;
 #[cfg(unix)]

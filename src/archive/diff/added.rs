@@ -23,20 +23,24 @@ use crate::{archive, state};
 
 /// The archive and its companions, which it cannot hold even if they lie in the tree.
 pub(super) struct OwnFiles {
-    /// Whether each is the archive itself.
+    /// Whether each is the archive itself, or the folder of the backup.
     files: FileMap<bool>,
+    is_backup: bool,
 }
 
 impl OwnFiles {
-    pub fn of(ArchiveOptions { path, companions, .. }: &ArchiveOptions) -> Self {
+    pub fn of(ArchiveOptions { path, night, companions, .. }: &ArchiveOptions) -> Self {
         let mut files = FileMap::default();
         let companions = companions.of(path).own().into_iter().map(|it| (it.path, false));
-        for (file, is_archive) in companions.chain([(path.clone(), true)]) {
+        let in_backup = night.as_ref().filter(|night| night.backup.is_some());
+        let backup = in_backup.and_then(|night| night.job.path.as_ref()?.ancestors().nth(2));
+        let archives = [path.as_path()].into_iter().chain(backup).map(|it| (it.to_owned(), true));
+        for (file, is_archive) in companions.chain(archives) {
             if let Some(metadata) = sys::metadata(&file).ok().filter(|_| !is_stdin(path)) {
                 files.insert(&Identity::at(&file, &metadata), is_archive);
             }
         }
-        Self { files }
+        Self { files, is_backup: night.is_some() }
     }
 }
 
@@ -50,8 +54,6 @@ pub(super) struct Search<'a, 'f> {
     filter: Filter,
     /// The globs that start at `/` or `~`, and so may spell where a file was.
     absolute_globs: Vec<Glob>,
-    /// The earlier outputs that `pack` came across.
-    earlier_outputs: HashSet<Vec<u8>>,
     unreadable: Vec<Vec<u8>>,
     /// The folders that `--one-file-system` kept `pack` out of.
     not_entered: HashSet<Vec<u8>>,
@@ -86,7 +88,6 @@ impl<'a, 'f> Search<'a, 'f> {
                 .collect(),
             absolute_globs: globs.iter().filter(is_absolute).cloned().collect(),
             filter: Filter { globs, skips_caches, stays_on_one_system },
-            earlier_outputs: left_out_as(|it| matches!(it, Omission::OwnFile)).collect(),
             unreadable: left_out_as(|it| matches!(it, Omission::Unreadable)).collect(),
             not_entered: left_out_as(|it| matches!(it, Omission::NotEntered)).collect(),
         }
@@ -200,23 +201,16 @@ impl<'a, 'f> Search<'a, 'f> {
 
     fn is_left_out(&self, name: &[u8], kind: FileKind) -> io::Result<bool> {
         let path = path_of(self.top, name)?;
-        if kind == FileKind::File {
-            let own = self.own_files.files.get_by_name(&path);
-            if own == Some(true) {
-                let name = shown(name);
+        let may_be_own =
+            kind == FileKind::File || kind == FileKind::Folder && self.own_files.is_backup;
+        match may_be_own.then(|| self.own_files.files.get_by_name(&path)).flatten() {
+            Some(true) => {
                 let warning = "the archive lies in the tree, so move it before you delete that";
-                self.findings.reporter.warn(format_args!("{name}: {warning}"));
-            }
-            let is_output = own.is_some() || self.earlier_outputs.contains(name);
-            if own == Some(true)
-                || is_output && is_written_by_aegisx(&path, &sys::metadata(&path)?)?
-            {
-                if own.is_none() {
-                    let warning = "not compared, since `pack` took this name for its own output";
-                    self.findings.reporter.warn(format_args!("{}: {warning}", shown(name)));
-                }
+                self.findings.reporter.warn(format_args!("{}: {warning}", shown(name)));
                 return Ok(true);
             }
+            Some(false) if is_written_by_aegisx(&path, &sys::metadata(&path)?)? => return Ok(true),
+            _ => {}
         }
         Ok(kind == FileKind::Socket || self.is_excluded(name, kind == FileKind::Folder)?)
     }

@@ -55,45 +55,56 @@ pub(crate) struct DiffOptions {
 pub(crate) fn diff(archive: ArchiveOptions, options: &DiffOptions, setup: &Setup) -> Result<()> {
     let own_files = OwnFiles::of(&archive);
     let verb = (!options.is_quick).then_some("comparing");
-    with_archive(archive, verb, setup, |OpenArchive { name: archive, mut members, .. }| {
-        let (top, facts) = (&options.folder, members.facts());
-        let mut run = Comparison {
-            archive,
-            members,
-            rules: Rules {
-                is_quick: options.is_quick,
-                has_coarse_times: facts.is_none(),
-                is_root: sys::is_root(),
-            },
-            has_facts: facts.is_some(),
-            cursor: open_cursor(top, facts.as_ref())?,
-            originals: open_cursor(top, facts.as_ref())?,
-            batch: Batch::default(),
-            tasks: OrderedQueue::new(open_files::pool(setup.threads)),
-            free: Vec::new(),
-            buffers: Default::default(),
-            findings: Findings::new(options.line, &options.ignored, &setup.reporter),
-            folders: BTreeSet::new(),
-            unpacked_parents: BTreeSet::new(),
-            has_lost_members: false,
-        };
-        let ended = run.compare_members();
-        run.settle()?;
-        let Comparison {
-            mut findings, cursor, folders, unpacked_parents, has_lost_members, ..
-        } = run;
-        match ended {
-            Err(error) => setup.reporter.error(&error),
-            // What is missing from a damaged archive may have been in it.
-            Ok(()) if has_lost_members => {}
-            Ok(()) => {
-                let mut search = Search::new(top, cursor, facts, own_files, &mut findings);
-                search.warn_of_neighbours(&unpacked_parents);
-                search.run(folders)?;
+    with_archive(
+        archive,
+        verb,
+        setup,
+        |OpenArchive { name: archive, mut members, shortfall, .. }| {
+            shortfall.last().inspect(|summary| setup.reporter.warn(summary));
+            let (top, facts) = (&options.folder, members.facts());
+            let mut run = Comparison {
+                archive,
+                members,
+                rules: Rules {
+                    is_quick: options.is_quick,
+                    has_coarse_times: facts.is_none(),
+                    is_root: sys::is_root(),
+                },
+                has_facts: facts.is_some(),
+                cursor: open_cursor(top, facts.as_ref())?,
+                originals: open_cursor(top, facts.as_ref())?,
+                batch: Batch::default(),
+                tasks: OrderedQueue::new(open_files::pool(setup.threads)),
+                free: Vec::new(),
+                buffers: Default::default(),
+                findings: Findings::new(options.line, &options.ignored, &setup.reporter),
+                folders: BTreeSet::new(),
+                unpacked_parents: BTreeSet::new(),
+                has_lost_members: false,
+            };
+            let ended = run.compare_members();
+            run.settle()?;
+            let Comparison {
+                mut findings,
+                cursor,
+                folders,
+                unpacked_parents,
+                has_lost_members,
+                ..
+            } = run;
+            match ended {
+                Err(error) => setup.reporter.error(&error),
+                // What is missing from a damaged archive may have been in it.
+                Ok(()) if has_lost_members => {}
+                Ok(()) => {
+                    let mut search = Search::new(top, cursor, facts, own_files, &mut findings);
+                    search.warn_of_neighbours(&unpacked_parents);
+                    search.run(folders)?;
+                }
             }
-        }
-        findings.print()
-    })
+            findings.print()
+        },
+    )
 }
 
 /// `pack` followed the symlinks on the way to the paths that it was given, so this cursor does too.

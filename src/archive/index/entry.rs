@@ -14,14 +14,17 @@ const KEPT_CHANGING: u64 = 0x80;
 const HAS_FAULT: u64 = 0x100;
 /// A string for later releases to fill, which this one skips.
 const HAS_EXTENSION: u64 = 0x200;
-const KNOWN_FLAGS: u64 = 0x3ff;
+const NEW_NIGHT: u64 = 0x400;
+const KNOWN_FLAGS: u64 = 0x7ff;
 
 /// What the index says of one member.
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     /// The member as its header has it, but with no extended attributes and no map of holes.
     pub member: Member,
-    /// Where the member's first header starts in the tar.
+    /// The night of a backup whose archive holds the member, or 0 if this archive does.
+    pub night: u64,
+    /// Where the member's first header starts in that tar.
     pub offset: u64,
     pub has_xattrs: bool,
     /// What the next header says went wrong with this member.
@@ -33,7 +36,7 @@ impl Entry {
         let has_xattrs = !std::mem::take(&mut member.attributes.xattrs).is_empty();
         member.attributes.mode &= 0o7777;
         member.extents = None;
-        Self { member, offset, has_xattrs, fault: None }
+        Self { member, night: 0, offset, has_xattrs, fault: None }
     }
 
     /// Whether `header`, the member that the tar has at this offset, is the one that is described.
@@ -66,6 +69,7 @@ impl Entry {
 struct Previous {
     name: Vec<u8>,
     attributes: Attributes,
+    night: u64,
     /// The block at which the next member would start if headers took no room.
     block: u64,
 }
@@ -77,14 +81,14 @@ impl Previous {
 }
 
 #[derive(Default)]
-pub(super) struct PageWriter {
+pub(crate) struct PageWriter {
     pub bytes: Vec<u8>,
     previous: Previous,
 }
 
 impl PageWriter {
     /// The member's name must be normalized.
-    pub fn push(&mut self, Entry { member, offset, has_xattrs, fault }: Entry) {
+    pub fn push(&mut self, Entry { member, night, offset, has_xattrs, fault }: Entry) {
         let Member { name, kind, attributes, len, kept_changing, .. } = member;
         let (output, before) = (&mut self.bytes, &self.previous.attributes);
         let mut flags = match kind {
@@ -105,10 +109,15 @@ impl PageWriter {
             (HAS_XATTRS, has_xattrs),
             (KEPT_CHANGING, kept_changing),
             (HAS_FAULT, fault.is_some()),
+            (NEW_NIGHT, night != self.previous.night),
         ] {
             flags |= if is_set { flag } else { 0 };
         }
         put_number(output, flags);
+        if flags & NEW_NIGHT != 0 {
+            put_number(output, night);
+            self.previous.night = night;
+        }
         let shared = shared_len(&name, &self.previous.name);
         put_number(output, shared as u64);
         put_string(output, &name[shared..]);
@@ -168,7 +177,7 @@ pub(crate) struct PageReader {
 }
 
 impl PageReader {
-    pub(super) fn new(bytes: Vec<u8>) -> Self {
+    pub fn new(bytes: Vec<u8>) -> Self {
         Self { bytes, ..Self::default() }
     }
 
@@ -191,6 +200,9 @@ impl Iterator for PageReader {
 
 fn parse(fields: &mut Fields, previous: &mut Previous) -> Option<Entry> {
     let flags = fields.number().filter(|flags: &u64| flags & !KNOWN_FLAGS == 0)?;
+    if flags & NEW_NIGHT != 0 {
+        previous.night = fields.number()?;
+    }
     let shared = fields.number().filter(|&shared: &usize| shared <= previous.name.len())?;
     previous.name.truncate(shared);
     previous.name.extend_from_slice(fields.string(MAX_NAME_LEN - shared)?);
@@ -224,7 +236,13 @@ fn parse(fields: &mut Fields, previous: &mut Previous) -> Option<Entry> {
         kept_changing: flags & KEPT_CHANGING != 0,
         ..Member::new(name, kind, previous.attributes.clone())
     };
-    Some(Entry { member, offset, has_xattrs: flags & HAS_XATTRS != 0, fault })
+    Some(Entry {
+        member,
+        night: previous.night,
+        offset,
+        has_xattrs: flags & HAS_XATTRS != 0,
+        fault,
+    })
 }
 
 fn parse_attributes(fields: &mut Fields, flags: u64, attributes: &mut Attributes) -> Option<()> {

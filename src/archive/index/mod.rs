@@ -10,15 +10,17 @@
 mod entry;
 mod facts;
 mod locator;
+mod night;
 mod read;
 mod selection;
 mod table;
 mod wire;
 mod write;
 
-pub(super) use self::entry::{Entry, PageReader};
+pub(super) use self::entry::{Entry, PageReader, PageWriter};
 pub(super) use self::facts::{Fact, Facts, Omission, PackedFolder};
-pub(super) use self::read::{Index, malformed};
+pub(crate) use self::night::{NightFacts, NightId};
+pub(super) use self::read::{Index, first_marker, malformed};
 pub(super) use self::selection::{Everything, Names, Prefix, Selection};
 pub(super) use self::table::Page;
 pub(super) use self::write::{IndexWriter, Records};

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::entry::PageReader;
 use super::facts::Facts;
 use super::locator::Locator;
+use super::night::NightFacts;
 use super::table::{self, Block, Page};
 use crate::archive::bytes::Bytes;
 use crate::archive::tar::{BLOCK, END, Marker};
@@ -28,17 +29,28 @@ pub(crate) struct Index {
     /// The pages in the order of their members, each with its place in the tar.
     pub pages: Vec<(Page, Range<u64>)>,
     facts: Vec<Range<u64>>,
+    pub marker: Marker,
+    /// Whether it describes a whole tree, of which this archive holds only what has changed. The
+    /// `first` and `last` of a page then count entries, and are no offsets.
+    pub is_incremental: bool,
+    pub night: Option<NightFacts>,
 }
 
 impl Index {
     /// Returns `None` if the archive has no index that this release knows, or none that can be found.
     /// An error means that it has one, which is of no use.
     pub fn open(bytes: &mut dyn Bytes) -> Result<Option<Self>> {
-        let Some(Locator { root, tar_len, .. }) = find_locator(bytes) else { return Ok(None) };
+        let Some(Locator { is_incremental, marker, root, tar_len }) = find_locator(bytes) else {
+            return Ok(None);
+        };
         let end = tar_len.checked_sub(END.len() as u64).ok_or_else(malformed)?;
-        let mut index = Self { end, pages: Vec::new(), facts: Vec::new() };
+        let root = load(bytes, &root)?;
+        let night = NightFacts::find_in(&root).filter(|night| night.is_some() || !is_incremental);
+        let night = night.ok_or_else(malformed)?;
+        let (pages, facts) = Default::default();
+        let mut index = Self { end, pages, facts, marker, is_incremental, night };
         let mut room = MAX_TABLES_LEN;
-        for (block, place) in table::parse(&load(bytes, &root)?).ok_or_else(malformed)? {
+        for (block, place) in table::parse(&root).ok_or_else(malformed)? {
             let Block::Table = block else {
                 index.add_row(block, place)?;
                 continue;
@@ -59,7 +71,8 @@ impl Index {
                 let follows = |(before, its_place): &(Page, Range<u64>)| {
                     before.last < page.first && its_place.end <= place.start
                 };
-                let is_in_order = self.pages.last().is_none_or(follows) && page.last < self.end;
+                let is_in_order = self.pages.last().is_none_or(follows)
+                    && (self.is_incremental || page.last < self.end);
                 self.pages.push((page, place));
                 is_in_order
             }
@@ -95,8 +108,8 @@ fn find_locator(bytes: &mut dyn Bytes) -> Option<Locator> {
         return None;
     }
     // The marker is random, so a file that was packed cannot pose as the index of its archive.
-    let marker = match read(bytes, &(0..2 * BLOCK as u64)) {
-        Ok(start) => Some(Marker::of(&start[BLOCK..], 0)?),
+    let marker = match first_marker(bytes) {
+        Ok(marker) => Some(marker?),
         Err(_) => bytes.past_damage().map(|_| None)?,
     };
     let tar_len = bytes.len()?;
@@ -104,6 +117,11 @@ fn find_locator(bytes: &mut dyn Bytes) -> Option<Locator> {
         let tail = load(bytes, &(tar_len.saturating_sub(len)..tar_len)).ok()?;
         Locator::all_in(&tail, tar_len).find(|it| marker.is_none_or(|marker| marker == it.marker))
     })
+}
+
+/// The id in the mark of the first member, if `pack` has written the archive.
+pub(crate) fn first_marker(bytes: &mut dyn Bytes) -> Result<Option<Marker>> {
+    Ok(Marker::of(&load(bytes, &(0..2 * BLOCK as u64))?[BLOCK..], 0))
 }
 
 /// Reads a block, and no frame of zstd after it.

@@ -22,7 +22,7 @@ pub(super) enum Block {
 /// What a table says of a page, so that a reader can tell whether it needs that page.
 #[derive(Clone, Debug)]
 pub(crate) struct Page {
-    /// The offsets of its first and its last member.
+    /// The offsets of its first and its last member, or in an incremental archive their numbers.
     pub first: u64,
     pub last: u64,
     /// The starts of its lowest and its highest name.
@@ -44,6 +44,11 @@ impl Page {
             name.clone_into(&mut self.lowest);
         }
         self.last = offset;
+    }
+
+    /// The starts of the lowest and the highest of its names.
+    pub fn bounds(&self) -> [&[u8]; 2] {
+        [&self.lowest, &self.highest]
     }
 
     pub(super) fn ends_before(&self, name: &[u8]) -> bool {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::entry::{Entry, PageWriter};
 use super::facts::Fact;
 use super::locator::{self, Locator};
+use super::night::NightFacts;
 use super::table::{Block, Page, write_row};
 use crate::archive::member::{Member, ReadFault};
 use crate::archive::tar::{Marker, push_comment};
@@ -23,6 +24,8 @@ const BLOCK_COMMENT: &[u8] = b"aegisx block=";
 
 #[derive(Default)]
 pub(crate) struct IndexWriter {
+    /// For an incremental archive: how many entries have been written.
+    count: Option<u64>,
     /// The latest member. It waits for the next header, which may report a fault in it.
     latest: Option<Entry>,
     page: Option<(Page, PageWriter)>,
@@ -34,7 +37,7 @@ pub(crate) struct IndexWriter {
     waiting_len: usize,
     /// The rows that are in no table yet.
     rows: Vec<u8>,
-    /// The rows for the tables, with which the root starts.
+    /// The rows for the tables and for the night, with which the root starts.
     root: Vec<u8>,
 }
 
@@ -56,6 +59,21 @@ impl Records {
 }
 
 impl IndexWriter {
+    pub fn incremental() -> Self {
+        Self { count: Some(0), ..Self::default() }
+    }
+
+    /// Adds a member that an earlier archive holds.
+    pub fn add_unchanged(&mut self, entry: Entry) {
+        if let Some(latest) = self.latest.replace(entry) {
+            self.push_entry(latest);
+        }
+    }
+
+    pub fn set_night(&mut self, night: &NightFacts) {
+        night.write(&mut self.root);
+    }
+
     /// Call it for every entry of the tar, in order, including those that only report a fault.
     pub fn add(&mut self, member: Member, offset: u64) {
         if let Some(latest) = self.latest.take() {
@@ -67,7 +85,8 @@ impl IndexWriter {
     }
 
     fn push_entry(&mut self, entry: Entry) {
-        let (name, offset) = (&entry.member.name, entry.offset);
+        let (name, offset) = (&entry.member.name, self.count.unwrap_or(entry.offset));
+        self.count = self.count.map(|count| count + 1);
         if self.page.as_ref().is_none_or(|(page, _)| page.ends_before(name)) {
             self.run_len += 1;
         } else if take(&mut self.run_len) >= LONG_RUN {
@@ -143,6 +162,8 @@ impl IndexWriter {
     pub fn add_root(&self, records: &mut Records, marker: Marker, tar_len: impl Fn(usize) -> u64) {
         let root = records.push_block(&[&self.root[..], &self.rows].concat());
         let tar_len = tar_len(records.bytes.len() + locator::LEN);
-        records.bytes.extend(Locator { marker, root, tar_len }.record());
+        records.bytes.extend(
+            Locator { is_incremental: self.count.is_some(), marker, root, tar_len }.record(),
+        );
     }
 }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use super::data::{Data, Reading};
 use super::log::{IsContent, Remark};
-use super::own_files::OwnFiles;
-use super::source::OpenEntry;
+use super::source::{Known, OpenEntry};
 use super::walk::{Entry, Place};
 use crate::archive::member::Member;
 use crate::archive::tar::write_headers;
 use crate::error::Result;
 use crate::io::Buffer;
+use crate::state::InputPrint;
 
 const MAX_ENTRIES: usize = 128;
 /// Each folder stays open until its batch is done.
@@ -28,7 +28,10 @@ pub(super) enum Part {
         is_named: bool,
         path: PathBuf,
         is_content: IsContent,
+        print: Option<InputPrint>,
     },
+    /// A member that an earlier archive of the backup holds.
+    Unchanged(Entry, Box<OpenEntry>),
     /// A file that must be read in its turn: it is large, or may be a link to an earlier one.
     Later(Entry),
     /// A file that has changed while it was read, and gets a second reading in its turn.
@@ -58,11 +61,15 @@ pub(super) fn next_entries(walk: &mut impl Iterator<Item = Entry>) -> Vec<Entry>
     entries
 }
 
-pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer) -> Result<Batch> {
+pub(super) fn read(entries: Vec<Entry>, known: &Known, mut bytes: Buffer) -> Result<Batch> {
     let mut parts = Vec::new();
     bytes.clear();
     for entry in entries {
-        let source = match (bytes.len() < MAX_LEN).then(|| OpenEntry::open(&entry, own_files)) {
+        let mut source = match (bytes.len() < MAX_LEN).then(|| OpenEntry::open(&entry, known)) {
+            Some(Ok(source)) if source.earlier.is_some() && !source.has_other_names() => {
+                parts.push(Part::Unchanged(entry, Box::new(source)));
+                continue;
+            }
             Some(Ok(source)) if can_be_read_ahead(&source) => source,
             // The packer has the walk look for its new name, or enter it.
             Some(Err(Remark::Vanished | Remark::BecameFolder)) => {
@@ -78,6 +85,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
                 continue;
             }
         };
+        source.take_print(&entry.path, known);
         let data = Data::new(source);
         if !data.source.is_small() {
             parts.push(Part::Later(entry));
@@ -88,6 +96,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
         let (source, reading) = data.read_all(&mut bytes)?;
         if let Reading::Sound | Reading::Grew = reading {
             let (member, is_named) = (source.member.clone(), entry.is_named);
+            let print = source.print.filter(|_| matches!(reading, Reading::Sound));
             parts.extend(reading.remarks(source).map(|it| Part::Remark(entry.path.clone(), it)));
             parts.push(Part::Ready {
                 range: start..bytes.len(),
@@ -95,6 +104,7 @@ pub(super) fn read(entries: Vec<Entry>, own_files: &OwnFiles, mut bytes: Buffer)
                 is_named,
                 path: entry.path,
                 is_content,
+                print,
             });
             continue;
         }

@@ -73,6 +73,8 @@ impl Data {
         };
         if let Some(contents) = &generated {
             (source.member.len, source.member.extents) = (contents.len() as u64, None);
+            // Its contents change with no sign in its times.
+            source.print = None;
         }
         let needs_checksum = generated.is_none() && seems_in_use(&source);
         let expected = needs_checksum.then(|| checksum_ahead(&mut source));

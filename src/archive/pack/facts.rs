@@ -29,7 +29,7 @@ pub(super) fn add_named_folder(layout: &mut Layout, path: &Path) {
 
 pub(super) fn add_omission(layout: &mut Layout, path: &Path, remark: &Remark) {
     let reason = match remark {
-        Remark::Unreadable(_) => Omission::Unreadable,
+        Remark::Unreadable(_) | Remark::LostDisk(_) => Omission::Unreadable,
         Remark::Socket => Omission::Socket,
         Remark::OwnOutput => Omission::OwnFile,
         Remark::NotEntered => Omission::NotEntered,

@@ -2,11 +2,12 @@
 //!
 //! Nothing but a member can end a tar that every program reads. So the index goes into repeats of
 //! the archive's first folder. An archive with no folder has its last member hold the end of the
-//! index, which is why small members are held back there until the next one comes.
+//! index, which is why small members are held back there until the next one comes. A backup cannot do
+//! without its index, so there an empty folder is made up instead.
 
 use super::frames::Frames;
-use crate::archive::index::{Fact, IndexWriter, Records};
-use crate::archive::member::{Kind, Member};
+use crate::archive::index::{Entry, Fact, IndexWriter, NightFacts, Records};
+use crate::archive::member::{Attributes, Kind, Member};
 use crate::archive::tar::{self, BLOCK, END, Marker, padded};
 use crate::error::Result;
 use crate::io::Buffer;
@@ -22,6 +23,17 @@ const MIN_MEMBERS_TO_REORDER: usize = 16;
 /// Only this many of the last paths can change their order.
 const MAX_REORDERED: usize = 64;
 
+const MADE_UP_FOLDER: &[u8] = b".aegisx-index";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Alone,
+    /// The first archive of a backup's chain.
+    Full,
+    /// It holds only what has changed, and its index describes the whole tree.
+    Incremental,
+}
+
 /// One entry of the tar.
 pub(super) struct Piece<'a> {
     pub member: Member,
@@ -32,8 +44,13 @@ pub(super) struct Piece<'a> {
 }
 
 pub(super) struct Layout {
-    marker: Marker,
+    form: Form,
+    pub marker: Marker,
     index: IndexWriter,
+    /// The unchanged folders above the latest member that have no headers in this tar yet.
+    above: Vec<Member>,
+    /// The offset of the latest member.
+    pub latest: u64,
     /// The offset of the next member.
     offset: u64,
     member_count: usize,
@@ -51,10 +68,16 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(path_count: usize) -> anyhow::Result<Self> {
+    pub fn new(path_count: usize, form: Form) -> anyhow::Result<Self> {
         Ok(Self {
             marker: Marker::new()?,
-            index: IndexWriter::default(),
+            form,
+            index: match form {
+                Form::Incremental => IndexWriter::incremental(),
+                Form::Alone | Form::Full => IndexWriter::default(),
+            },
+            above: Vec::new(),
+            latest: 0,
             offset: 0,
             member_count: 0,
             path_count,
@@ -71,6 +94,77 @@ impl Layout {
         self.index.add_fact(fact);
     }
 
+    pub fn set_night(&mut self, night: &NightFacts) {
+        self.index.set_night(night);
+    }
+
+    /// Takes the entry of a member that an earlier archive holds.
+    pub fn add_unchanged(&mut self, entry: Entry, output: &mut Buffer) -> Result<()> {
+        self.keep_folders_above(&entry.member.name);
+        if entry.member.kind == Kind::Folder {
+            if self.folder.is_none() {
+                self.folder = Some(headers_of(&entry.member)?);
+            }
+            self.above.push(entry.member.clone());
+        }
+        self.index.add_unchanged(entry);
+        // There may be no member for a long time that could take the blocks.
+        while self.index.waiting_len() > MAX_WAITING_LEN {
+            let mut carrier = self.carrier()?;
+            self.frames.end_at(self.offset);
+            self.marker.stamp(&mut carrier, self.offset);
+            let records = self.index.take_blocks(self.records_end(&carrier));
+            self.write_with(&carrier, records, output)?;
+        }
+        Ok(())
+    }
+
+    fn keep_folders_above(&mut self, name: &[u8]) {
+        let is_above = |folder: &[u8]| {
+            folder.is_empty() || matches!(name.strip_prefix(folder), Some([b'/', ..]))
+        };
+        self.above.retain(|folder| is_above(&folder.name));
+    }
+
+    /// A reader that has no index needs the folders above a member, since they may be what keeps it
+    /// private. The index has them already, and so gets no entries for these headers.
+    fn repeat_folders_above(&mut self, name: &[u8], output: &mut Buffer) -> Result<()> {
+        self.keep_folders_above(name);
+        for folder in std::mem::take(&mut self.above) {
+            let mut headers = self.with_start(headers_of(&folder)?)?;
+            self.frames.start_member(self.offset, &headers, 0, 0);
+            self.marker.stamp(&mut headers, self.offset);
+            self.offset += headers.len() as u64;
+            output.append(&headers)?;
+        }
+        Ok(())
+    }
+
+    fn is_at_start_of_incremental(&self) -> bool {
+        self.offset == 0 && self.form == Form::Incremental
+    }
+
+    /// The next entry, with the comment that the first one of an incremental archive has.
+    fn with_start(&self, entry: Buffer) -> Result<Buffer> {
+        if self.is_at_start_of_incremental() {
+            tar::as_start_of_incremental(&entry)
+        } else {
+            Ok(entry)
+        }
+    }
+
+    fn carrier(&self) -> Result<Buffer> {
+        let attributes = Attributes { mode: 0o700, ..Attributes::default() };
+        self.with_start(match &self.folder {
+            Some(folder) => tar::as_index_carrier(folder)?,
+            None => tar::as_index_carrier(&headers_of(&Member::new(
+                MADE_UP_FOLDER.into(),
+                Kind::Folder,
+                attributes,
+            ))?)?,
+        })
+    }
+
     /// Takes the next entry. The tar goes on with what this adds to `output`, and then with the
     /// piece's own bytes, if this returns `true`.
     pub fn add(&mut self, piece: Piece, output: &mut Buffer) -> Result<bool> {
@@ -82,6 +176,17 @@ impl Layout {
         // Nothing may come between a file and the entry that reports a fault in it.
         if piece.member.previous.is_some() {
             return self.place(piece, output);
+        }
+        if self.form != Form::Alone {
+            self.repeat_folders_above(&piece.member.name, output)?;
+            if !self.is_at_start_of_incremental() {
+                return self.place(piece, output);
+            }
+            let mut bytes = tar::as_start_of_incremental(piece.bytes)?;
+            if self.place(Piece { bytes: &mut bytes, ..piece }, output)? {
+                output.append(&bytes)?;
+            }
+            return Ok(false);
         }
         let can_be_last = self.folder.is_none() && piece.streamed_len == 0 && has_room;
         // A large file cannot be last, so near the end it overtakes the member that is held back.
@@ -116,11 +221,11 @@ impl Layout {
         self.frames.start_member(self.offset, bytes, member.stored_len(), streamed_len);
         self.marker.stamp(bytes, self.offset);
         self.index.add(member, self.offset);
-
+        self.latest = self.offset;
         let most = match self.folder {
             _ if self.is_draining => 0,
-            Some(_) => MAX_WAITING_LEN,
-            None => MAX_WAITING_LEN_WITHOUT_FOLDER,
+            None if self.form == Form::Alone => MAX_WAITING_LEN_WITHOUT_FOLDER,
+            _ => MAX_WAITING_LEN,
         };
         self.is_draining = self.index.waiting_len() > most;
         let takes_blocks = self.is_draining && has_room(bytes);
@@ -140,13 +245,14 @@ impl Layout {
         if self.has_ended {
             return Ok(false);
         }
-        let (mut bytes, is_repeat) = match (&self.folder, self.held.take()) {
-            (Some(folder), _) => (tar::as_index_carrier(folder)?, true),
-            (None, Some(member)) => {
+        let has_carrier = self.folder.is_some() || self.form != Form::Alone;
+        let (mut bytes, is_repeat) = match self.held.take() {
+            _ if has_carrier => (self.carrier()?, true),
+            Some(member) => {
                 self.index.add(member, self.offset);
                 (std::mem::take(&mut self.held_bytes), false)
             }
-            (None, None) => {
+            None => {
                 self.has_ended = true;
                 return output.append(&END).map(|()| true);
             }
@@ -182,6 +288,11 @@ impl Layout {
         self.offset += (output.len() - start) as u64;
         Ok(())
     }
+}
+
+fn headers_of(member: &Member) -> Result<Buffer> {
+    let mut headers = Buffer::default();
+    tar::write_headers(member, &mut headers).map(|()| headers)
 }
 
 fn has_room(headers: &[u8]) -> bool {

@@ -1,7 +1,8 @@
 //! Finds the files that have been packed under another name already, and so become hard links.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
+use super::baseline::Baseline;
 use super::source::OpenEntry;
 use crate::archive::member::Kind;
 use crate::sys::{FileId, Status, Time};
@@ -32,6 +33,8 @@ impl Key {
 struct FirstName {
     name: Box<[u8]>,
     names_to_come: u64,
+    /// Whether an earlier archive of the backup holds its data.
+    is_unchanged: bool,
 }
 
 impl HardLinks {
@@ -41,20 +44,31 @@ impl HardLinks {
         if !matches!(member.kind, Kind::HardLink(_))
             && let Some(key) = Key::of(source)
         {
-            let first = FirstName { name: member.name[..].into(), names_to_come: status.links - 1 };
+            let first = FirstName {
+                name: member.name[..].into(),
+                names_to_come: status.links - 1,
+                is_unchanged: source.earlier.is_some(),
+            };
             self.0.insert(key, first);
         }
     }
 
-    /// The name under which the file of `source` is in the archive. After its last name, the file
-    /// is forgotten.
-    pub fn earlier_name(&mut self, source: &OpenEntry) -> Option<Vec<u8>> {
-        let key = Key::of(source)?;
-        let first = self.0.get_mut(&key)?;
-        first.names_to_come -= 1;
-        match first.names_to_come {
-            0 => Some(self.0.remove(&key)?.name.into()),
-            _ => Some(first.name.to_vec()),
+    /// Makes `source` a hard link if its file is in the archive already, and says whether it is. After
+    /// its last name, the file is forgotten.
+    pub fn link(&mut self, source: &mut OpenEntry, baseline: Option<&Baseline>) -> bool {
+        let Some(Entry::Occupied(mut first)) = Key::of(source).map(|key| self.0.entry(key)) else {
+            return false;
+        };
+        let FirstName { name, names_to_come, is_unchanged } = first.get_mut();
+        source.make_link_to(name.to_vec());
+        // When tar replaces a file with a newer one, it needs the links again too.
+        if let Some(baseline) = baseline.filter(|_| *is_unchanged) {
+            source.compare_metadata(baseline);
         }
+        *names_to_come -= 1;
+        if *names_to_come == 0 {
+            first.remove();
+        }
+        true
     }
 }

@@ -12,6 +12,8 @@ use crate::report::names::show;
 pub(super) enum Remark {
     /// The file is not in the archive.
     Unreadable(io::Error),
+    /// The files of this mount point are not in the archive, for this reason.
+    LostDisk(&'static str),
     LacksXattrs(io::Error),
     Grew,
     /// A second reading follows the first, which is in the archive already.
@@ -69,10 +71,15 @@ impl Log {
 
     /// Call it for each path that is now in the archive.
     pub fn packed(&mut self, path: &Path, is_content: IsContent) {
-        self.totals.has_content = self.totals.has_content || is_content.holds_for(path);
+        self.unchanged(path, is_content);
         if self.reporter.is_verbose() {
             self.reporter.detail(show(path));
         }
+    }
+
+    /// Call it for each path that an earlier archive of the backup holds.
+    pub fn unchanged(&mut self, path: &Path, is_content: IsContent) {
+        self.totals.has_content = self.totals.has_content || is_content.holds_for(path);
     }
 
     pub fn remark(&mut self, path: &Path, remark: Remark) {
@@ -91,6 +98,12 @@ impl Log {
                 let failure = Failure::new(KEPT_CHANGING)
                     .hint("pack a database from a dump, or from a snapshot of its file system");
                 self.totals.changed += 1;
+                return reporter.error(&anyhow::Error::new(failure).context(name));
+            }
+            Remark::LostDisk(why) => {
+                let failure = Failure::new(why)
+                    .hint("mount its disk. To do without it, add -f once, or --exclude the folder");
+                self.totals.missing += 1;
                 return reporter.error(&anyhow::Error::new(failure).context(name));
             }
             Remark::Vanished => return warn("it vanished before it was read"),

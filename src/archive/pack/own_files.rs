@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::archive::member::split;
 use crate::companion::{NamedCompanions, is_written_by_aegisx};
 use crate::fs::identity::{FileMap, Identity};
 use crate::fs::incomplete;
+use crate::fs::leftovers::is_temporary;
 use crate::fs::output::Output;
 use crate::fs::paths::folder_of;
 use crate::sys::{self, FileId, Metadata};
@@ -25,7 +25,7 @@ impl OwnFiles {
     ) -> Self {
         let mut files = Self::default();
         for output in outputs {
-            if let Ok(at_start) = sys::metadata_of(output.file()) {
+            if let Some(Ok(at_start)) = output.file().map(sys::metadata_of) {
                 files.written.push(Written { at_start, is_staged: output.staged().is_some() });
             }
             if let Some(staged) = output.staged() {
@@ -73,15 +73,11 @@ impl Written {
             return false;
         }
         match self.is_staged {
-            true => path.file_name().is_some_and(|name| is_temporary(name.as_encoded_bytes())),
+            true => path.file_name().is_some_and(is_temporary),
             false => {
                 metadata.created().ok() == self.at_start.created().ok()
                     && sys::change_time(metadata) >= sys::change_time(&self.at_start)
             }
         }
     }
-}
-
-pub(super) fn is_temporary(name: &[u8]) -> bool {
-    split(name).1.starts_with(b".aegisx-") && name.ends_with(b".tmp")
 }

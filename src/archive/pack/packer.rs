@@ -6,22 +6,25 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::baseline::Stored;
 use super::batch::{self, Batch, Part};
 use super::data::{Data, Reading};
 use super::facts;
-use super::layout::{Layout, Piece};
+use super::layout::{Form, Layout, Piece};
 use super::links::HardLinks;
-use super::log::{Log, Remark, Totals};
-use super::own_files::OwnFiles;
+use super::log::{IsContent, Log, Remark, Totals};
 use super::roots::Trees;
-use super::source::OpenEntry;
+use super::source::{Known, OpenEntry};
+use super::tonight::{PackedNight, Tonight};
 use super::walk::{Entry, Place, Walk};
+use crate::archive::index;
 use crate::archive::member::{Kind, Member, ReadFault, split};
 use crate::archive::open_files;
 use crate::archive::tar::{padded, write_headers};
 use crate::error::Result;
 use crate::io::Buffer;
 use crate::report::Reporter;
+use crate::state::InputPrint;
 use crate::work::OrderedQueue;
 use crate::zstd::Content;
 
@@ -31,7 +34,9 @@ const NOT_PACKED_WHOLE: &[u8] = b"aegisx: this file could not be packed whole";
 
 pub(super) struct Packer {
     walk: Walk,
-    own_files: Arc<OwnFiles>,
+    known: Arc<Known>,
+    /// Only for a night of a backup.
+    tonight: Option<Tonight>,
     /// The batches that are being read ahead.
     queue: OrderedQueue<Result<Batch>>,
     /// The batch whose members are being written.
@@ -52,6 +57,9 @@ pub(super) struct Packer {
     layout: Layout,
     /// How many bytes of the tar have been read.
     offset: u64,
+    /// The bytes of the unchanged files so far, which count as progress too.
+    passed: u64,
+    has_last_member: bool,
     progress: Box<dyn FnMut(u64) + Send>,
     log: Log,
 }
@@ -59,16 +67,22 @@ pub(super) struct Packer {
 impl Packer {
     pub fn new(
         trees: &Trees,
-        own_files: OwnFiles,
+        known: Known,
         threads: usize,
         reporter: &Reporter,
     ) -> anyhow::Result<Self> {
-        let mut layout = Layout::new(trees.roots.len())?;
+        let form = match &known.baseline {
+            None => Form::Alone,
+            Some(baseline) if baseline.earlier.is_empty() => Form::Full,
+            Some(_) => Form::Incremental,
+        };
+        let mut layout = Layout::new(trees.roots.len(), form)?;
         facts::add_filter(&mut layout, &trees.filter);
         Ok(Self {
             log: Log::new(reporter),
             walk: Walk::new(trees),
-            own_files: own_files.into(),
+            tonight: known.baseline.clone().map(Tonight::new),
+            known: known.into(),
             queue: OrderedQueue::new(open_files::pool(threads)),
             batch: Batch::default(),
             free: Vec::new(),
@@ -81,31 +95,41 @@ impl Packer {
             links: HardLinks::default(),
             layout,
             offset: 0,
+            passed: 0,
+            has_last_member: false,
             progress: Box::new(reporter.progress()),
         })
     }
 
     /// Call it once the archive has been read to its end.
-    pub fn finish(self) -> Totals {
-        self.log.totals
+    pub fn finish(self) -> (Totals, Option<PackedNight>) {
+        (self.log.totals, self.tonight.map(|tonight| tonight.packed))
     }
 
     /// Makes the next bytes ready, and says whether there may be any.
     fn advance(&mut self) -> Result<bool> {
         self.batch.bytes.truncate(self.batch_len);
         match self.batch.parts.next() {
-            Some(Part::Ready { range, member, is_named, path, is_content }) => {
+            Some(Part::Ready { range, member, is_named, path, is_content, print }) => {
                 if is_named && member.kind == Kind::Folder {
                     facts::add_named_folder(&mut self.layout, &path);
                 }
+                let copy = self.tonight.is_some().then(|| member.clone());
                 self.start_member(member, range)?;
                 self.log.packed(&path, is_content);
+                copy.inspect(|member| self.count_stored(member, &path, is_content, print));
             }
+            Some(Part::Unchanged(entry, source)) => self.pass_over(&entry, *source)?,
             Some(Part::Later(entry)) => self.start_late_member(entry, false)?,
             Some(Part::Again(entry)) => self.start_late_member(entry, true)?,
             Some(Part::Remark(path, remark)) => self.remark(&path, remark),
             None if self.next_batch()? => {}
-            None => return self.layout.end(&mut self.added),
+            None => {
+                if !std::mem::replace(&mut self.has_last_member, true) {
+                    self.end_night();
+                }
+                return self.layout.end(&mut self.added);
+            }
         }
         Ok(true)
     }
@@ -117,13 +141,13 @@ impl Packer {
             if entries.is_empty() {
                 break;
             }
-            let (own_files, bytes) =
-                (Arc::clone(&self.own_files), self.free.pop().unwrap_or_default());
-            self.queue.push(move || batch::read(entries, &own_files, bytes));
+            let (known, bytes) = (Arc::clone(&self.known), self.free.pop().unwrap_or_default());
+            self.queue.push(move || batch::read(entries, &known, bytes));
         }
         let Some(batch) = self.queue.pop() else { return Ok(false) };
         self.free.push(std::mem::replace(&mut self.batch, batch?).bytes);
         self.batch_len = self.batch.bytes.len();
+        (self.progress)(self.offset + self.passed);
         Ok(true)
     }
 
@@ -143,6 +167,53 @@ impl Packer {
     }
 }
 
+/// What a night of a backup adds.
+impl Packer {
+    /// Gives a member that an earlier archive holds its entry in the index.
+    fn pass_over(&mut self, entry: &Entry, source: OpenEntry) -> Result<()> {
+        let (Some(tonight), Some(stored)) = (&mut self.tonight, source.earlier) else {
+            return Ok(());
+        };
+        self.links.remember(&source);
+        let OpenEntry { member, is_content, .. } = source;
+        if entry.is_named && member.kind == Kind::Folder {
+            facts::add_named_folder(&mut self.layout, &entry.path);
+        }
+        tonight.add(&member, &entry.path, is_content, Some(stored));
+        self.log.unchanged(&entry.path, is_content);
+        self.passed += member.len;
+        let Stored { night, offset, has_xattrs, .. } = stored;
+        let entry = index::Entry { night, has_xattrs, ..index::Entry::new(member, offset) };
+        self.layout.add_unchanged(entry, &mut self.added)
+    }
+
+    /// Call it once `member`, the latest one, is known to stay in the archive.
+    fn count_stored(
+        &mut self,
+        member: &Member,
+        path: &Path,
+        is_content: IsContent,
+        print: Option<InputPrint>,
+    ) {
+        let Some(tonight) = &mut self.tonight else { return };
+        let (night, offset) = (tonight.baseline.night.number, self.layout.latest);
+        let has_xattrs = !member.attributes.xattrs.is_empty();
+        let stored = print.map(|print| Stored { night, offset, has_xattrs, print });
+        tonight.add(member, path, is_content, stored);
+    }
+
+    fn end_night(&mut self) {
+        let Some(mut tonight) = self.tonight.take() else { return };
+        for (path, why) in tonight.lost_disks() {
+            self.remark(&path, Remark::LostDisk(why));
+        }
+        tonight.conclude(self.log.totals);
+        tonight.packed.marker = self.layout.marker.0;
+        self.layout.set_night(&tonight.facts());
+        self.tonight = Some(tonight);
+    }
+}
+
 /// Late members are not read ahead, but in their turn: large files, files with holes or with other
 /// names, and files that have changed while they were read ahead.
 ///
@@ -150,7 +221,7 @@ impl Packer {
 /// large file has been written by then, so the next header says what to make of it.
 impl Packer {
     fn start_late_member(&mut self, entry: Entry, is_second_reading: bool) -> Result<()> {
-        let mut source = match OpenEntry::open(&entry, &self.own_files) {
+        let mut source = match OpenEntry::open(&entry, &self.known) {
             Ok(source) => OpenEntry { is_second_reading, ..source },
             Err(Remark::BecameFolder) => {
                 self.walk.look_again(entry);
@@ -164,9 +235,13 @@ impl Packer {
                 return Ok(());
             }
         };
-        match self.links.earlier_name(&source) {
-            Some(name) => source.make_link_to(name),
-            None => source.find_holes(),
+        let is_link = self.links.link(&mut source, self.known.baseline.as_deref());
+        if source.earlier.is_some() {
+            return self.pass_over(&entry, source);
+        }
+        source.take_print(&entry.path, &self.known);
+        if !is_link {
+            source.find_holes();
         }
         self.start_reading(entry, source)
     }
@@ -240,6 +315,8 @@ impl Packer {
             facts::add_named_folder(&mut self.layout, &entry.path);
         }
         self.log.packed(&entry.path, source.is_content);
+        let print = source.print.filter(|_| matches!(reading, Reading::Sound));
+        self.count_stored(&source.member, &entry.path, source.is_content, print);
         reading.remarks(source).for_each(|remark| self.remark(&entry.path, remark));
     }
 
@@ -258,7 +335,7 @@ impl Packer {
             Place::In { folder, .. } if !entry.is_named => {
                 let (place, name) = (Place::Folder(Arc::clone(folder)), split(&entry.name).0);
                 let (path, name) = (entry.path.with_file_name(""), name.to_vec());
-                OpenEntry::open(&Entry::new(place, path, name), &self.own_files).ok()
+                OpenEntry::open(&Entry::new(place, path, name), &self.known).ok()
             }
             _ => None,
         };
@@ -319,7 +396,7 @@ impl Read for Packer {
             filled += count;
             self.offset += count as u64;
         }
-        (self.progress)(self.offset);
+        (self.progress)(self.offset + self.passed);
         Ok(filled)
     }
 }

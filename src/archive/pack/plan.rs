@@ -9,7 +9,7 @@ use super::roots::{Root, Trees, refuse_clashes};
 use crate::companion::is_written_by_aegisx;
 use crate::fs::identity::{FileMap, Identity, ids_collide};
 use crate::fs::output::Target;
-use crate::fs::paths::is_stdin;
+use crate::fs::paths::{folder_of, is_stdin};
 use crate::fs::stamp::Preserved;
 use crate::report::Reporter;
 use crate::report::failure::Failure;
@@ -32,13 +32,11 @@ pub(crate) struct PackOptions {
     pub is_dry: bool,
 }
 
-impl PackOptions {
-    /// The one path to pack, if no other is named or listed.
-    fn sole_path(&self) -> Option<&Path> {
-        match self.selection.names() {
-            [path] if !self.selection.has_list() => Some(path),
-            _ => None,
-        }
+/// The one path to pack, if no other is named or listed.
+fn sole_path(selection: &Selection) -> Option<&Path> {
+    match selection.names() {
+        [path] if !selection.has_list() => Some(path),
+        _ => None,
     }
 }
 
@@ -53,12 +51,8 @@ pub(crate) struct PackPlan {
 impl PackPlan {
     pub fn new(options: &PackOptions, reporter: &Reporter) -> Result<Self> {
         let selection = &options.selection;
-        if selection.reads_stdin() {
-            return Err(Failure::usage("pack takes folders and files, and stdin is neither")
-                .hint("`aegisx encrypt` takes a pipe, and --files-from - a list of names")
-                .into());
-        }
-        if options.preserves && options.sole_path().is_none() {
+        refuse_stdin(selection)?;
+        if options.preserves && sole_path(selection).is_none() {
             return Err(Failure::usage("--preserve takes the time and the mode of one path").into());
         }
         let target = match target(options) {
@@ -66,14 +60,10 @@ impl PackPlan {
             target => target?,
         };
 
-        let mut roots = named_roots(options, reporter);
-        let named_count = roots.len();
-        let listed = selection.listed()?;
+        let mut roots = named_roots(selection, reporter);
+        let (named_count, listed) = (roots.len(), selection.listed()?);
         let has_empty_pipe = listed.is_empty() && options.list.as_deref().is_some_and(is_pipe);
-        let is_wanted =
-            |root: &Root| !selection.excludes().cover_listed(&root.path, root.is_folder());
-        roots
-            .extend(listed.into_iter().map(|path| Root { path, follows: false }).filter(is_wanted));
+        roots.extend(listed_roots(selection, listed));
         if let Target::Named(path) = &target {
             leave_out_output(path, &mut roots, named_count).with_context(|| show(path))?;
         }
@@ -84,7 +74,8 @@ impl PackPlan {
             // This also keeps a passphrase that was typed after -p out of the message.
             selection.check_exists(&first.path)?;
         }
-        let trees = Trees { roots: roots.into(), filter: selection.filter.clone() };
+        let trees =
+            Trees { roots: roots.into(), filter: selection.filter.clone(), destination: None };
         Ok(Self { trees, target, has_empty_pipe })
     }
 
@@ -100,14 +91,53 @@ impl PackPlan {
     }
 }
 
+/// What a night of a backup is to hold. Unlike a [`PackPlan`], it may have no path that exists.
+pub(crate) struct NightPlan(pub(super) Trees);
+
+impl NightPlan {
+    pub fn new(selection: &Selection, destination: &Path, reporter: &Reporter) -> Result<Self> {
+        refuse_stdin(selection)?;
+        // This keeps a passphrase that was typed after -p out of the messages.
+        let maybe_passphrases =
+            selection.names().iter().filter(|it| selection.maybe_passphrases.contains(it));
+        maybe_passphrases.into_iter().try_for_each(|path| selection.check_exists(path))?;
+        let destination = destination.canonicalize().ok();
+        let mut last_folder = None;
+        let mut is_in_destination = |root: &Root| {
+            let Some(destination) = &destination else { return false };
+            // A list has many files in a row from each folder.
+            let folder = if root.is_folder() { &root.path } else { folder_of(&root.path) };
+            last_folder.take_if(|(last, _): &mut (PathBuf, bool)| last != folder);
+            let is_within = || folder.canonicalize().is_ok_and(|it| it.starts_with(destination));
+            last_folder.get_or_insert_with(|| (folder.to_owned(), is_within())).1
+        };
+        let mut roots = named_roots(selection, reporter);
+        if let Some(root) = roots.iter().find(|root| is_in_destination(root)) {
+            let failure =
+                Failure::usage("it lies in the folder of the backup, which is never packed")
+                    .hint("give --to a folder of its own");
+            return Err(failure).context(show(&root.path));
+        }
+        roots.extend(
+            listed_roots(selection, selection.listed()?).filter(|it| !is_in_destination(it)),
+        );
+        refuse_clashes(&roots)?;
+        Ok(Self(Trees { roots: roots.into(), filter: selection.filter.clone(), destination: None }))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.roots.iter().map(|root| root.path.as_path())
+    }
+}
+
 fn target(options: &PackOptions) -> Result<Target> {
     if let Some(path) = &options.output {
         return Ok(Target::from_flag(path));
     }
     let needs_name =
         |why: &str| Failure::usage(why).hint("name the archive with -o; -o - is stdout");
-    let path =
-        options.sole_path().ok_or_else(|| needs_name("several paths give the archive no name"))?;
+    let path = sole_path(&options.selection)
+        .ok_or_else(|| needs_name("several paths give the archive no name"))?;
     // The archive of `.` or `..` goes in the current folder.
     let mut stem = match path.file_name() {
         Some(name) => path.with_file_name(name),
@@ -123,8 +153,8 @@ fn target(options: &PackOptions) -> Result<Target> {
 }
 
 /// The paths that were given as arguments, less those that are excluded.
-fn named_roots(options: &PackOptions, reporter: &Reporter) -> Vec<Root> {
-    let (paths, excludes) = (options.selection.names(), options.selection.excludes());
+fn named_roots(selection: &Selection, reporter: &Reporter) -> Vec<Root> {
+    let (paths, excludes) = (selection.names(), selection.excludes());
     let named: HashSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
     // The shell's wildcards also lead into excluded folders. But a path that is named besides a
     // folder above it can only be meant as an exception to the globs.
@@ -135,7 +165,7 @@ fn named_roots(options: &PackOptions, reporter: &Reporter) -> Vec<Root> {
     };
     let mut roots = Vec::new();
     for path in paths {
-        let root = Root { path: path.clone(), follows: options.sole_path().is_some() };
+        let root = Root { path: path.clone(), follows: sole_path(selection).is_some() };
         let (name, is_folder) = (show(path), root.is_folder());
         if !is_folder && path.is_dir() {
             reporter.warn(format_args!(
@@ -152,6 +182,19 @@ fn named_roots(options: &PackOptions, reporter: &Reporter) -> Vec<Root> {
         }
     }
     roots
+}
+
+fn listed_roots(selection: &Selection, listed: Vec<PathBuf>) -> impl Iterator<Item = Root> {
+    let is_wanted = |root: &Root| !selection.excludes().cover_listed(&root.path, root.is_folder());
+    listed.into_iter().map(|path| Root { path, follows: false }).filter(is_wanted)
+}
+
+fn refuse_stdin(selection: &Selection) -> Result<(), Failure> {
+    match selection.reads_stdin() {
+        true => Err(Failure::usage("pack takes folders and files, and stdin is neither")
+            .hint("`aegisx encrypt` takes a pipe, and --files-from - a list of names")),
+        false => Ok(()),
+    }
 }
 
 fn is_pipe(list: &Path) -> bool {

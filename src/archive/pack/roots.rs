@@ -11,13 +11,26 @@ use crate::archive::member::{ancestors, parts, shown};
 use crate::report::failure::Failure;
 use crate::report::names::show;
 use crate::select::Filter;
-use crate::sys::{self, FileKind, Folder, Metadata, Status};
+use crate::sys::{self, FileId, FileKind, Folder, Metadata, Status};
 
 /// What to pack.
 #[derive(Clone)]
 pub(super) struct Trees {
     pub roots: Arc<[Root]>,
     pub filter: Filter,
+    /// The folder of the backup that they go to, which is never packed.
+    pub destination: Option<(PathBuf, FileId)>,
+}
+
+impl Trees {
+    /// A length that the archive is unlikely to exceed: the space that is in use where the first
+    /// few roots lie.
+    pub fn most_len(&self) -> u64 {
+        let used = self.roots.iter().take(64).filter_map(|root| {
+            Some((sys::device_of(&root.metadata().ok()?), sys::used_space(&root.path)?))
+        });
+        used.collect::<HashMap<_, _>>().into_values().fold(0, u64::saturating_add)
+    }
 }
 
 #[derive(Clone)]

@@ -4,15 +4,20 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
+use super::baseline::{Baseline, Stored};
 use super::holes;
 use super::log::{IsContent, Remark};
-use super::own_files::{OwnFiles, is_temporary};
+use super::own_files::OwnFiles;
 use super::walk::{Entry, Place};
 use crate::archive::groups;
 use crate::archive::member::{ACL, Attributes, Kind, Member, keeps_xattr};
 use crate::archive::tar::MAX_XATTRS_WEIGHT;
+use crate::fs::leftovers;
 use crate::select::is_metadata_name;
+use crate::state::InputPrint;
 use crate::sys::{self, FileKind, Folder, Metadata, Status};
 
 /// The largest file that is read ahead. For a larger one, the system calls that open it count for
@@ -20,6 +25,14 @@ use crate::sys::{self, FileKind, Folder, Metadata, Status};
 const MAX_SMALL_LEN: u64 = 256 << 10;
 
 type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// What is known before any entry is opened.
+#[derive(Default)]
+pub(super) struct Known {
+    pub own_files: OwnFiles,
+    /// Only for a night of a backup.
+    pub baseline: Option<Arc<Baseline>>,
+}
 
 /// A path that has been opened, and the member that it becomes.
 pub(super) struct OpenEntry {
@@ -30,16 +43,23 @@ pub(super) struct OpenEntry {
     pub is_content: IsContent,
     pub is_second_reading: bool,
     pub xattrs_error: Option<io::Error>,
+    /// Where an earlier archive of the backup holds it, if it is unchanged. It has no `file` then.
+    pub earlier: Option<Stored>,
+    /// How it looked before it was read, if the next night of the backup may go by that.
+    pub print: Option<InputPrint>,
 }
 
 impl OpenEntry {
-    pub fn open(entry: &Entry, own_files: &OwnFiles) -> Result<Self, Remark> {
+    pub fn open(entry: &Entry, Known { own_files, baseline }: &Known) -> Result<Self, Remark> {
+        if let Some(unchanged) = baseline.as_ref().and_then(|it| Self::if_unchanged(entry, it)) {
+            return Ok(unchanged);
+        }
         if let Place::OtherFileSystem = entry.place {
             return Err(Remark::NotEntered);
         }
-        let source = Self::look_at(entry).map_err(|error| match error.kind() {
+        let mut source = Self::look_at(entry).map_err(|error| match error.kind() {
             // A cloud mount lists a file that is being uploaded, and cannot open it.
-            io::ErrorKind::NotFound if is_temporary(&entry.name) => Remark::OwnOutput,
+            io::ErrorKind::NotFound if is_temporary(entry) => Remark::OwnOutput,
             io::ErrorKind::NotFound
                 if !entry.is_named && !matches!(entry.place, Place::Unreadable(_)) =>
             {
@@ -57,7 +77,55 @@ impl OpenEntry {
             FileKind::Folder if was_no_folder => Err(Remark::BecameFolder),
             FileKind::Socket => Err(Remark::Socket),
             _ if is_own => Err(Remark::OwnOutput),
-            _ => Ok(source),
+            _ => {
+                baseline.iter().for_each(|baseline| source.compare_metadata(baseline));
+                Ok(source)
+            }
+        }
+    }
+
+    /// Describes a regular file without opening it, if an earlier archive holds it as it is.
+    fn if_unchanged(entry: &Entry, baseline: &Baseline) -> Option<Self> {
+        let Place::In { folder, name, listed: Some(FileKind::File) } = &entry.place else {
+            return None;
+        };
+        let stored = baseline.find(&entry.name)?;
+        let status = folder.status(name).ok().filter(|status| status.kind == FileKind::File)?;
+        let mut source = Self::new(entry, Kind::File, status, None);
+        source.describe(Ok(Vec::new()));
+        let open = || folder.open_file(name);
+        source.earlier =
+            Some(baseline.if_unchanged(stored, &source.member, &source.status, open)?);
+        Some(source)
+    }
+
+    /// Finds out whether a member that has no data is unchanged.
+    pub fn compare_metadata(&mut self, baseline: &Baseline) {
+        let Self { member, status, .. } = &*self;
+        let has_no_data = member.kind != Kind::File && self.xattrs_error.is_none();
+        let stored = has_no_data.then(|| baseline.find(&member.name)).flatten();
+        let never_opened = || Err(io::ErrorKind::Unsupported.into());
+        self.earlier =
+            stored.and_then(|it| baseline.if_unchanged(it, member, status, never_opened));
+    }
+
+    /// Call it just before the data is read.
+    pub fn take_print(&mut self, path: &Path, Known { baseline, .. }: &Known) {
+        let baseline = baseline.as_ref().filter(|_| self.xattrs_error.is_none());
+        let Self { member, status, file, .. } = &*self;
+        self.print = baseline.and_then(|it| it.before_reading(member, status, file.as_ref(), path));
+    }
+
+    fn new(entry: &Entry, kind: Kind, status: Status, file: Option<(File, Metadata)>) -> Self {
+        Self {
+            is_content: is_content(entry, &kind),
+            member: Member::new(entry.name.clone(), kind, Attributes::default()),
+            status,
+            file,
+            is_second_reading: false,
+            xattrs_error: None,
+            earlier: None,
+            print: None,
         }
     }
 
@@ -95,12 +163,9 @@ impl OpenEntry {
             FileKind::BlockDevice => Kind::BlockDevice(major, minor),
             FileKind::Socket => Kind::Unknown,
         };
-        let is_content = is_content(entry, &kind);
         let file = file.filter(|_| kind == Kind::File);
         let file = file.map(|file| sys::metadata_of(&file).map(|it| (file, it))).transpose()?;
-        let member = Member::new(entry.name.clone(), kind, Attributes::default());
-        let mut source =
-            Self { member, status, file, is_content, is_second_reading: false, xattrs_error: None };
+        let mut source = Self::new(entry, kind, status, file);
         source.describe(xattrs);
         Ok(source)
     }
@@ -128,12 +193,12 @@ impl OpenEntry {
             lacks_acl: false,
             is_folder_link,
         };
-        self.member.len = if self.file.is_some() { len } else { 0 };
+        self.member.len = if self.member.kind == Kind::File { len } else { 0 };
     }
 
     /// Reads the open file's metadata again, and describes the member from that.
     pub fn renew(&mut self) -> io::Result<()> {
-        self.xattrs_error = None;
+        (self.xattrs_error, self.print) = (None, None);
         let Some((file, metadata)) = &mut self.file else { return Ok(()) };
         (*metadata, self.status) = (sys::fresh_metadata(file)?, sys::status_of(file)?);
         let xattrs = xattrs_of(file);
@@ -154,6 +219,7 @@ impl OpenEntry {
     pub fn make_link_to(&mut self, earlier_name: Vec<u8>) {
         (self.member.kind, self.member.len, self.file) = (Kind::HardLink(earlier_name), 0, None);
         self.member.attributes.xattrs.clear();
+        self.earlier = None;
     }
 
     pub fn find_holes(&mut self) {
@@ -198,13 +264,17 @@ fn is_content(entry: &Entry, kind: &Kind) -> IsContent {
     let is_metadata = entry.path.file_name().is_some_and(is_metadata_name)
         || entry.parent.as_ref().is_some_and(|folder| folder.is_metadata);
     match kind {
-        _ if is_metadata || is_temporary(&entry.name) => IsContent::No,
+        _ if is_metadata || is_temporary(entry) => IsContent::No,
         Kind::File => IsContent::Yes,
         Kind::Folder => IsContent::No,
         _ if entry.is_named => IsContent::No,
         Kind::Symlink(_) => IsContent::UnlessDangling,
         _ => IsContent::Yes,
     }
+}
+
+fn is_temporary(entry: &Entry) -> bool {
+    entry.path.file_name().is_some_and(leftovers::is_temporary)
 }
 
 fn xattrs_of(file: &File) -> io::Result<Xattrs> {

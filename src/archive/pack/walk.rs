@@ -15,6 +15,7 @@ use super::listing::{Entered, Listed, Listing};
 use super::roots::Trees;
 use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
 use crate::archive::open_files;
+use crate::fs::identity::ids_collide;
 use crate::report::names::show;
 use crate::select::{CACHE_TAG, Contents, is_metadata_name};
 use crate::state;
@@ -231,6 +232,13 @@ impl Walk {
         let name = [&parent.name, slash, listed.name.as_encoded_bytes()].concat();
         listed.kind = listed.kind.or_else(|| Some(parent.folder.status(&listed.name).ok()?.kind));
         if excludes.cover(root, &path, listed.kind == Some(FileKind::Folder)) || !self.is_new(&name)
+        {
+            return None;
+        }
+        if listed.kind == Some(FileKind::Folder)
+            && let Some((destination, id)) = &self.trees.destination
+            && parent.folder.status(&listed.name).is_ok_and(|status| status.id.as_ref() == Some(id))
+            && !ids_collide(destination, &path)
         {
             return None;
         }

@@ -18,9 +18,7 @@ pub(super) const UNUSABLE_INDEX: &str = "its index cannot be read, so the header
 pub(super) struct Pass {
     /// Whether no member was named, so that every header is read.
     pub is_whole: bool,
-    /// The numbers of the pages that are needed, and not loaded yet.
-    to_load: VecDeque<usize>,
-    loaded: VecDeque<(usize, Result<PageReader>)>,
+    pages: Pages,
     /// The page that is being gone through.
     page: Option<(usize, PageReader)>,
     /// The offset of the latest entry.
@@ -35,23 +33,69 @@ pub(super) struct Pass {
     damage: Option<(u64, String)>,
 }
 
+/// What the index says of the member that has just been yielded.
 pub(super) struct Current {
+    /// It grows from each entry of the index to the next.
+    pub position: u64,
+    /// The night whose archive holds it, or 0 for this archive, and its offset there.
+    pub night: u64,
     pub offset: u64,
     pub fault: Option<ReadFault>,
 }
 
+impl Current {
+    pub fn of(&Entry { night, offset, fault, .. }: &Entry, position: u64) -> Self {
+        Self { position, night, offset, fault }
+    }
+}
+
+/// The pages that may hold a wanted member.
+#[derive(Default)]
+pub(super) struct Pages {
+    to_load: VecDeque<usize>,
+    loaded: VecDeque<(usize, Result<PageReader>)>,
+}
+
+impl Pages {
+    pub fn new(index: &Index, wanted: &dyn Selection) -> Self {
+        // With very many names, it is quicker to read every page than to compare each with each.
+        let few = wanted.prefixes().filter(|prefixes| prefixes.len() <= 4096);
+        let is_needed =
+            |page: &Page| few.as_ref().is_none_or(|few| few.iter().any(|it| page.may_hold(it)));
+        let to_load = (0..index.pages.len()).filter(|&it| is_needed(&index.pages[it].0)).collect();
+        Self { to_load, loaded: VecDeque::new() }
+    }
+
+    /// The next page, with its number.
+    pub fn next(
+        &mut self,
+        index: &Index,
+        tar: &mut tar::Members,
+    ) -> Option<(usize, Result<PageReader>)> {
+        if self.loaded.is_empty() {
+            tar.bytes().announce(0);
+            let mut len = 0;
+            while len < MAX_LOADED_LEN
+                && let Some(number) = self.to_load.pop_front()
+            {
+                let place = &index.pages[number].1;
+                len += (place.end - place.start).max(4096);
+                self.loaded.push_back((number, index.load_page(tar.bytes(), number)));
+            }
+        }
+        self.loaded.pop_front()
+    }
+}
+
+/// About where a member ends in its tar. Its headers are nearly always of the shortest kind.
+pub(super) fn end_of(entry: &Entry) -> u64 {
+    entry.offset.saturating_add(entry.member.len).saturating_add(3 * tar::BLOCK as u64)
+}
+
 impl Pass {
     pub fn new(index: &Index, wanted: &dyn Selection) -> Self {
-        let prefixes = wanted.prefixes();
-        // With very many names, it is quicker to read every page than to compare each with each.
-        let few = prefixes.as_ref().filter(|prefixes| prefixes.len() <= 4096);
-        let is_needed = |page: &Page| few.is_none_or(|few| few.iter().any(|it| page.may_hold(it)));
-        Self {
-            is_whole: prefixes.is_none(),
-            is_in_step: prefixes.is_none(),
-            to_load: (0..index.pages.len()).filter(|&it| is_needed(&index.pages[it].0)).collect(),
-            ..Self::default()
-        }
+        let is_whole = wanted.prefixes().is_none();
+        Self { is_whole, is_in_step: is_whole, pages: Pages::new(index, wanted), ..Self::default() }
     }
 
     fn is_damaged_at(&self, offset: u64) -> bool {
@@ -101,7 +145,9 @@ impl Step<'_, '_> {
         let (number, entries) = self.pass.page.as_mut()?;
         let (page, latest) = (&self.index.pages[*number].0, self.pass.latest);
         let is_in_order = |entry: &Entry| {
-            (page.first..=page.last).contains(&entry.offset) && latest < Some(entry.offset)
+            entry.night == 0
+                && (page.first..=page.last).contains(&entry.offset)
+                && latest < Some(entry.offset)
         };
         let is_done = entries.is_done();
         if let Some(entry) = entries.next().filter(is_in_order) {
@@ -133,25 +179,18 @@ impl Step<'_, '_> {
     /// Says whether there was another page.
     fn open_next_page(&mut self) -> bool {
         let (pass, index) = (&mut *self.pass, self.index);
-        if pass.loaded.is_empty() {
-            let mut len = 0;
-            while len < MAX_LOADED_LEN
-                && let Some(number) = pass.to_load.pop_front()
-            {
-                let place = &index.pages[number].1;
-                len += (place.end - place.start).max(4096);
-                pass.loaded.push_back((number, index.load_page(self.tar.bytes(), number)));
-            }
-        }
-        match pass.loaded.pop_front() {
+        match pass.pages.next(index, self.tar) {
             None => return false,
             Some((number, Err(error))) => self.scan(&index.pages[number].0, error),
             Some((number, Ok(entries))) => {
                 if self.reads_headers && !pass.is_whole {
                     let wanted =
                         entries.clone().filter(|it| self.wanted.wants(&it.normalized_name()));
-                    pass.wanted_end =
-                        wanted.last().map(|it| it.offset.saturating_add(it.member.len));
+                    pass.wanted_end = wanted.last().as_ref().map(end_of);
+                }
+                if self.reads_headers {
+                    let end = if pass.is_whole { u64::MAX } else { pass.wanted_end.unwrap_or(0) };
+                    self.tar.bytes().announce(end);
                 }
                 pass.page = Some((number, entries));
             }
@@ -161,7 +200,7 @@ impl Step<'_, '_> {
 
     /// Returns `None` for a member that is not wanted, or is lost.
     fn visit(&mut self, entry: Entry) -> Result<Option<Found>> {
-        let current = Current { offset: entry.offset, fault: entry.fault };
+        let current = Current::of(&entry, entry.offset);
         let name = entry.normalized_name();
         let is_wanted = self.wanted.wants(&name);
         let is_above = || entry.member.kind == Kind::Folder && self.wanted.wants_folder(&name);

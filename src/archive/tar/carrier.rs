@@ -3,7 +3,7 @@
 use tar::Header;
 
 use super::block::{BLOCK, padded};
-use super::notes::CARRIER;
+use super::notes::{CARRIER, INCREMENTAL};
 use super::pax;
 use super::write::{END, append_header};
 use crate::error::Result;
@@ -33,7 +33,16 @@ pub(crate) fn append_with_records(output: &mut Buffer, entry: &[u8], records: &[
 
 /// The headers of a folder once more, marked as being no member.
 pub(crate) fn as_index_carrier(folder: &[u8]) -> Result<Buffer> {
-    let (mut record, mut carrier) = (Vec::new(), Buffer::default());
-    push_comment(&mut record, CARRIER);
-    append_with_records(&mut carrier, folder, &record).map(|()| carrier)
+    with_comment(folder, CARRIER)
+}
+
+/// The first entry of an incremental archive, marked as such.
+pub(crate) fn as_start_of_incremental(entry: &[u8]) -> Result<Buffer> {
+    with_comment(entry, INCREMENTAL)
+}
+
+fn with_comment(entry: &[u8], comment: &[u8]) -> Result<Buffer> {
+    let (mut record, mut longer) = (Vec::new(), Buffer::default());
+    push_comment(&mut record, comment);
+    append_with_records(&mut longer, entry, &record).map(|()| longer)
 }

@@ -8,6 +8,9 @@ use crate::archive::member::{Member, ReadFault};
 /// The comment of an entry that repeats a folder only to carry the index, and is no member.
 pub(super) const CARRIER: &[u8] = b"aegisx carrier";
 
+/// The comment in the first header of an archive that holds only the changes to a tree.
+pub(super) const INCREMENTAL: &[u8] = b"aegisx incremental";
+
 pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
     let mut push = |note: &[u8]| pax::push(records, "comment", [b"aegisx ", note].concat());
     if let Some(name) = &member.attributes.group_name {
@@ -36,12 +39,14 @@ pub(super) struct Notes {
     pub kept_changing: bool,
     pub previous: Option<ReadFault>,
     pub is_carrier: bool,
+    pub is_incremental: bool,
 }
 
 impl Notes {
     /// A comment may be anyone's, so one that is not understood is no error.
     pub fn take(&mut self, comment: &[u8]) {
         self.is_carrier |= comment == CARRIER;
+        self.is_incremental |= comment == INCREMENTAL;
         match comment.strip_prefix(b"aegisx ").unwrap_or_default() {
             b"link=folder" => self.is_folder_link = true,
             b"changed" => self.kept_changing = true,

@@ -39,6 +39,8 @@ pub(crate) struct Members<'a> {
     /// The archive's marker, which is unknown until a member has been read. Only `pack` writes one.
     marker: Option<Option<Marker>>,
     last_name: Option<Vec<u8>>,
+    /// Whether a header has said that the archive holds only the changes to a tree.
+    pub is_incremental: bool,
     /// What [`Self::conclude`] has found after the current member.
     ahead: Option<Result<Option<Member>>>,
     scratch: Buffer,
@@ -118,6 +120,7 @@ impl<'a> Members<'a> {
             global: Numbers::default(),
             marker: None,
             last_name: None,
+            is_incremental: false,
             ahead: None,
             scratch: Buffer::default(),
         }
@@ -199,6 +202,11 @@ impl<'a> Members<'a> {
         self.is_marked && self.start == offset
     }
 
+    /// Counts only the marks that have this id.
+    pub fn expect_marker(&mut self, marker: Marker) {
+        self.marker = Some(Some(marker));
+    }
+
     /// Makes the header at `offset` the next one.
     pub fn seek(&mut self, offset: u64) {
         (self.position, self.ahead) = (offset.min(MAX_LEN), None);
@@ -257,6 +265,7 @@ impl<'a> Members<'a> {
                     extended.notes = Notes::default();
                 }
                 let is_carrier = extended.notes.is_carrier;
+                self.is_incremental |= extended.notes.is_incremental;
                 let member = self.describe(&header, extended)?;
                 self.is_marked = *self.marker.get_or_insert(marker) == marker && marker.is_some();
                 return Ok(Some((member, is_carrier)));

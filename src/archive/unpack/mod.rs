@@ -66,7 +66,7 @@ pub(super) fn unpack(
     options: Options,
     setup: &Setup,
 ) -> Result<()> {
-    let OpenArchive { name: archive, members, wanted, own_files } = archive;
+    let OpenArchive { name: archive, members, wanted, own_files, .. } = archive;
     sys::unmask_owner();
     let tree = Tree::open(top, options.is_synced).with_context(|| show(top))?;
     let privileges = Privileges::new(options.same_permissions);

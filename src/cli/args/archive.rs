@@ -9,7 +9,8 @@ use clap::{Args, ValueHint};
 use super::credentials::CREDENTIALS;
 use super::selection::Exclusions;
 use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
-use crate::archive::ArchiveOptions;
+use crate::archive::{ArchiveOptions, NightInChain};
+use crate::backup::{self, When};
 use crate::companion::NamedCompanions;
 use crate::report::Reporter;
 use crate::setup::Setup;
@@ -65,13 +66,20 @@ pub(crate) struct PackOutput {
 
 #[derive(Args)]
 pub(crate) struct Archive {
-    /// The archive; - is stdin
+    /// The archive, or the folder of a backup; - is stdin
     #[arg(value_name = "ARCHIVE", default_value = "-", hide_default_value = true)]
     pub path: PathBuf,
 
     /// Only these files and folders, as list names them, or as a glob such as '*.pdf'
     #[arg(value_name = "MEMBER")]
     pub members: Vec<OsString>,
+
+    /// The night of a backup: a number, a date or a time [default: the newest]
+    ///
+    /// It means the newest night that is not later. A date such as 2026-12-28 includes that whole day,
+    /// in the local time zone. A time is as in 2026-12-28T14:00:00Z.
+    #[arg(long, value_name = "WHEN")]
+    pub at: Option<When>,
 
     /// Release nothing until the whole archive has authenticated
     ///
@@ -98,9 +106,16 @@ impl Archive {
         self.speed.setup(self.secrets.kdf_limit, reporter)
     }
 
-    pub fn into_options(self) -> Result<ArchiveOptions> {
+    /// For a backup, this chooses the night.
+    pub fn into_options(self, reporter: &Reporter) -> Result<ArchiveOptions> {
+        let night = backup::find_night(&self.path, self.at, reporter)?;
+        self.into_options_for(night)
+    }
+
+    pub fn into_options_for(self, night: Option<NightInChain>) -> Result<ArchiveOptions> {
         Ok(ArchiveOptions {
             path: self.path,
+            night,
             members: self.members,
             credentials: self.secrets.options_to_open()?,
             trust: self.trust.options(),
@@ -119,6 +134,12 @@ pub(crate) struct List {
     /// Print one JSON object a line, for each member
     #[arg(long)]
     pub json: bool,
+
+    /// Show the nights of a backup, or with a MEMBER the versions of that file
+    ///
+    /// The nights need no key. Each version is shown with the first night that has it.
+    #[arg(long)]
+    pub history: bool,
 
     #[command(flatten)]
     pub archive: Archive,

@@ -68,6 +68,18 @@ Examples:
   # A team's secrets
   aegisx edit -k alice.key -R team.txt prod.env.aegisx";
 
+pub(super) const BACKUP: &str = "\
+Examples:
+  # Each night: compressed, with 5% of parity, and kept for 30 days
+  aegisx backup -R backup.pub -z --parity 5 /etc /srv --to /mnt/usb/web1 --keep 30d
+
+  # The nights that there are, and one file as it was on one of them
+  aegisx list /mnt/usb/web1 --history
+  aegisx restore -k backup.key /mnt/usb/web1 --at 2026-12-28 etc/app.conf -C old
+
+  # To a bucket, through the rclone remote named s3
+  aegisx backup -R backup.pub -z /srv --to rclone:s3:backups/web1";
+
 pub(super) const PACK: &str = "\
 Examples:
   # With a passphrase, to photos.tar.aegisx

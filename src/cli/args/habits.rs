@@ -11,8 +11,8 @@ const ENCRYPT: &str = "the command comes first, as in `aegisx encrypt FILE`";
 const COMMANDS: [(&[&str], &str); 5] = [
     (&["-d", "--decrypt"], DECRYPT),
     (&["-e", "-c", "--encrypt", "--symmetric"], ENCRYPT),
-    (&["extract", "restore", "untar", "x"], "`aegisx unpack` restores an archive"),
-    (&["archive", "backup", "create", "tar"], "`aegisx pack` makes an archive of a folder"),
+    (&["extract", "untar", "x"], "`aegisx unpack` restores an archive"),
+    (&["archive", "create", "tar"], "`aegisx pack` makes an archive of a folder"),
     (&["ls"], "`aegisx list` shows what is in an archive"),
 ];
 
@@ -40,7 +40,7 @@ const FLAGS: &[(&str, &[&str], &str)] = &[
     (
         "pack",
         &["--update", "--delete"],
-        "each archive is a full copy; `aegisx encrypt` keeps a mirror",
+        "each archive is a full copy; `aegisx backup` stores only what has changed",
     ),
 ];
 
@@ -54,6 +54,7 @@ pub(super) fn tip(error: &clap::Error) -> Option<&'static str> {
     let (word, command) = (word.to_string(), std::env::args_os().nth(1)?);
     let is_among = |words: &[&str]| words.contains(&word.as_str());
     if command != *word {
+        let command = if command == "restore" { "unpack".into() } else { command };
         return FLAGS.iter().find(|it| command == it.0 && is_among(it.1)).map(|it| it.2);
     }
     let by_file = if word.ends_with(".aegisx") { DECRYPT } else { ENCRYPT };

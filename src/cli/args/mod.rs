@@ -1,6 +1,7 @@
 //! The command line. The manual pages and the completions are made from these definitions.
 
 mod archive;
+mod backup;
 mod bench;
 mod cipher;
 mod credentials;
@@ -20,6 +21,7 @@ mod parity;
 mod parse;
 mod read;
 mod rekey;
+mod remotes;
 mod selection;
 mod signature;
 mod values;
@@ -29,6 +31,7 @@ pub(crate) mod wildcards;
 use clap::{Parser, Subcommand};
 
 pub(crate) use self::archive::*;
+pub(crate) use self::backup::{Backup, BackupOutput};
 pub(crate) use self::bench::Bench;
 pub(crate) use self::cipher::*;
 pub(crate) use self::credentials::*;
@@ -89,6 +92,14 @@ pub(crate) enum Command {
     #[command(after_long_help = examples::EDIT)]
     Edit(Edit),
 
+    /// Add a night to a backup, storing only what has changed
+    ///
+    /// Each run adds one encrypted tar archive to DEST, and changes no earlier one. Every night can
+    /// be restored in one step, with `aegisx restore DEST --at WHEN`. A public key is enough to make
+    /// a backup, so the host need not be able to read it.
+    #[command(after_long_help = examples::BACKUP)]
+    Backup(Backup),
+
     /// Pack a folder into one encrypted archive, DIR.tar.aegisx
     ///
     /// The plaintext is a plain pax tar. It keeps modes, times, owners, symlinks, hard links, holes,
@@ -97,13 +108,13 @@ pub(crate) enum Command {
     #[command(after_long_help = examples::PACK)]
     Pack(Pack),
 
-    /// Restore an archive, or some of its members
+    /// Restore an archive or a backup, or some of its files
     ///
     /// It also reads what tar made, plain or in zstd. It writes nothing outside DIR or through a
     /// symlink, makes no devices, and needs --same-permissions to restore setuid. Each file appears
     /// under its name only when it is complete. In a stored archive it skips what is not wanted, and
     /// goes on past damage.
-    #[command(after_long_help = examples::UNPACK)]
+    #[command(visible_alias = "restore", after_long_help = examples::UNPACK)]
     Unpack(Unpack),
 
     /// Show the members of an archive

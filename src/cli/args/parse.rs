@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
-use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, FromArgMatches};
 
 use super::{Cli, Messages};
-use super::{habits, overview};
+use super::{habits, overview, remotes};
 use crate::cli::exit::{exit_code, fail};
 use crate::cli::terminal::console::{self, Console};
 use crate::report::Reporter;
@@ -19,7 +19,13 @@ use crate::report::names::show;
 impl Cli {
     /// Parses the arguments. If that is the end of the run, as with `--help`, it says how it ends.
     pub fn from_process() -> Result<Self, ExitCode> {
-        let mut error = match Self::try_parse() {
+        let reporter = || Reporter::new(Arc::new(Console::new(&Messages::default())));
+        let matches = Self::command().try_get_matches();
+        if let Ok(Err(refusal)) = matches.as_ref().map(remotes::check) {
+            return Err(fail(&refusal.into(), &reporter()).into());
+        }
+        let parsed = matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches));
+        let mut error = match parsed {
             #[cfg(windows)]
             Ok(cli) => return Ok(super::wildcards::expanded(cli)),
             #[cfg(not(windows))]
@@ -54,12 +60,7 @@ impl Cli {
             true => error.print().context("stdout"),
             false => console::print(&error.render().to_string()),
         };
-        Err(printed.map_or_else(
-            |error| {
-                fail(&error, &Reporter::new(Arc::new(Console::new(&Messages::default())))).into()
-            },
-            |()| ExitCode::SUCCESS,
-        ))
+        Err(printed.map_or_else(|error| fail(&error, &reporter()).into(), |()| ExitCode::SUCCESS))
     }
 }
 

@@ -26,6 +26,7 @@ pub(super) fn expanded(mut cli: Cli) -> Cli {
         Command::Repair(args) => &mut args.inputs.files,
         Command::Bench(args) => &mut args.compare,
         Command::Pack(args) => &mut args.paths,
+        Command::Backup(args) => &mut args.paths,
         Command::Unpack(_) | Command::List(_) | Command::Diff(_) => return cli,
         Command::Edit(_) => return cli,
         Command::Keygen(_) | Command::Filter(_) | Command::Completions { .. } => return cli,
@@ -36,7 +37,9 @@ pub(super) fn expanded(mut cli: Cli) -> Cli {
 
 /// What matches nothing, or leads through an unreadable folder, stays as it is and fails in its turn.
 fn expand(argument: &Path) -> Vec<PathBuf> {
-    if argument.components().all(|component| wildcard_in(component).is_none()) {
+    if crate::remote::is_remote(argument)
+        || argument.components().all(|component| wildcard_in(component).is_none())
+    {
         return vec![argument.to_owned()];
     }
     let mut paths = vec![PathBuf::new()];

@@ -26,7 +26,7 @@ pub(super) fn run(args: Diff, reporter: &Reporter) -> Result<()> {
         line: if json { json_of } else { text_of },
     };
     let setup = archive.setup(reporter)?;
-    archive::diff(archive.into_options()?, &options, &setup)
+    archive::diff(archive.into_options(reporter)?, &options, &setup)
 }
 
 /// The word for a change, and those for what has changed.

@@ -19,9 +19,9 @@ use crate::report::failure::{self, Failure};
 use crate::report::names::{count, size};
 use crate::select::jobs::{self, Outcome};
 use crate::select::{Job, Plan};
-use crate::stored::StoredFile;
 use crate::stored::damage::FINISH_REKEY;
 use crate::stored::inspect::{InspectKeys, Inspected};
+use crate::stored::{Opened, StoredFile};
 
 pub(super) fn run(args: Inspect, reporter: &Reporter) -> Result<()> {
     let selection = args.inputs.into_selection();
@@ -29,8 +29,8 @@ pub(super) fn run(args: Inspect, reporter: &Reporter) -> Result<()> {
     let keys = load_keys(args.secrets, args.owners, selection.reads_stdin(), reporter)?;
     let named = NamedCompanions::default();
     jobs::run_all(&plan.jobs, 1, reporter, |job, threads| {
-        let inspected = job.open_input().and_then(|input| {
-            let file = StoredFile::new(job, &input, &named, threads, reporter);
+        let inspected = Opened::of(job).and_then(|input| {
+            let file = StoredFile::new(job, input.store(), &named, threads, reporter);
             file.inspect(keys.as_ref()).map_err(|error| blame(job, error))
         });
         let report = match (&inspected, args.json) {

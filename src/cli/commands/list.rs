@@ -1,107 +1,25 @@
 //! `aegisx list`
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
 
+use super::history;
+use super::member_lines::{JsonMember, long_line};
 use crate::archive;
-use crate::archive::member::{Kind, Member};
+use crate::archive::member::Member;
 use crate::cli::args::List;
 use crate::cli::terminal::console::json_line;
 use crate::report::Reporter;
 use crate::report::names::show_bytes;
-use crate::sys::Time;
 
-pub(super) fn run(List { json, archive }: List, reporter: &Reporter) -> Result<()> {
+pub(super) fn run(List { json, history, archive }: List, reporter: &Reporter) -> Result<()> {
+    if history {
+        return history::run(archive, json, reporter);
+    }
     let line: fn(&Member) -> String = match (json, reporter.is_verbose()) {
         (true, _) => |member| json_line(&JsonMember::of(member)),
         (false, true) => long_line,
         (false, false) => |member| show_bytes(&member.name) + "\n",
     };
     let setup = archive.setup(reporter)?;
-    archive::list(archive.into_options()?, &setup, line)
-}
-
-/// The letter that `tar -tv` shows, the word in JSON, and where a link leads.
-fn describe(kind: &Kind) -> (char, &'static str, Option<&[u8]>) {
-    match kind {
-        Kind::File => ('-', "file", None),
-        Kind::Folder => ('d', "folder", None),
-        Kind::Symlink(target) => ('l', "symlink", Some(target)),
-        Kind::HardLink(target) => ('h', "hard_link", Some(target)),
-        Kind::Fifo => ('p', "fifo", None),
-        Kind::CharacterDevice(..) => ('c', "device", None),
-        Kind::BlockDevice(..) => ('b', "device", None),
-        Kind::Unknown => ('?', "unknown", None),
-    }
-}
-
-fn long_line(Member { name, kind, attributes, len, .. }: &Member) -> String {
-    let (letter, _, target) = describe(kind);
-    let mut rights: Vec<char> = "rwxrwxrwx".chars().collect();
-    for (bit, right) in (0..9).rev().zip(&mut rights) {
-        *right = if attributes.mode >> bit & 1 == 1 { *right } else { '-' };
-    }
-    for (bit, place, special) in [(0o4000, 2, 's'), (0o2000, 5, 's'), (0o1000, 8, 't')] {
-        if attributes.mode & bit != 0 {
-            rights[place] =
-                if rights[place] == 'x' { special } else { special.to_ascii_uppercase() };
-        }
-    }
-    let owner = format!("{}/{}", attributes.owner.user, attributes.owner.group);
-    let arrow = if letter == 'h' { "link to" } else { "->" };
-    let link = target.map(|target| format!(" {arrow} {}", show_bytes(target))).unwrap_or_default();
-    let (rights, time) = (String::from_iter(rights), date(attributes.modified));
-    format!("{letter}{rights} {owner:9} {len:12} {time} {}{link}\n", show_bytes(name))
-}
-
-/// In UTC, or in seconds if that would be before 1970 or after 9999.
-fn date(Time { seconds, .. }: Time) -> String {
-    match seconds {
-        0..253_402_300_800 => {
-            let time = UNIX_EPOCH + Duration::from_secs(seconds as u64);
-            humantime::format_rfc3339_seconds(time).to_string()
-        }
-        _ => format!("{:>20}", format!("@{seconds}")),
-    }
-}
-
-#[derive(Serialize)]
-struct JsonMember {
-    name: String,
-    /// The exact bytes, if they are not UTF-8.
-    name_base64: Option<String>,
-    r#type: &'static str,
-    size: u64,
-    mode: String,
-    uid: u32,
-    gid: u32,
-    mtime: i64,
-    mtime_nanos: u32,
-    target: Option<String>,
-    target_base64: Option<String>,
-}
-
-impl JsonMember {
-    fn of(Member { name, kind, attributes, len, .. }: &Member) -> Self {
-        let (_, r#type, target) = describe(kind);
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let exact =
-            |bytes: &[u8]| str::from_utf8(bytes).is_err().then(|| BASE64_STANDARD.encode(bytes));
-        Self {
-            name: text(name),
-            name_base64: exact(name),
-            r#type,
-            size: *len,
-            mode: format!("{:04o}", attributes.mode),
-            uid: attributes.owner.user,
-            gid: attributes.owner.group,
-            mtime: attributes.modified.seconds,
-            mtime_nanos: attributes.modified.nanos,
-            target: target.map(text),
-            target_base64: target.and_then(exact),
-        }
-    }
+    archive::list(archive.into_options(reporter)?, &setup, line)
 }

@@ -1,13 +1,16 @@
 //! One module for each command.
 
+mod backup;
 mod bench;
 mod decrypt;
 mod diff;
 mod edit;
 mod encrypt;
+mod history;
 pub(crate) mod inspect;
 mod keygen;
 mod list;
+mod member_lines;
 mod pack;
 mod protect;
 mod rekey;
@@ -29,6 +32,7 @@ pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Encrypt(args) => encrypt::run(args, reporter),
         Command::Decrypt(args) => decrypt::run(args, reporter),
         Command::Edit(args) => edit::run(args, reporter),
+        Command::Backup(args) => backup::run(args, reporter),
         Command::Pack(args) => pack::run(args, reporter),
         Command::Unpack(args) => unpack::run(args, reporter),
         Command::List(args) => list::run(args, reporter),

@@ -21,5 +21,5 @@ pub(super) fn run(args: Unpack, reporter: &Reporter) -> Result<()> {
         is_synced: args.sync.durability() != Durability::Cached,
     };
     let setup = args.archive.setup(reporter)?;
-    archive::unpack(args.archive.into_options()?, options, &setup)
+    archive::unpack(args.archive.into_options(reporter)?, options, &setup)
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use humantime::format_rfc3339_seconds;
 use serde::Serialize;
 
+use crate::backup;
 use crate::cli::args::Verify;
 use crate::cli::exit::exit_code;
 use crate::cli::terminal::console::json_line;
@@ -38,13 +39,19 @@ pub(super) fn run(args: Verify, reporter: &Reporter) -> Result<()> {
         },
     };
     let requires_signer = !trust.signer.is_empty();
-    stored::verify(options, &setup, |job, result, findings| {
+    let describe = |job: &Job, result: &Result<()>, findings: &Findings| {
         tell_details(job, result.is_ok(), findings, reporter);
         match json {
             true => json_line(&JsonReport::new(job, result, findings, requires_signer)),
             false => text_report(job, findings),
         }
-    })
+    };
+    if let Some(backups) = backup::catalogs(&options.files.selection, reporter)? {
+        return backup::verify(&backups, options, &setup, describe);
+    }
+    let is_recursive = options.files.selection.is_recursive;
+    let checked = stored::verify(options, &setup, describe)?;
+    if is_recursive { backup::report_broken_chains(&checked, reporter) } else { Ok(()) }
 }
 
 fn tell_details(job: &Job, has_passed: bool, findings: &Findings, reporter: &Reporter) {

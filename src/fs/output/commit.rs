@@ -110,10 +110,14 @@ impl Outputs {
     /// Takes the outputs out of `set`. One that has no name to take, such as a pipe, is finished here.
     fn prepare_set(&self, set: &mut OutputSet, is_group: bool) -> Result<Vec<Ready>> {
         let stamp = set.outputs.first().and_then(|first| first.staged()?.stamp);
-        let mut prepared = Vec::new();
+        let (mut prepared, mut uploads) = (Vec::new(), Vec::new());
         for (index, output) in set.outputs.drain(..).enumerate() {
             let (staged, access) = match output {
                 Output::Staged(staged, access) => (staged, access),
+                Output::Remote(upload) => {
+                    uploads.push(upload);
+                    continue;
+                }
                 Output::Stream(StreamOutput { file, .. })
                 | Output::Disk(FileWriter { file, .. }) => {
                     self.sync_in_place(&file).context("could not be synced")?;
@@ -134,6 +138,9 @@ impl Outputs {
             };
             self.set_metadata(&mut ready, replaced).map_err(|error| ready.blame(error))?;
             prepared.push(ready);
+        }
+        if !uploads.is_empty() {
+            self.publish_uploads(uploads, std::mem::take(&mut set.stale_if_new))?;
         }
         Ok(prepared)
     }
@@ -293,13 +300,15 @@ impl Outputs {
                 self.time_warning.call_once(|| warn(TIME_NOT_KEPT));
             }
         }
-        for StaleFile { path, noun } in removed {
-            if let Some(noun) = noun {
-                self.reporter.warn(format_args!(
-                    "{}: removed, since it was the {noun} of the file that was replaced",
-                    show(path)
-                ));
-            }
+        removed.iter().for_each(|old| self.report_removal(old));
+    }
+
+    pub(super) fn report_removal(&self, StaleFile { path, noun }: &StaleFile) {
+        if let Some(noun) = noun {
+            self.reporter.warn(format_args!(
+                "{}: removed, since it was the {noun} of the file that was replaced",
+                show(path)
+            ));
         }
     }
 

@@ -21,7 +21,7 @@ impl Output {
     pub fn holding_end(&mut self, is_live: bool) -> HeldEnd<'_> {
         let holds = match self {
             Self::Staged(..) => false,
-            Self::Disk(_) => true,
+            Self::Disk(_) | Self::Remote(_) => true,
             Self::Stream(_) => !is_live,
         };
         HeldEnd { sink: self.sink(), held: holds.then(Vec::new) }

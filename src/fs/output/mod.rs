@@ -10,7 +10,9 @@ mod stream;
 mod target;
 #[cfg(test)]
 mod tests;
+mod uploads;
 
+pub(crate) use self::held_end::HeldEnd;
 pub(crate) use self::opened::Output;
 pub(crate) use self::options::OutputOptions;
 pub(crate) use self::outputs::{NEW_OWNER, Outputs, shared_output};

@@ -9,6 +9,7 @@ use crate::fs::staged::Staged;
 use crate::fs::stamp::Preserved;
 use crate::fs::writer::FileWriter;
 use crate::io::Sink;
+use crate::remote::Upload;
 use crate::report::failure::Failure;
 use crate::sys::{self, Access};
 
@@ -18,6 +19,8 @@ pub(crate) enum Output {
     /// A block device, which is overwritten in place.
     Disk(FileWriter),
     Stream(StreamOutput),
+    /// A file on a remote, which gets its name when it is committed.
+    Remote(Upload),
 }
 
 impl Output {
@@ -32,7 +35,7 @@ impl Output {
     /// Whether dropping the output undoes everything that was written to it.
     pub fn can_be_discarded(&self) -> bool {
         match self {
-            Self::Staged(..) => true,
+            Self::Staged(..) | Self::Remote(_) => true,
             Self::Disk(_) => false,
             Self::Stream(stream) => sys::is_null_device(&stream.file),
         }
@@ -46,6 +49,7 @@ impl Output {
             }
             Self::Disk(_) => true,
             Self::Stream(_) => false,
+            Self::Remote(upload) => upload.replaces,
         }
     }
 
@@ -56,10 +60,23 @@ impl Output {
         }
     }
 
-    pub fn file(&self) -> &File {
+    /// The open file, unless the output is on a remote.
+    pub fn file(&self) -> Option<&File> {
         match self {
-            Self::Staged(staged, _) => staged.file(),
-            Self::Disk(FileWriter { file, .. }) | Self::Stream(StreamOutput { file, .. }) => file,
+            Self::Staged(staged, _) => Some(staged.file()),
+            Self::Disk(FileWriter { file, .. }) | Self::Stream(StreamOutput { file, .. }) => {
+                Some(file)
+            }
+            Self::Remote(_) => None,
+        }
+    }
+
+    /// The name that the output gets when it is committed, if it gets one.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Staged(staged, _) => Some(&staged.path),
+            Self::Remote(upload) => Some(&upload.path),
+            Self::Disk(_) | Self::Stream(_) => None,
         }
     }
 
@@ -85,6 +102,7 @@ impl Output {
             Self::Staged(staged, _) => staged,
             Self::Disk(writer) => writer,
             Self::Stream(stream) => stream,
+            Self::Remote(upload) => upload,
         }
     }
 }

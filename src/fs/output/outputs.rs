@@ -14,9 +14,11 @@ use super::target::{Content, Target};
 use crate::fs::direct::DirectIo;
 use crate::fs::group;
 use crate::fs::identity::{FileMap, Identity};
+use crate::fs::leftovers;
 use crate::fs::paths::{are_one_name, descriptor_behind, folder_of, followed, is_stdin};
 use crate::fs::staged::{Durability, Staged};
 use crate::fs::writer::FileWriter;
+use crate::remote::{Collision, Upload};
 use crate::report::Reporter;
 use crate::report::failure::Failure;
 use crate::sys::{self, Access, Metadata};
@@ -67,6 +69,13 @@ impl Outputs {
             Target::Stdout { asked } => {
                 return self.open_stream(sys::stdout, (!asked).then_some(content));
             }
+            Target::Remote { path, is_unique } => {
+                anyhow::ensure!(
+                    content != Content::Secret,
+                    "plaintext is never written to a remote"
+                );
+                return self.prepare_upload(path, *is_unique).map(Output::Remote);
+            }
             Target::Derived(path) => path.clone(),
             Target::Named(path) => match descriptor_behind(path) {
                 Some(descriptor) => {
@@ -108,6 +117,9 @@ impl Outputs {
         let path = match target {
             Target::Derived(path) => path.clone(),
             Target::Named(path) if descriptor_behind(path).is_none() => followed(path),
+            Target::Remote { path, is_unique } => {
+                return self.prepare_upload(path, *is_unique).map(drop);
+            }
             _ => return self.refuse_if_regular_is_needed(),
         };
         match self.occupant(target, &path)? {
@@ -115,6 +127,15 @@ impl Outputs {
             None if !self.options.make_folders => Ok(sys::metadata(folder_of(&path)).map(drop)?),
             _ => Ok(()),
         }
+    }
+
+    fn prepare_upload(&self, path: &Path, is_unique: bool) -> Result<Upload> {
+        let collision = match (is_unique, self.options.force) {
+            (true, _) => Collision::Impossible,
+            (false, true) => Collision::Replace,
+            (false, false) => Collision::Refuse,
+        };
+        Upload::prepare(path, collision, &leftovers::temporary_name()?)
     }
 
     fn refuse_if_regular_is_needed(&self) -> Result<()> {
@@ -220,7 +241,7 @@ impl Outputs {
                 (&mut staged.writer, is_synced)
             }
             Output::Disk(writer) => (writer, true),
-            Output::Stream(_) => return,
+            Output::Stream(_) | Output::Remote(_) => return,
         };
         if direct_io == DirectIo::Always || is_synced || input_is_direct {
             writer.direct_io = direct_io;

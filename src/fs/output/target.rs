@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::remote::is_remote;
 use crate::report::names::show;
 
 #[derive(Clone, Debug)]
@@ -12,12 +13,16 @@ pub(crate) enum Target {
     Named(PathBuf),
     /// Made from the input's name. Whatever sits there, even a symlink or a FIFO, is an existing file.
     Derived(PathBuf),
+    /// On a remote. `is_unique` says that no other file can have the name.
+    Remote { path: PathBuf, is_unique: bool },
 }
 
 impl Target {
     pub fn from_flag(path: &Path) -> Self {
         if path == Path::new("-") {
             Self::Stdout { asked: true }
+        } else if is_remote(path) {
+            Self::Remote { path: path.to_owned(), is_unique: false }
         } else {
             Self::Named(path.to_owned())
         }
@@ -26,7 +31,7 @@ impl Target {
     pub fn name(&self) -> String {
         match self {
             Self::Stdout { .. } => "stdout".into(),
-            Self::Named(path) | Self::Derived(path) => show(path),
+            Self::Named(path) | Self::Derived(path) | Self::Remote { path, .. } => show(path),
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::select::jobs::{self, Outcome};
 use crate::setup::Setup;
 use crate::stored::file::{ReadOptions, StoredFile};
 use crate::stored::run::{StoredFiles, name_file};
+use crate::stored::store::Opened;
 use crate::stored::trust::{Trust, TrustOptions};
 
 pub(crate) struct VerifyOptions {
@@ -21,11 +22,12 @@ pub(crate) struct VerifyOptions {
 }
 
 /// `describe` is given the result and the findings of each file, and returns what to print.
+/// The result has the files that were checked.
 pub(crate) fn verify(
     options: VerifyOptions,
     setup: &Setup,
     describe: impl Fn(&Job, &Result<()>, &Findings) -> String + Sync,
-) -> Result<()> {
+) -> Result<Vec<Job>> {
     let VerifyOptions { files, credentials, trust, depth } = options;
     let (reporter, reads_stdin) = (&setup.reporter, files.selection.reads_stdin());
     let plan = files.plan(reporter)?;
@@ -41,12 +43,13 @@ pub(crate) fn verify(
 
     jobs::run_all(&plan.jobs, setup.threads, reporter, |job, threads| {
         let mut findings = Findings::default();
-        let result = job.open_input().and_then(|mut input| {
+        let result = Opened::of(job).and_then(|mut input| {
             let direct_io = if is_quick { DirectIo::Never } else { setup.direct_io };
             let threads = input.choose_reads(direct_io, job.size, threads);
-            let file = StoredFile::new(job, &input, &files.named, threads, reporter);
+            let file = StoredFile::new(job, input.store(), &files.named, threads, reporter);
             file.verify(&reading, depth, &mut findings).map_err(|error| name_file(job, error))
         });
         Outcome { report: describe(job, &result, &findings), result }
-    })
+    })?;
+    Ok(plan.jobs)
 }

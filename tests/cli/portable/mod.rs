@@ -1,5 +1,6 @@
 //! The tests that need no shell, and so run on every system.
 
+mod backup;
 mod companions;
 mod credentials;
 mod damage;

@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod costs;
-mod forge;
+pub mod forge;
 mod index;
 
 use super::run::*;

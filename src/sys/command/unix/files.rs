@@ -62,3 +62,9 @@ pub(crate) fn is_null_device(file: &File) -> bool {
     let null = || metadata("/dev/null").ok().and_then(device);
     file.metadata().ok().and_then(device).is_some_and(|device| Some(device) == null())
 }
+
+/// How many bytes are in use on the file system of `path`.
+pub(crate) fn used_space(path: &Path) -> Option<u64> {
+    let system = rustix::fs::statvfs(path).ok()?;
+    system.f_blocks.checked_sub(system.f_bfree)?.checked_mul(system.f_frsize)
+}

@@ -14,6 +14,13 @@ pub(crate) enum FileId {
 }
 
 impl FileId {
+    /// The number within its file system, whose own number may be another after the next mount.
+    pub fn number(&self) -> u64 {
+        match *self {
+            Self::Inode { number, .. } | Self::Disk(number) => number,
+        }
+    }
+
     /// A terminal, a socket or /dev/null has none, since it may well be both input and output.
     pub fn of(metadata: &Metadata) -> Option<Self> {
         let kind = metadata.file_type();

@@ -2,6 +2,7 @@
 
 mod access;
 mod descriptors;
+mod feed;
 pub(super) mod ffi;
 mod files;
 mod folder;
@@ -12,6 +13,7 @@ mod xattrs;
 
 pub(crate) use self::access::*;
 pub(crate) use self::descriptors::*;
+pub(crate) use self::feed::*;
 pub(crate) use self::files::*;
 pub(crate) use self::folder::*;
 pub(crate) use self::metadata::*;

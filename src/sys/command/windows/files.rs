@@ -79,3 +79,7 @@ pub(crate) fn check_close(_file: &File) -> io::Result<()> {
 pub(super) fn is_one_of(error: &io::Error, codes: &[u32]) -> bool {
     error.raw_os_error().is_some_and(|code| codes.contains(&code.cast_unsigned()))
 }
+
+pub(crate) fn used_space(_path: &Path) -> Option<u64> {
+    None
+}

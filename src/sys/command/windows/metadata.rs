@@ -127,6 +127,17 @@ impl FileId {
         metadata.id.clone()
     }
 
+    /// The number within its volume, or 0 if it has none.
+    pub fn number(&self) -> u64 {
+        match self {
+            Self::Number { number, .. } => {
+                let number = u128::from_le_bytes(*number);
+                number as u64 ^ (number >> 64) as u64
+            }
+            Self::Path(_) => 0,
+        }
+    }
+
     fn by_number(file: &File) -> Option<Self> {
         let (volume, number) = ffi::file_number(file).ok()?;
         // A file system that has none says so with one of these.

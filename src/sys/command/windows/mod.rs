@@ -1,6 +1,7 @@
 //! The calls of the `unix` module, for Windows.
 
 mod access;
+mod feed;
 mod ffi;
 mod files;
 mod folder;
@@ -10,6 +11,7 @@ mod process;
 mod terminal;
 
 pub(crate) use access::*;
+pub(crate) use feed::*;
 pub(crate) use files::*;
 pub(crate) use folder::*;
 pub(crate) use handles::*;

@@ -9,7 +9,7 @@ impl Sandbox {
     /// How many more bytes the command reads than one that does nothing. A shell's count includes
     /// the children that it has waited for.
     #[track_caller]
-    fn bytes_read_by(&self, arguments: &str) -> usize {
+    pub fn bytes_read_by(&self, arguments: &str) -> usize {
         let count = |arguments: &str| -> usize {
             let script =
                 format!("aegisx {arguments} >/dev/null; sed -n 's/rchar: //p' /proc/$$/io");

@@ -35,6 +35,8 @@ fn comment(value: &[u8]) -> Vec<u8> {
 /// What the index says of a member.
 #[derive(Clone)]
 pub struct Claim {
+    /// The night whose archive holds it, or 0.
+    pub night: u64,
     pub kind: u64,
     pub name: String,
     pub offset: u64,
@@ -47,6 +49,7 @@ pub struct Claim {
 pub struct Forge {
     tar: Tar,
     pub claims: Vec<Claim>,
+    is_incremental: bool,
 }
 
 impl Forge {
@@ -57,6 +60,7 @@ impl Forge {
     fn add(mut self, kind: u64, name: &str, target: &str, mode: u64, data: &str) -> Self {
         let (offset, len, mark) = (self.tar.0.len() as u64, data.len() as u64, self.mark());
         self.claims.push(Claim {
+            night: 0,
             kind,
             name: name.into(),
             offset,
@@ -88,8 +92,13 @@ impl Forge {
     /// One page with all the claims. Each has an extension, which a reader must skip.
     pub fn page(&self) -> Vec<u8> {
         let (mut page, mut block, mut seconds) = (Vec::new(), 0, 1_000_000_000);
+        let mut night = 0;
         for claim in &self.claims {
-            page.extend(number(claim.kind | 1 << 3 | 1 << 5 | 1 << 9));
+            let is_new_night = std::mem::replace(&mut night, claim.night) != claim.night;
+            page.extend(number(
+                claim.kind | 1 << 3 | 1 << 5 | 1 << 9 | u64::from(is_new_night) << 10,
+            ));
+            page.extend(if is_new_night { number(night) } else { Vec::new() });
             page.extend([number(0), string(claim.name.as_bytes())].concat());
             page.extend(signed((claim.offset / 512) as i64 - block));
             block = (claim.offset / 512 + claim.len.div_ceil(512)) as i64;
@@ -111,6 +120,17 @@ impl Forge {
         self.end_with(&page, |row| [record(99, &[string(b"later")]), row].concat())
     }
 
+    /// Ends the tar as that of a backup's night, which may build on the nights 1 and 7.
+    pub fn end_night(mut self, night: u64) -> Vec<u8> {
+        self.is_incremental = night > 1;
+        let mut rows = record(4, &[number(0), number(night), signed(1_000_000_000), number(1)]);
+        for earlier in [1, 7].into_iter().filter(|_| self.is_incremental) {
+            rows.extend(record(5, &[number(earlier), number(ID)]));
+        }
+        let page = self.page();
+        self.end_with(&page, |row| [rows, row].concat())
+    }
+
     /// Ends the tar with a carrier, which repeats the folder `d`. `root` is given the row of `page`.
     pub fn end_with(self, page: &[u8], root: impl FnOnce(Vec<u8>) -> Vec<u8>) -> Vec<u8> {
         let start = self.tar.0.len() + 512;
@@ -120,11 +140,14 @@ impl Forge {
             ((start + records.len() - 1 - block.len()) as u64, block.len() as u64)
         };
         let (offset, len) = push(page);
-        let (first, last) = (self.claims[0].offset, self.claims.last().unwrap().offset);
+        let (version, first, last) = match self.is_incremental {
+            true => (2, 0, self.claims.len() as u64 - 1),
+            false => (1, self.claims[0].offset, self.claims.last().unwrap().offset),
+        };
         let numbers = [offset, len, first, last - first].map(number).concat();
         let (offset, len) = push(&root(record(1, &[numbers, string(b""), string(b"\xff")])));
         let tar_len = start + (records.len() + 94).next_multiple_of(512) + 512 + 1024;
-        let locator = format!("index=1 {ID:016x} {offset:016x} {len:016x} {tar_len:016x}");
+        let locator = format!("index={version} {ID:016x} {offset:016x} {len:016x} {tar_len:016x}");
         records.extend(comment(locator.as_bytes()));
         self.tar.entry(b'x', "pax", 0o644, records).folder("d/").end()
     }
