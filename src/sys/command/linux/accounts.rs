@@ -37,6 +37,8 @@ fn cached(cache: &Cache, name: &[u8], find: impl Fn(&CString) -> Option<u32>) ->
 }
 
 fn look_up<T>(call: Lookup<T>, name: &CString, number: fn(&T) -> u32) -> Option<u32> {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    consult_only_files();
     let mut strings: Vec<c_char> = vec![0; 4096];
     loop {
         let (mut record, mut found) = (MaybeUninit::<T>::uninit(), std::ptr::null_mut());
@@ -50,4 +52,20 @@ fn look_up<T>(call: Lookup<T>, name: &CString, number: fn(&T) -> u32) -> Option<
             _ => return None,
         }
     }
+}
+
+/// A static glibc would load this system's modules for other sources of accounts, and those of
+/// another version of glibc can crash it. The code that reads `/etc/passwd` and `/etc/group` is built in.
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+fn consult_only_files() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        for database in [c"passwd", c"group"] {
+            // SAFETY: both strings end in a zero and live for ever, and no lookup has started yet.
+            unsafe { __nss_configure_lookup(database.as_ptr(), c"files".as_ptr()) };
+        }
+    });
 }
