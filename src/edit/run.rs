@@ -37,7 +37,6 @@ pub(crate) struct EditOptions {
 }
 
 pub(crate) fn edit(job: &Job, options: &EditOptions, setup: &Setup) -> Result<()> {
-    job.check()?;
     let reporter = &setup.reporter;
     let editor = Editor::from_environment()?;
     let mut own = Credentials::load(&options.credentials, false, reporter)?;

@@ -74,7 +74,7 @@ fn it_refuses_before_the_editor_starts_unless_it_can_make_every_slot() {
     sandbox.ok("aegisx rekey -q -k key --add --new-passphrase-file pass2 $CHEAP x.aegisx");
     sandbox.refuses_to_edit("-k key -R team --passphrase-file pass x.aegisx", 1, "takes only one");
     sandbox.refuses_to_edit("-k other x.aegisx", 3, "wrong key");
-    sandbox.refuses_to_edit("-k key absent", 1, "absent: No such file");
+    sandbox.refuses_to_edit("-k key absent", 1, "encrypt an empty file");
     sandbox.refuses_to_edit("-k key -", 2, "cannot read stdin");
     sandbox.refuses_to_edit("-k key .", 1, "folder");
     sandbox.ok("aegisx pack -k key pass -o a.tar.aegisx; aegisx encrypt -k key pass -o y");

@@ -2,6 +2,8 @@
 
 mod choosing;
 mod editing;
+#[cfg(feature = "zstd")]
+mod guide;
 mod keys;
 mod wine;
 
@@ -259,7 +261,7 @@ fn progress_shows_on_a_terminal_unless_silenced() {
     assert!(!screen("NO_COLOR=1 aegisx verify -k key f.aegisx").contains("\x1b[36m"));
     assert_eq!(
         screen("aegisx verify -k key -q f.aegisx; aegisx verify -k key --progress never f.aegisx"),
-        ""
+        "aegisx: all checks passed\r\n"
     );
     sandbox.run("aegisx verify -k key --progress always f.aegisx").exits(0).says("verifying");
 }
@@ -276,6 +278,6 @@ fn verify_says_who_signed_and_when() {
     let said = format!("aegisx: f.aegisx: signed by {who} at {time}, with the label etc\r\n");
     assert_eq!(
         [verify("--signer web1.pub"), verify("-q --signer web1.pub"), verify("")],
-        [&said, "", ""]
+        [&said, "", "aegisx: all checks passed\r\n"]
     );
 }

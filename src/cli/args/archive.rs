@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use super::credentials::CREDENTIALS;
+use super::order::TuningLast;
 use super::selection::Exclusions;
 use super::{ParityFile, Sealing, Secrets, Selection, Speed, Syncing, Trust};
 use crate::archive::{ArchiveOptions, NightInChain};
@@ -16,11 +17,12 @@ use crate::report::Reporter;
 use crate::setup::Setup;
 
 #[derive(Args)]
-#[command(mut_arg("exclude", |flag| flag.hide_short_help(false).help_heading("Output").help("Leave out what matches GLOB; repeats")))]
-#[command(mut_arg("parity", |flag| flag.hide_short_help(false).help_heading("Output").help("Also write parity, which repairs that much damage")))]
+#[command(mut_arg("exclude", |flag| flag.hide_short_help(false).help_heading("Output").help("Leave out what matches GLOB")))]
+#[command(mut_arg("parity", |flag| flag.hide_short_help(false).help_heading("Output").help("Add parity, which can repair that much damage")))]
 #[command(mut_arg("armor", |flag| flag.hide_short_help(true)))]
 #[command(mut_arg("dry_run", |flag| flag.help("Print the names that would be packed, and write nothing")))]
 #[command(mut_arg("preserve", |flag| flag.help("Give the archive itself the time and the mode of PATH").long_help(None)))]
+#[command(tuning_last())]
 pub(crate) struct Pack {
     /// The folders and files to pack
     #[arg(value_name = "PATH", required_unless_present = "files_from", hide_short_help = true)]
@@ -42,7 +44,7 @@ pub(crate) struct Pack {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct PackOutput {
-    /// Write to PATH; - is stdout
+    /// Write to PATH, or to stdout if PATH is -
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
 
@@ -88,7 +90,7 @@ pub(crate) struct Archive {
     pub verify_first: bool,
 
     /// Has no effect, since compression is detected
-    #[arg(short = 'z', long = "zstd", hide_short_help = true)]
+    #[arg(short = 'z', long = "zstd", hide = true)]
     _zstd: bool,
 
     #[command(flatten)]
@@ -130,8 +132,9 @@ impl Archive {
 
 #[derive(Args)]
 #[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
+#[command(tuning_last())]
 pub(crate) struct List {
-    /// Print one JSON object a line, for each member
+    /// Print one line of JSON for each member
     #[arg(long)]
     pub json: bool,
 
@@ -147,16 +150,17 @@ pub(crate) struct List {
 
 #[derive(Args)]
 #[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
-#[command(mut_arg("sync", |flag| flag.help("Has no effect, since files and folders are synced by default")))]
+#[command(mut_arg("sync", |flag| flag.hide(true)))]
+#[command(tuning_last())]
 pub(crate) struct Unpack {
-    /// Restore under DIR, and make it if need be
+    /// Restore into DIR, and create it if necessary
     #[arg(short = 'C', long, alias = "output-dir", value_name = "DIR", default_value = ".", value_hint = ValueHint::DirPath)]
     pub directory: PathBuf,
 
     /// Replace existing files
     ///
-    /// Existing folders then get the archive's modes, owners and times too. A folder never replaces
-    /// anything else, nor anything else a folder.
+    /// Existing folders then get the archive's modes, owners and times too. A folder and a file never
+    /// replace each other.
     #[arg(short, long)]
     pub force: bool,
 
@@ -190,7 +194,7 @@ pub(crate) struct Unpack {
     #[arg(long, alias = "preserve-permissions", hide_short_help = true)]
     same_permissions: bool,
 
-    /// Drop those in silence; root otherwise gets their names and exit code 1
+    /// Drop setuid, setgid and capabilities silently; for root, that is otherwise exit code 1
     #[arg(long, overrides_with = "same_permissions", hide_short_help = true)]
     no_same_permissions: bool,
 
@@ -211,7 +215,8 @@ impl Unpack {
 #[derive(Args)]
 #[command(mut_arg("signer", |flag| flag.help_heading(CREDENTIALS)))]
 #[command(mut_arg("members", |flag| flag.hide(true)))]
-#[command(mut_arg("exclude", |flag| flag.help("Ignore what matches GLOB; repeats").long_help(None)))]
+#[command(mut_arg("exclude", |flag| flag.help("Ignore what matches GLOB").long_help(None)))]
+#[command(tuning_last())]
 pub(crate) struct Diff {
     /// The folder in which the archive's names start
     #[arg(short = 'C', long, value_name = "DIR", default_value = ".", value_hint = ValueHint::DirPath)]
@@ -224,7 +229,7 @@ pub(crate) struct Diff {
     #[arg(long)]
     pub quick: bool,
 
-    /// Print one JSON object a line, for each difference
+    /// Print one line of JSON for each difference
     #[arg(long)]
     pub json: bool,
 

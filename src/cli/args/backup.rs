@@ -8,12 +8,13 @@ use clap::builder::TypedValueParser;
 use clap::{Args, ValueHint};
 
 use super::groups::OUTPUT;
+use super::order::TuningLast;
 use super::{Sealing, Selection, Syncing};
 use crate::backup::Keep;
 
 #[derive(Args)]
-#[command(mut_arg("exclude", |flag| flag.hide_short_help(false).help_heading(OUTPUT).help("Leave out what matches GLOB; repeats")))]
-#[command(mut_arg("parity", |flag| flag.hide_short_help(false).help_heading(OUTPUT).help("Also write parity, which repairs that much damage")))]
+#[command(mut_arg("exclude", |flag| flag.hide_short_help(false).help_heading(OUTPUT).help("Leave out what matches GLOB")))]
+#[command(mut_arg("parity", |flag| flag.hide_short_help(false).help_heading(OUTPUT).help("Add parity, which can repair that much damage")))]
 #[command(mut_arg("dry_run", |flag| flag.help("Print what would be stored and removed, and change nothing")))]
 #[command(mut_arg("passphrase_file", |flag| flag.hide_short_help(true)))]
 #[command(mut_arg("recipient", |flag| flag.hide_short_help(true)))]
@@ -21,6 +22,7 @@ use crate::backup::Keep;
 #[command(mut_arg("preserve", |flag| flag.hide(true)))]
 #[command(mut_arg("parity_file", |flag| flag.hide(true)))]
 #[command(mut_arg("signature", |flag| flag.hide(true)))]
+#[command(tuning_last())]
 pub(crate) struct Backup {
     /// The folders and files to back up
     #[arg(value_name = "PATH", required_unless_present = "files_from", hide_short_help = true)]
@@ -45,7 +47,8 @@ pub(crate) struct BackupOutput {
 
     /// Keep N nights, or those of a period such as 30d, 8w or 1y
     ///
-    /// Only complete nights count. A chain is removed once no kept night needs it, so more nights
+    /// Only complete nights count. A chain, which is a full archive and those that build on it, is removed
+    /// once no kept night needs it, so more nights
     /// than that may stay. Without this flag, nothing is ever removed.
     #[arg(long, value_name = "N")]
     pub keep: Option<Keep>,
@@ -56,7 +59,7 @@ pub(crate) struct BackupOutput {
     #[arg(short, long)]
     pub zstd: bool,
 
-    /// Store everything anew, and so start a new chain
+    /// Store every file, and not only those that have changed
     #[arg(long, hide_short_help = true)]
     pub full: bool,
 

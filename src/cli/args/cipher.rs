@@ -11,17 +11,19 @@ use crate::convert;
 use crate::report::failure::Failure;
 
 pub(crate) const DEFAULT_SEGMENT_SIZE: usize = 64 << 10;
-const SPEED: &str = "Cipher and speed";
+pub(super) const SPEED: &str = "Cipher and speed";
 
 #[derive(Args)]
 #[command(next_help_heading = SPEED)]
 pub(crate) struct Shape {
-    /// The cipher, as 256x (the default) or 128x, with the ν that suits this CPU; or exactly 128l,
-    /// 128x2, 128x4, 256, 256x2 or 256x4 [env: AEGISX_CIPHER]
+    /// The cipher: 256x (the default) or 128x [env: AEGISX_CIPHER]
+    ///
+    /// These two use the ν that suits this CPU. You can also name an exact variant: 128l, 128x2,
+    /// 128x4, 256, 256x2 or 256x4.
     #[arg(short, long, value_name = "NAME", value_parser = values::cipher, hide_short_help = true)]
     pub cipher: Option<CipherName>,
 
-    /// The parallelism degree ν of the cipher
+    /// How many AEGIS states run side by side (ν); every CPU can read every choice
     #[arg(long, value_name = "N", value_parser = values::nu(), hide_short_help = true)]
     pub nu: Option<u8>,
 
@@ -29,7 +31,7 @@ pub(crate) struct Shape {
     #[arg(long, value_name = "SIZE", value_parser = values::segment_size, hide_short_help = true)]
     pub segment_size: Option<usize>,
 
-    /// Write text instead of binary
+    /// Write text instead of binary, as for an email
     #[arg(short, long, help_heading = OUTPUT)]
     pub armor: bool,
 
@@ -86,9 +88,10 @@ pub(crate) struct Speed {
 
     /// Whether file data goes through the page cache [default: auto] [env: AEGISX_IO]
     ///
-    /// auto goes around it for a large input that is not cached, and for a large output that is
-    /// synced or comes from such an input. That takes up to 10 threads, which mostly wait, so a
-    /// lower -j keeps to the cache. Where direct I/O cannot be had, the cache is used.
+    /// With auto, aegisx uses direct I/O for an input of 32 MiB or more that is not cached, and for an
+    /// output of that size that is synced or comes from such an input. Direct I/O keeps 6 reads and 4
+    /// writes in flight, each on a thread, so with a -j below 10, auto uses the cache. The cache is
+    /// also used wherever direct I/O is not available.
     #[arg(long, value_name = "MODE", ignore_case = true, hide_short_help = true)]
     pub io: Option<IoMode>,
 }

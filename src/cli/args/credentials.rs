@@ -21,8 +21,8 @@ pub(super) const KDF: &str = "Key derivation";
 pub(crate) struct Secrets {
     /// Prompt for a passphrase (the default)
     ///
-    /// With no credential flag, the passphrase is AEGISX_PASSPHRASE if that is set, and is asked
-    /// for otherwise. This flag always prompts, also beside keys. It takes no value.
+    /// With no credential flag, aegisx takes the passphrase from AEGISX_PASSPHRASE, or else asks for
+    /// it. This flag always prompts, even if you also give keys. It takes no value.
     #[arg(short, long, group = "passphrase_source")]
     passphrase: bool,
 
@@ -44,17 +44,20 @@ pub(crate) struct Secrets {
 
     /// Use the secret keys in FILE
     ///
-    /// One key a line, symmetric, age's or an age plugin's, with # comments; an OpenSSH Ed25519
-    /// key; or a key file that a passphrase protects. To encrypt with the secret half of a pair
-    /// means to its public key. The flag repeats; -i and --identity are the same.
+    /// FILE holds keys from `aegisx keygen`, age or an age plugin, or an OpenSSH Ed25519 key. A
+    /// passphrase may protect it. Encrypting with a secret key encrypts to its public half. You can
+    /// repeat this flag, and spell it -i or --identity.
+    ///
+    /// With no credential flag, files are opened with the default key. That is the file which
+    /// AEGISX_KEY_FILE names, or else ~/.config/aegisx/me.key.
     #[arg(short, long, value_name = "FILE", short_alias = 'i', alias = "identity")]
     key: Vec<PathBuf>,
 
-    /// Use the secret keys in the environment variable VAR; repeats
+    /// Use the secret keys in the environment variable VAR
     #[arg(long, value_name = "VAR", hide_short_help = true)]
     key_env: Vec<OsString>,
 
-    /// Use the secret keys in the output of a shell command, which must exit 0; repeats
+    /// Use the secret keys in the output of a shell command, which must exit 0
     #[arg(long, value_name = "CMD", hide_short_help = true, value_hint = ValueHint::CommandString)]
     key_command: Vec<OsString>,
 
@@ -71,7 +74,7 @@ pub(crate) struct Secrets {
 
     /// The most Argon2 memory to accept
     ///
-    /// Memory × passes, summed over the slots tried, may be 8 times as much.
+    /// Memory × passes, summed over all the passphrase slots that are tried, may be 8 times this.
     #[arg(long, value_name = "SIZE", default_value = "2G", value_parser = values::size, hide_short_help = true, help_heading = KDF)]
     pub kdf_limit: u64,
 }
@@ -79,11 +82,13 @@ pub(crate) struct Secrets {
 #[derive(Args, Default)]
 #[command(next_help_heading = CREDENTIALS)]
 pub(crate) struct Recipients {
-    /// Encrypt to an age, plugin or SSH key; repeats
+    /// Encrypt to this public key (age or SSH)
+    ///
+    /// You can repeat -r and -R, and combine them with -k and a passphrase.
     #[arg(short, long, value_name = "KEY")]
     recipient: Vec<OsString>,
 
-    /// Encrypt to the public keys in FILE; repeats
+    /// Encrypt to the public keys in FILE
     #[arg(short = 'R', long, value_name = "FILE")]
     recipients_file: Vec<PathBuf>,
 }
@@ -124,11 +129,11 @@ pub(crate) struct NewCredentials {
     new_key_command: Vec<OsString>,
 
     /// Let this public key open it
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", hide_short_help = true)]
     new_recipient: Vec<OsString>,
 
     /// Let the public keys in FILE open it
-    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, value_name = "FILE")]
     new_recipients_file: Vec<PathBuf>,
 }
 

@@ -5,17 +5,19 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::credentials::CREDENTIALS;
+use super::order::TuningLast;
 use super::{KnownOwners, ParityFile, Secrets, Trust};
 
 #[derive(Args)]
 #[command(mut_arg("signer", |signer| signer.requires("signing_key").hide_short_help(true)))]
 #[command(mut_arg("recipient", |flag| {
-    flag.help("The public key of someone else who can open it; repeats").help_heading(CREDENTIALS)
+    flag.help("The public key of someone else who can open it").help_heading(CREDENTIALS)
 }))]
 #[command(mut_arg("recipients_file", |flag| {
-    let help = "The public keys of the others who can open it; repeats";
+    let help = "The public keys of the others who can open it";
     flag.help(help).long_help(None).help_heading(CREDENTIALS)
 }))]
+#[command(tuning_last())]
 pub(crate) struct Edit {
     /// The encrypted file
     #[arg(value_name = "FILE")]

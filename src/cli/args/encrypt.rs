@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::credentials::CREDENTIALS;
 use super::groups::OUTPUT;
+use super::order::TuningLast;
 use super::{
     Copying, Destination, Inputs, KdfCost, Nightly, Recipients, Secrets, Shape, Signing, Speed,
     Syncing, WithParity,
@@ -11,6 +12,7 @@ use super::{
 use crate::zstd::Level;
 
 #[derive(Args)]
+#[command(tuning_last())]
 pub(crate) struct Encrypt {
     #[command(flatten)]
     pub inputs: Inputs,
@@ -19,7 +21,10 @@ pub(crate) struct Encrypt {
     #[arg(long, requires = "files", conflicts_with_all = ["recursive", "rm", "output_dir", "exclude", "files_from"], hide_short_help = true)]
     pub from_command: bool,
 
-    /// The exit codes of that command that count as success besides 0, as in 0,1 for GNU tar
+    /// Other exit codes of that command that count as success
+    ///
+    /// GNU tar needs 0,1, because it exits 1 if a file grows while it is read. Never give 1 to bsdtar,
+    /// the tar of macOS and Windows, where it means that a file could not be read.
     #[arg(
         long,
         value_name = "CODES",
@@ -60,12 +65,13 @@ pub(crate) struct Sealing {
     #[command(flatten)]
     pub kdf: KdfCost,
 
-    /// With -z, zstd's level: from 1, the fastest, to 22, the smallest; the default is 3
+    /// The compression level for -z, from 1 (fastest) to 22 (smallest) [default: 3]
     #[arg(long, value_name = "N", requires = "zstd", help_heading = OUTPUT, hide_short_help = true)]
     pub level: Option<Level>,
 }
 
 #[derive(Args)]
+#[command(tuning_last())]
 pub(crate) struct Filter {
     /// Decrypt
     #[arg(short, long)]

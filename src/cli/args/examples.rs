@@ -6,10 +6,13 @@ Examples:
   aegisx encrypt big.iso
   aegisx decrypt big.iso.aegisx
 
-  # Back up a folder with a key
-  aegisx keygen -o backup.key
-  aegisx pack -k backup.key photos
-  aegisx unpack -k backup.key photos.tar.aegisx -C restored";
+  # Make your default key, which opens files with no -k
+  aegisx keygen -o ~/.config/aegisx/me.key
+  aegisx keygen -y ~/.config/aegisx/me.key > me.pub
+
+  # Back up a folder, and restore it
+  aegisx backup -R me.pub -z photos --to /mnt/usb/photos
+  aegisx restore /mnt/usb/photos -C restored";
 
 pub(super) const ENCRYPT: &str = "\
 Examples:
@@ -58,7 +61,10 @@ Examples:
   aegisx decrypt -k backup.key --offset 5G --length 1M -o part disk.img.aegisx
 
   # Whatever is left of a damaged file
-  aegisx decrypt -k backup.key --salvage -o rescued.tar photos.tar.aegisx";
+  aegisx decrypt -k backup.key --salvage -o rescued.tar photos.tar.aegisx
+
+  # One whole file from two copies that are damaged in different places
+  cat copy1 copy2 | aegisx decrypt -k backup.key --salvage -o merged";
 
 pub(super) const EDIT: &str = "\
 Examples:
@@ -95,6 +101,9 @@ pub(super) const UNPACK: &str = "\
 Examples:
   # All of it, under restored/
   aegisx unpack photos.tar.aegisx -C restored
+
+  # A backup, as it was on one day
+  aegisx restore /mnt/usb/photos --at 2026-12-28 -C restored
 
   # One file, without decrypting the others
   aegisx unpack -k backup.key photos.tar.aegisx photos/2026/cat.jpg
@@ -202,6 +211,9 @@ Examples:
 
 pub(super) const KEYGEN: &str = "\
 Examples:
+  # Your default key
+  aegisx keygen -o ~/.config/aegisx/me.key
+
   # A post-quantum key pair, and its public half for the backup host
   aegisx keygen -o backup.key
   aegisx keygen -y backup.key > backup.pub

@@ -44,11 +44,11 @@ pub(crate) enum When {
 #[derive(Args, Default)]
 #[command(group(ArgGroup::new("named_inputs").args(["files", "files_from"]).multiple(true)))]
 pub(crate) struct Inputs {
-    /// The inputs; with none, or with -, stdin
+    /// The input files; - or no file means stdin
     #[arg(value_name = "FILE", hide_short_help = true)]
     pub files: Vec<PathBuf>,
 
-    /// Take the files in each folder too
+    /// Also process the files inside each folder
     ///
     /// Symlinks, special files and the run's own outputs are skipped and named. Every command but
     /// encrypt takes only aegisx files.
@@ -70,7 +70,7 @@ impl Inputs {
 #[derive(Args, Default)]
 #[command(next_help_heading = OUTPUT)]
 pub(crate) struct Destination {
-    /// Write to PATH; - is stdout
+    /// Write to PATH, or to stdout if PATH is -
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
 
@@ -85,7 +85,7 @@ pub(crate) struct Destination {
     #[arg(short, long)]
     pub force: bool,
 
-    /// Remove each input once its output is synced
+    /// Remove each input once its output is on disk
     #[arg(long)]
     pub rm: bool,
 
@@ -129,7 +129,7 @@ pub(crate) struct Syncing {
     #[arg(long, overrides_with = "sync", hide_short_help = true)]
     no_sync: bool,
 
-    /// Fail on a file system that cannot sync; outputs are synced anyway wherever it can
+    /// Fail if the file system cannot sync; by default, outputs are synced where possible
     #[arg(long, hide_short_help = true)]
     sync: bool,
 }
@@ -149,7 +149,7 @@ impl Syncing {
 pub(crate) struct Copying {
     /// Give each output its input's time, mode and group
     ///
-    /// So do the folders that are made. The mode is the bits 0777. None of this is encrypted or
+    /// New folders get them too. Only the mode bits 0777 are copied. None of this is encrypted or
     /// authenticated, so the top folder that a restore makes stays private.
     #[arg(long, hide_short_help = true)]
     pub preserve: bool,

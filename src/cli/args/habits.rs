@@ -8,7 +8,9 @@ const DECRYPT: &str = "the command comes first, as in `aegisx decrypt FILE`";
 const ENCRYPT: &str = "the command comes first, as in `aegisx encrypt FILE`";
 
 /// The words that are no command, and what to say of them.
-const COMMANDS: [(&[&str], &str); 5] = [
+const COMMANDS: &[(&[&str], &str)] = &[
+    (&["check", "test"], "`aegisx verify` checks files and backups"),
+    (&["history", "snapshots"], "`aegisx list DEST --history` shows the nights of a backup"),
     (&["-d", "--decrypt"], DECRYPT),
     (&["-e", "-c", "--encrypt", "--symmetric"], ENCRYPT),
     (&["extract", "untar", "x"], "`aegisx unpack` restores an archive"),
@@ -36,6 +38,12 @@ const FLAGS: &[(&str, &[&str], &str)] = &[
     ("unpack", &["-o", "--output"], "-C names the folder to restore in"),
     ("unpack", &["--wildcards"], "a member such as '*.pdf' is a glob without that flag"),
     ("unpack", &["--salvage"], "unpack goes on past damage by itself"),
+    ("unpack", &["--to", "--target"], "-C names the folder to restore in"),
+    (
+        "backup",
+        &["-o", "--output", "--output-dir", "--repo"],
+        "--to names the folder of the backup",
+    ),
     ("pack", &["--rm"], "pack removes nothing: try a restore, and then remove the folder yourself"),
     (
         "pack",

@@ -15,6 +15,7 @@ mod keygen;
 #[cfg(test)]
 mod manual;
 mod nightly;
+mod order;
 mod overview;
 mod owners;
 mod parity;
@@ -49,7 +50,7 @@ pub(crate) use self::selection::Selection;
 pub(crate) use self::signature::*;
 pub(crate) use self::values::BackendName;
 
-/// Fast file encryption with AEGIS-128X and AEGIS-256X
+/// Encrypt files, folders and pipes, and make backups
 #[derive(Parser)]
 #[command(name = "aegisx", bin_name = "aegisx", version, max_term_width = 100, after_long_help = examples::AEGISX)]
 #[command(disable_version_flag = true)]
@@ -71,15 +72,17 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Encrypt FILE to FILE.aegisx, or stdin to stdout
     ///
-    /// Any one of the credentials opens the result. An output file appears under its name only
-    /// when it is complete.
+    /// With no credential flag, it asks for a passphrase. If you give several keys, or keys and a
+    /// passphrase, any one of them opens the result. An output file gets its name only when it is
+    /// complete.
     #[command(after_long_help = examples::ENCRYPT)]
     Encrypt(Encrypt),
 
     /// Decrypt FILE.aegisx to FILE, or stdin to stdout
     ///
-    /// Only authenticated bytes are ever written. An output file appears under its name, with mode
-    /// 0600, only when it is complete. Armor and padding are detected.
+    /// With no credential flag, it tries your default key, and asks for a passphrase if the file has one.
+    /// It writes only data that has been authenticated. An output file is private to you, and gets its
+    /// name only when it is complete.
     #[command(after_long_help = examples::DECRYPT)]
     Decrypt(Decrypt),
 
@@ -92,97 +95,99 @@ pub(crate) enum Command {
     #[command(after_long_help = examples::EDIT)]
     Edit(Edit),
 
-    /// Add a night to a backup, storing only what has changed
+    /// Make a key
     ///
-    /// Each run adds one encrypted tar archive to DEST, and changes no earlier one. Every night can
-    /// be restored in one step, with `aegisx restore DEST --at WHEN`. A public key is enough to make
-    /// a backup, so the host need not be able to read it.
+    /// A key in ~/.config/aegisx/me.key is your default key, which opens files when you give no
+    /// credential flag. The key file is private to you, and never replaces a file. Key pairs also work
+    /// with age. A key file with a passphrase is an ordinary aegisx file, so rekey changes that
+    /// passphrase, and decrypt removes it.
+    #[command(after_long_help = examples::KEYGEN)]
+    Keygen(Keygen),
+
+    /// Back up folders, storing only what has changed
+    ///
+    /// Each run, called a night, adds one encrypted tar archive to DEST and changes no earlier one. You
+    /// can restore any night in one step, with `aegisx restore DEST --at WHEN`. A public key is enough
+    /// to make a backup, so the host does not have to be able to read it.
     #[command(after_long_help = examples::BACKUP)]
     Backup(Backup),
 
-    /// Pack a folder into one encrypted archive, DIR.tar.aegisx
+    /// Restore a backup or an archive, or some of its files
     ///
-    /// The plaintext is a plain pax tar. It keeps modes, times, owners, symlinks, hard links, holes,
-    /// ACLs and the user's extended attributes. A file that cannot be read is named, the rest is
-    /// packed, and the exit code is 1.
-    #[command(after_long_help = examples::PACK)]
-    Pack(Pack),
-
-    /// Restore an archive or a backup, or some of its files
-    ///
-    /// It also reads what tar made, plain or in zstd. It writes nothing outside DIR or through a
-    /// symlink, makes no devices, and needs --same-permissions to restore setuid. Each file appears
-    /// under its name only when it is complete. In a stored archive it skips what is not wanted, and
-    /// goes on past damage.
+    /// It writes nothing outside DIR or through a symlink, and makes no devices. Each file gets its name
+    /// only when it is complete. It reads only the parts that you ask for, and goes on past damage,
+    /// except in a pipe. It also reads encrypted archives that tar has made.
     #[command(visible_alias = "restore", after_long_help = examples::UNPACK)]
     Unpack(Unpack),
 
-    /// Show the members of an archive
+    /// Pack a folder into one encrypted archive, DIR.tar.aegisx
     ///
-    /// With -v it also shows their modes, owners, sizes and times. It skips their data, and so does
-    /// not check that: verify does.
+    /// The plaintext is an ordinary pax tar. It keeps modes, times, owners, symlinks, hard links, holes,
+    /// ACLs and extended attributes. If a file cannot be read, it is named, the rest is packed, and the
+    /// exit code is 1.
+    #[command(after_long_help = examples::PACK)]
+    Pack(Pack),
+
+    /// List the files in a backup or an archive
+    ///
+    /// With -v it also shows their modes, owners, sizes and times. It does not read their data, so use
+    /// verify to check that.
     #[command(after_long_help = examples::LIST)]
     List(List),
 
-    /// Compare an archive with the files on disk
+    /// Compare a backup or an archive with the files on disk
     ///
-    /// It names each file that was added, removed or changed, by contents or by metadata. The exit
+    /// It names each file that was added, removed or changed, in its contents or its metadata. The exit
     /// code is 0 only if everything was compared and nothing differs, and 8 if something differs.
     #[command(after_long_help = examples::DIFF)]
     Diff(Diff),
 
-    /// Check that files are whole and authentic, and write nothing
+    /// Check that files or backups are intact
     ///
-    /// In a file, as opposed to a pipe, it goes on past damage and lists every damaged range.
+    /// It authenticates every byte, and writes nothing. Except in a pipe, it goes on past damage and
+    /// lists every damaged range.
     #[command(after_long_help = examples::VERIFY)]
     Verify(Verify),
 
-    /// Show what a file is, and with a key, whose its slots are
+    /// Show what a file is, and who can open it
     ///
-    /// With no credential flag it needs no key, and nothing that it shows is authenticated. With
-    /// one, the header is. It exits 0 if it could read the header, also for a file that it reports
-    /// as cut short.
+    /// A file has one slot for each key or passphrase that opens it. Without a key, inspect shows the
+    /// kinds of slot, and nothing that it shows is authenticated. With a key and -R, it also names
+    /// their owners. It exits 0 whenever it can read the header, even for a truncated file.
     #[command(after_long_help = examples::INSPECT)]
     Inspect(Inspect),
 
     /// Change who can open a file
     ///
-    /// By default the new credentials replace every slot that the opening ones open. A file of
-    /// 16 MiB or more is changed in place, in constant time, and is safe to interrupt. Small files,
-    /// armored files and headers with no room are rewritten and renamed. At the end it says whose
-    /// slots it kept, removed and added. It refuses a change that you are unlikely to mean, such as
-    /// one that locks you out, and leaves that file as it is.
+    /// A file has one slot for each key or passphrase that opens it. By default, the new credentials
+    /// replace the slots that your current ones open. At the end, rekey says whose slots it kept,
+    /// removed and added. It refuses a change that you are unlikely to mean, such as one that locks
+    /// you out. It is safe to interrupt, and changes a large file without rewriting its data.
     #[command(after_long_help = examples::REKEY)]
     Rekey(Box<Rekey>),
 
-    /// Sign stored files with an SSH key, into FILE.aegisx.sig
+    /// Sign encrypted files with an SSH key, into FILE.aegisx.sig
     ///
-    /// It needs no credential of the file, and so signs the bytes as they are, damaged or not. The
-    /// signature outlasts every rekey but --reencrypt.
+    /// It cannot decrypt the file, so it signs the bytes as they are. The signature stays valid after
+    /// every rekey except --reencrypt.
     #[command(after_long_help = examples::SIGN)]
     Sign(Sign),
 
-    /// Write FILE.aegisx.parity, to repair damage from; needs no key
+    /// Add parity to a file, so that damage can be repaired
     ///
-    /// Run it while the file is sound. A parity file that is there already is kept and checked
-    /// against, and the exit code is 4 if the file differs from it.
+    /// Parity is error-correcting data, which is written to FILE.aegisx.parity. Make it while the file
+    /// is sound. No key is needed. If the file already has parity, that is kept and checked, and the
+    /// exit code is 4 if the file differs from it.
     #[command(after_long_help = examples::PROTECT)]
     Protect(Protect),
 
-    /// Repair damaged files from their parity files; needs no key
+    /// Repair damaged files that have parity
     ///
-    /// It writes only what matches the parity's checksums, and is safe to interrupt. The exit code
-    /// is 0 if the file now matches its parity, and 4 if some damage is left.
+    /// Parity is the error-correcting data that --parity or protect writes. Repair needs no key, writes
+    /// only what matches the parity's checksums, and is safe to interrupt. The exit code is 0 if the
+    /// file now matches its parity, and 4 if some damage is left.
     #[command(after_long_help = examples::REPAIR)]
     Repair(Repair),
-
-    /// Make a key
-    ///
-    /// The key file gets mode 0600, and never replaces a file. Key pairs are age's, so one serves
-    /// both tools. With a passphrase, the key file is itself an aegisx file in armor: rekey changes
-    /// that passphrase, and decrypt removes it.
-    #[command(after_long_help = examples::KEYGEN)]
-    Keygen(Keygen),
 
     /// Encrypt stdin to stdout, or decrypt with -d, for tar -I
     ///
@@ -190,7 +195,7 @@ pub(crate) enum Command {
     #[command(after_long_help = examples::FILTER)]
     Filter(Filter),
 
-    /// Compare the ciphers and their ν settings on this CPU
+    /// Measure the speed of the ciphers on this CPU
     ///
     /// It times whole messages, initialization and tag included, in interleaved rounds, and reports
     /// medians. The spread is the interquartile range over the median. The AES limit is the rate of

@@ -15,8 +15,12 @@ pub(super) fn command() -> Command {
     let others = others.map(Command::get_name).collect::<Vec<_>>().join(", ");
     all.disable_help_subcommand(true)
         .mut_subcommands(|command| {
-            let is_hidden = !is_everyday(&command);
-            command.hide(is_hidden)
+            match command.get_name() {
+                // Someone who has made a backup looks for this name.
+                "unpack" => command.name("restore").visible_alias(None).about("Restore a backup or an archive; also called unpack"),
+                _ if is_everyday(&command) => command,
+                _ => command.hide(true),
+            }
         })
         .help_template("{about}\n\n{usage-heading} {usage}\n\nEveryday commands:\n{subcommands}{after-help}")
         .after_help(format!(

@@ -9,13 +9,13 @@ use crate::credentials::RecipientOptions;
 
 #[derive(Args, Default)]
 pub(crate) struct KnownOwners {
-    /// Look for this public key among the slots; repeats
+    /// Look for this public key among the slots
     #[arg(short, long, value_name = "KEY", hide_short_help = true)]
     recipient: Vec<OsString>,
 
     /// Name the slots of the public keys in FILE
     ///
-    /// The names are its comments. This needs a credential that opens the file, and repeats.
+    /// The names come from its comments. This needs a credential that opens the file.
     #[arg(short = 'R', long, value_name = "FILE")]
     recipients_file: Vec<PathBuf>,
 }
@@ -30,14 +30,15 @@ impl KnownOwners {
 #[command(next_help_heading = "Mode")]
 #[group(conflicts_with_all = ["RekeyMode", "NewCredentials"])]
 pub(crate) struct Removals {
-    /// Drop the slots of this public key; repeats
+    /// Remove this public key
     ///
-    /// KEY may also be the name that --names gives to a key. If no file has one, nothing changes and the exit code is 1. Slots that release 0.1.0 made
-    /// show no owner, so only --only is certain to remove someone.
+    /// KEY may also be the name that --names gives to a key. If no file has a slot for it, nothing
+    /// changes and the exit code is 1. Some slots show no owner, so only --only is certain to remove
+    /// someone.
     #[arg(long, value_name = "KEY")]
     remove_recipient: Vec<OsString>,
 
-    /// Drop the slots of the public keys in FILE; repeats
+    /// Remove the public keys in FILE
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     remove_recipients_file: Vec<PathBuf>,
 }
@@ -55,11 +56,11 @@ pub(crate) struct Reporting {
     #[arg(long)]
     pub dry_run: bool,
 
-    /// Print one JSON object a line, for each file
+    /// Print one line of JSON for each file
     #[arg(long, hide_short_help = true)]
     pub json: bool,
 
-    /// Name the slots of the public keys in FILE, by its comments; repeats
+    /// Name the slots of the public keys in FILE, by its comments
     ///
     /// The names serve in the report and for --remove-recipient. This flag lets nobody in or out.
     #[arg(long, value_name = "FILE", hide_short_help = true)]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::order::TuningLast;
 use super::{Inputs, Secrets, Speed, Syncing};
 
 const PARITY: &str = "Parity";
@@ -33,6 +34,7 @@ pub(crate) struct WithParity {
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The encrypted files")))]
 #[command(mut_arg("passphrase", checks_tags))]
+#[command(tuning_last())]
 pub(crate) struct Protect {
     #[command(flatten)]
     pub inputs: Inputs,
@@ -43,7 +45,7 @@ pub(crate) struct Protect {
 
     /// Make the parity file anew, and replace anything else at its name
     ///
-    /// One that its file disagrees with is replaced only if a credential shows the file to be whole.
+    /// If the file differs from its old parity, that is replaced only if a credential shows that the file is whole.
     #[arg(short, long)]
     pub force: bool,
 
@@ -61,11 +63,12 @@ pub(crate) struct Protect {
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The encrypted files")))]
 #[command(mut_arg("passphrase", checks_tags))]
+#[command(tuning_last())]
 pub(crate) struct Repair {
     #[command(flatten)]
     pub inputs: Inputs,
 
-    /// Write the repaired file to PATH, and leave FILE as it is; - is stdout
+    /// Write the repaired file to PATH, and leave FILE as it is
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
 
@@ -79,14 +82,14 @@ pub(crate) struct Repair {
     #[arg(long, requires = "output")]
     pub saved_header: bool,
 
-    /// Take an earlier repair back, with the undo file that it named
+    /// Undo an earlier repair, using its undo file
     ///
     /// A repair with no key keeps what it overwrites in FILE.aegisx.undo.
     /// Parity that was made of a damaged copy would otherwise ruin a sound one.
     #[arg(long, value_name = "UNDO", conflicts_with_all = ["saved_header", "parity_file"])]
     pub undo: Option<PathBuf>,
 
-    /// Keep each file's time, by which encrypt --update knows it; and rewrite a read-only one
+    /// Keep each file's modification time, and change read-only files too
     ///
     /// With -o, give the output the time and the mode of FILE.
     #[arg(long, hide_short_help = true)]

@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::credentials::CREDENTIALS;
+use super::order::TuningLast;
 use super::{Copying, Destination, Inputs, KnownOwners, ParityFile, Secrets, Speed, Trust, values};
 
 #[derive(Args)]
@@ -11,6 +12,7 @@ use super::{Copying, Destination, Inputs, KnownOwners, ParityFile, Secrets, Spee
     let help = "Decompress zstd, as from FILE.zst.aegisx to FILE";
     flag.help(help).long_help(None).conflicts_with_all(["offset", "length", "salvage"])
 }))]
+#[command(tuning_last())]
 pub(crate) struct Decrypt {
     #[command(flatten)]
     pub inputs: Inputs,
@@ -50,8 +52,8 @@ pub(crate) struct Part {
 
     /// Release nothing until the whole file has authenticated
     ///
-    /// A regular output file is always like that. For any other, and for a range, this reads the
-    /// input twice. A pipe or armor is kept in TMPDIR meanwhile, still encrypted.
+    /// That is always so for a regular output file. For any other output, and for a range, this flag
+    /// reads the input twice. A pipe or armor is kept in TMPDIR meanwhile, still encrypted.
     #[arg(long, conflicts_with = "salvage")]
     pub verify_first: bool,
 
@@ -60,11 +62,12 @@ pub(crate) struct Part {
     pub sparse: bool,
 
     /// Has no effect, since armor is detected
-    #[arg(short = 'a', long = "armor", hide_short_help = true)]
+    #[arg(short = 'a', long = "armor", hide = true)]
     _armor: bool,
 }
 
 #[derive(Args)]
+#[command(tuning_last())]
 pub(crate) struct Verify {
     #[command(flatten)]
     pub inputs: Inputs,
@@ -73,16 +76,17 @@ pub(crate) struct Verify {
     #[arg(long, conflicts_with = "signer")]
     pub quick: bool,
 
-    /// Check each file through its companions, with no credential
+    /// Check each file against its parity or signature, with no key
     ///
-    /// A parity file shows rot, and a signature, with --signer, also shows forgery. The exit code is 1 if there is nothing to check with.
+    /// Parity detects decay. A signature, with --signer, also detects forgery.
+    /// The exit code is 1 if there is nothing to check with.
     #[arg(long, conflicts_with = "quick")]
     pub no_key: bool,
 
     #[command(flatten)]
     pub parity: ParityFile,
 
-    /// Print one JSON object a line, for each file
+    /// Print one line of JSON for each file
     #[arg(long)]
     pub json: bool,
 
@@ -96,11 +100,12 @@ pub(crate) struct Verify {
 
 #[derive(Args)]
 #[command(mut_arg("passphrase", |flag| flag.help("Prompt for a passphrase").long_help(None)))]
+#[command(tuning_last())]
 pub(crate) struct Inspect {
     #[command(flatten)]
     pub inputs: Inputs,
 
-    /// Print one JSON object a line, for each file
+    /// Print one line of JSON for each file
     #[arg(long)]
     pub json: bool,
 

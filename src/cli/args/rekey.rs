@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::order::TuningLast;
 use super::{
     Inputs, KdfCost, NewCredentials, ParityFile, Removals, Reporting, Secrets, Speed, Trust,
 };
@@ -13,18 +14,19 @@ use crate::credentials::owners::SlotId;
 #[command(mut_arg("files", |files| files.required_unless_present("files_from").help("The files to change")))]
 #[command(mut_arg("recursive", |recursive| recursive.hide_short_help(true)))]
 #[command(mut_arg("signer", |signer| signer.requires("signing_key").hide_short_help(true)))]
+#[command(tuning_last())]
 pub(crate) struct Rekey {
     #[command(flatten)]
     pub inputs: Inputs,
 
     /// Make a change that would be refused
     ///
-    /// That is one that locks you out, leaves in someone whom the new list lacks, or drops a recovery
-    /// passphrase, the team or a signature. Try it with --dry-run first.
+    /// For example, rekey refuses to lock you out, to keep someone who is not on the new list, or to
+    /// drop a recovery passphrase, the team or a signature. Try the change with --dry-run first.
     #[arg(short, long, hide_short_help = true)]
     pub force: bool,
 
-    /// Keep each file's time, by which encrypt --update knows it; and rewrite a read-only one
+    /// Keep each file's modification time, and change read-only files too
     #[arg(long, hide_short_help = true)]
     pub preserve: bool,
 
@@ -66,25 +68,25 @@ pub(crate) struct Rekey {
 #[command(next_help_heading = "Mode")]
 #[group(multiple = false)]
 pub(crate) struct RekeyMode {
-    /// Keep all the old slots
+    /// Add the new credentials, and keep all others
     #[arg(long)]
     pub add: bool,
 
-    /// Drop all the old slots
+    /// Leave only the new credentials
     #[arg(long)]
     pub only: bool,
 
-    /// Drop the slot with this id, as inspect shows it
-    #[arg(long, value_name = "ID", conflicts_with = "NewCredentials")]
+    /// Remove the slot with this id, as inspect shows it
+    #[arg(long, value_name = "ID", conflicts_with = "NewCredentials", hide_short_help = true)]
     pub remove_slot: Option<SlotId>,
 
-    /// Only mend a bad header copy
+    /// Only repair a damaged copy of the header
     ///
-    /// Where both copies hold but differ, it keeps the newer one, if the credential opens that.
+    /// If both copies are intact but differ, it keeps the newer one, provided that your credential opens it.
     #[arg(long, conflicts_with = "NewCredentials", hide_short_help = true)]
     pub repair: bool,
 
-    /// Encrypt anew, under a new file key
+    /// Encrypt the data again, under a new key
     ///
     /// Only the new credentials open the result, even for someone who kept the old header. No
     /// plaintext touches the disk.

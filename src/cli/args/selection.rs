@@ -12,7 +12,7 @@ use crate::select::{self, Filter, NameList};
 
 #[derive(Args, Clone, Default)]
 pub(crate) struct Selection {
-    /// Leave out the files and folders that match GLOB; repeats
+    /// Leave out the files and folders that match GLOB
     ///
     /// A glob matches whole names at the end of a path, as in '*.tmp' or build/cache. With / in
     /// front it matches only at the top of the folder, and with / at the end only folders. * and ?
@@ -20,7 +20,7 @@ pub(crate) struct Selection {
     #[arg(long, value_name = "GLOB", hide_short_help = true)]
     exclude: Vec<Glob>,
 
-    /// The same for each line of FILE; repeats
+    /// Read globs to exclude from FILE, one on each line
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(globs_in), hide_short_help = true)]
     exclude_from: Vec<Globs>,
 
@@ -28,11 +28,11 @@ pub(crate) struct Selection {
     #[arg(long, hide_short_help = true)]
     exclude_caches: bool,
 
-    /// Don't enter folders that are on another file system than the top of their tree
+    /// Don't enter folders that are on a different file system
     #[arg(long, hide_short_help = true)]
     one_file_system: bool,
 
-    /// Also take the inputs that FILE lists, one a line; - is stdin
+    /// Also take the inputs that FILE lists, one on each line; - is stdin
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     pub files_from: Option<PathBuf>,
 
@@ -59,14 +59,14 @@ impl Selection {
 // The same globs, for the members of an archive. A doc comment would become the commands' help.
 #[derive(Args)]
 pub(crate) struct Exclusions {
-    /// Leave out the members that match GLOB; repeats
+    /// Leave out the members that match GLOB
     ///
     /// A glob matches whole names at the end of a path, as in '*.tmp' or build/cache. With / in
     /// front it matches only at the top of the archive, and with / at the end only folders.
     #[arg(long, value_name = "GLOB", hide_short_help = true)]
     exclude: Vec<Glob>,
 
-    /// The same for each line of FILE; repeats
+    /// Read globs to exclude from FILE, one on each line
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(globs_in), hide_short_help = true)]
     exclude_from: Vec<Globs>,
 }

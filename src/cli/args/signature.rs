@@ -53,7 +53,7 @@ pub(crate) struct Signing {
     #[arg(long, value_name = "TEXT", requires = "signing_key", hide_short_help = true)]
     pub label: Option<Label>,
 
-    /// Write the signature to PATH instead, as a pipe needs
+    /// Write the signature to PATH; this is required if the output is a pipe
     #[arg(long, value_name = "PATH", requires = "signing_key", hide_short_help = true)]
     pub signature: Option<PathBuf>,
 }
@@ -63,9 +63,9 @@ pub(crate) struct Signing {
 pub(crate) struct Trust {
     /// Require a signature by an SSH key in FILE
     ///
-    /// FILE has .pub or allowed-signers lines, with no options. Nothing is released until the whole
-    /// file has proved to be the one that was signed, and the exit code is 7 if it is not, or 4
-    /// if the signature is damaged. The flag repeats.
+    /// FILE holds .pub or allowed-signers lines. No plaintext is released until the whole file has
+    /// matched its signature. The exit code is 7 if it does not match, and 4 if the signature is
+    /// damaged. You can repeat this flag.
     #[arg(long, value_name = "FILE")]
     pub signer: Vec<PathBuf>,
 
@@ -77,7 +77,7 @@ pub(crate) struct Trust {
     #[arg(long, value_name = "AGE", requires = "signer", value_parser = age, hide_short_help = true)]
     pub max_age: Option<Duration>,
 
-    /// The signature, if it is not FILE.aegisx.sig, as for a pipe
+    /// Read the signature from PATH instead of FILE.aegisx.sig; - is stdin
     #[arg(long, value_name = "PATH", requires = "signer", hide_short_help = true)]
     pub signature: Option<PathBuf>,
 }

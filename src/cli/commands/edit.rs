@@ -23,5 +23,11 @@ pub(super) fn run(args: Edit, reporter: &Reporter) -> Result<()> {
         companions: NamedCompanions { parity: parity.parity_file, signature: trust.signature },
     };
     let plan = Plan::to_read(&selection, reporter)?;
-    plan.jobs.iter().try_for_each(|job| edit::edit(job, &options, &setup))
+    for job in &plan.jobs {
+        let is_missing = job.path.as_ref().is_some_and(|it| matches!(it.try_exists(), Ok(false)));
+        let hint = "to start a new secret, encrypt an empty file for those who should open it";
+        job.check().map_err(|failure| if is_missing { failure.hint(hint) } else { failure })?;
+        edit::edit(job, &options, &setup)?;
+    }
+    Ok(())
 }

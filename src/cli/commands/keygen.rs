@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::cli::args::{KeyKind, Keygen, Speed};
+use crate::credentials::default_key::DefaultKey;
 use crate::credentials::keygen::{self, Protection};
 use crate::fs::output::Target;
 use crate::keys::{KeyType, Recipient};
@@ -27,10 +28,22 @@ pub(super) fn run(args: &Keygen, reporter: &Reporter) -> Result<()> {
     };
     let recipient =
         keygen::write_new_key(key_type, protection(args, reporter)?, &target, reporter)?;
-    if let (Target::Named(path), Some(recipient)) = (&target, recipient)
-        && io::stderr().is_terminal()
-    {
-        show_public_key(&recipient, path, reporter);
+    // Cron mails whatever a job prints, so advice is given only at a terminal.
+    match &target {
+        Target::Named(path) if io::stderr().is_terminal() => {
+            reporter.note(format_args!(
+                "keep a copy of {} in a safe place: a lost key cannot be recovered",
+                show(path)
+            ));
+            recipient.inspect(|recipient| show_public_key(recipient, path, reporter));
+        }
+        Target::Stdout { asked: false } if io::stdout().is_terminal() => {
+            let default = DefaultKey::place().map_or("FILE".into(), |key| show(key.path));
+            reporter.note(format_args!(
+                "this key is not saved; `aegisx keygen -o {default}` saves a new one"
+            ));
+        }
+        _ => {}
     }
     Ok(())
 }

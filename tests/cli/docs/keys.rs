@@ -1,6 +1,6 @@
 //! The recipes for keys, for git and CI, and for leaving age and gpg.
 
-use super::script_of;
+use super::{script_between, script_of};
 use crate::plugins::with_tokens;
 use crate::sandbox::*;
 
@@ -35,9 +35,9 @@ fn in_repository(sandbox: &Sandbox, script: &str) -> Ran {
 #[ignore = "needs git"]
 fn the_recipes_for_git_and_ci() {
     let sandbox = Sandbox::new();
-    let script = script_of("docs/secrets.md");
+    let script = script_between("docs/teams.md", "## Secrets in git", "## The modes");
     let (admin, job) = script.split_at(script.find("secrets=").unwrap());
-    let setup = r#"mkdir -p ~/.config/aegisx; aegisx keygen -o ~/.config/aegisx/me.key
+    let setup = r#"export EDITOR='echo API_TOKEN=second >>'; aegisx keygen -o ~/.config/aegisx/me.key
         aegisx keygen -y ~/.config/aegisx/me.key >team.txt; echo "PASSWORD='first one'" >prod.env
         printf '#!/bin/sh\necho "$PASSWORD, $API_TOKEN, ${CI_KEY-no key}"' >deploy; chmod +x deploy; git add deploy"#;
     let diff = in_repository(&sandbox, &format!("{setup}\n{admin}")).exits(0);

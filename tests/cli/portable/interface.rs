@@ -4,6 +4,7 @@ use super::run::*;
 
 const COMMANDS: &[&str] = &[
     "edit",
+    "backup",
     "encrypt",
     "decrypt",
     "pack",
@@ -122,6 +123,18 @@ fn short_help_names_every_command_and_describes_the_everyday_ones() {
     assert!(everyday.contains("  encrypt ") && others.contains("bench"), "{short}");
     assert!(COMMANDS.iter().all(|command| short.contains(command)), "{short}");
     assert_eq!(sandbox.aegisx("").run().exits(2).stderr, short);
+}
+
+#[test]
+fn long_help_ends_with_the_tuning_flags_and_hides_those_that_do_nothing() {
+    let sandbox = Sandbox::new();
+    for command in COMMANDS {
+        let long = sandbox.aegisx(format!("{command} --help")).ok();
+        let (flags, _) = long.text().split_once("\nExamples:").unwrap();
+        let headings = flags.lines().filter(|line| !line.starts_with(' ') && line.ends_with(':'));
+        let is_tuning = |heading: &str| ["Cipher and speed:", "Key derivation:"].contains(&heading);
+        assert!(headings.map(is_tuning).is_sorted() && !flags.contains("no effect,"), "{flags}");
+    }
 }
 
 #[test]

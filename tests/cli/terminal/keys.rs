@@ -33,6 +33,7 @@ fn keygen_says_how_to_get_a_long_public_key_and_asks_nothing_in_vain() {
     let sandbox = Sandbox::new();
     let screen = Terminal::start(&sandbox, "aegisx keygen -o id").ends(0);
     assert!(screen.contains("`aegisx keygen -y id` prints it"), "{screen}");
+    assert!(Terminal::start(&sandbox, "aegisx keygen").ends(0).contains("this key is not saved"));
     for output in ["id", "absent/id"] {
         let screen = Terminal::start(&sandbox, &format!("aegisx keygen -p -o {output}")).ends(1);
         assert!(!screen.contains("Passphrase"), "{screen}");
