@@ -44,20 +44,14 @@ pub(super) fn delete(
         changed_folders: BTreeSet::new(),
     };
     let mut excluded = 0;
+    let all_facts = facts_of_trees(inputs, looks);
     for (tree, mut findings) in trees.zip(findings) {
-        let origin = Origin::Walked(tree);
-        let of_tree = || {
-            (0..looks.len()).filter(|&index| inputs.file(index).is_some_and(|it| it.1 == origin))
-        };
-        let facts = TreeFacts {
-            has_inputs: of_tree().next().is_some(),
-            staying: of_tree().filter(|&index| looks[index].has_own_output()).count(),
-        };
+        let facts = &all_facts[tree as usize];
         let due = files_of(&findings).map(|(leftover, metadata)| Due {
             is_under_lost_mount_point: leftover.is_under_lost_mount_point,
             successor: successors.take(&leftover.path, metadata),
         });
-        let verdicts = guards::judge(&Vec::from_iter(due), &facts, limit, all_due);
+        let verdicts = guards::judge(&Vec::from_iter(due), facts, limit, all_due);
         let source = &inputs.inventory.trees[tree as usize].source;
         tell_of_guards(&verdicts, source, &findings, all_due, mirror.reporter);
         name_strangers(&findings.strangers, mirror.reporter);
@@ -89,6 +83,18 @@ pub(super) fn delete(
             .note(format_args!("kept {files} with no input left, as --exclude names them"));
     }
     group::sync_folders(removal.changed_folders.iter().map(PathBuf::as_path))
+}
+
+fn facts_of_trees(inputs: &Inputs, looks: &[Look]) -> Vec<TreeFacts> {
+    let none = |_| TreeFacts { has_inputs: false, staying: 0 };
+    let mut all: Vec<_> = inputs.inventory.trees.iter().map(none).collect();
+    for (index, look) in looks.iter().enumerate() {
+        if let Some((_, Origin::Walked(tree))) = inputs.file(index) {
+            all[tree as usize].has_inputs = true;
+            all[tree as usize].staying += usize::from(look.has_own_output());
+        }
+    }
+    all
 }
 
 /// One folder is mirrored into the output folder itself, and each of several into a folder of its own.

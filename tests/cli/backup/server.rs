@@ -63,8 +63,9 @@ impl Server {
             Protocol::Sftp => ("sftp", ["--user=tester", "--pass=test-secret"]),
         };
         let log = sandbox.path("../server.log");
+        // The tests change its files behind its back. With no cache at all, it would spin.
         let process = Command::new("rclone")
-            .args(["serve", kind, "--config=", "--addr=127.0.0.1:0", "--dir-cache-time=0"])
+            .args(["serve", kind, "--config=", "--addr=127.0.0.1:0", "--dir-cache-time=20ms"])
             .args(login)
             .arg("--cache-dir")
             .args([sandbox.path("../cache"), sandbox.path("served")])

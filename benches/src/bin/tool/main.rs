@@ -8,6 +8,7 @@ mod folders;
 mod nightly;
 mod parity;
 mod race;
+mod restic;
 mod shell;
 mod signatures;
 
@@ -28,6 +29,8 @@ const SECTIONS: &[(&str, fn())] = &[
     ("nightly", nightly::unchanged),
     ("nightly-evicted", nightly::evicted),
     ("million", nightly::million),
+    ("restic", restic::nights),
+    ("million-nights", restic::million),
     ("signatures", signatures::signatures),
     ("signatures-huge", signatures::huge),
     ("huge", cached::huge),
