@@ -65,6 +65,7 @@ fn main() -> ExitCode {
 fn print_rates(results: &Results, engines: &[Engine]) {
     let mut columns = vec![contenders::LIBAEGIS];
     columns.extend(engines.iter().map(|engine| engine.backend().name()));
+    columns.insert(2, contenders::BATCH);
     println!("| cipher | {} |", columns.join(" | "));
     println!("| --- |{}", " ---: |".repeat(columns.len()));
     for cipher in Cipher::ALL {
@@ -99,6 +100,16 @@ fn print_ratios(results: &Results, engines: &[Engine]) {
     }
     let mean = Rates::geometric_mean(&ratios);
     row(format!("geometric mean on {best}"), contenders::LIBAEGIS, mean);
+    for against in [contenders::LIBAEGIS, contenders::LIMIT] {
+        for cipher in Cipher::ALL {
+            let Some((_, theirs)) = results.all_of(cipher).find(|&(name, _)| name == against)
+            else {
+                continue;
+            };
+            let ratio = results.get(contenders::BATCH, cipher) / theirs;
+            row(format!("{cipher} in a batch on {best}"), against, ratio);
+        }
+    }
 
     let backends = engines.iter().map(|engine| engine.backend());
     for backend in backends.filter(|b| matches!(b, Backend::Vaes512 | Backend::Vaes256)) {

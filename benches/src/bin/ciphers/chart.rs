@@ -1,7 +1,7 @@
 //! The encryption rates as an SVG bar chart.
 
 use crate::cipher::{Backend, Cipher};
-use crate::contenders::{GCM, LIBAEGIS, SOFT_GCM};
+use crate::contenders::{BATCH, GCM, LIBAEGIS, SOFT_GCM};
 use crate::race::Results;
 
 const WIDTH: usize = 760;
@@ -17,7 +17,9 @@ pub fn svg(results: &Results, backend: Backend) -> String {
         let mut bars = Vec::new();
         for (library, rates) in results.all_of(cipher) {
             if library == backend.name() {
-                bars.insert(0, ("aegisx", "#0969da", rates.encrypt));
+                bars.insert(0, ("aegisx, one message", "#54aeff", rates.encrypt));
+            } else if library == BATCH {
+                bars.insert(0, ("aegisx, in a batch", "#0969da", rates.encrypt));
             } else if library == LIBAEGIS || (cipher == GCM && library != SOFT_GCM) {
                 bars.push((library, "#8c959f", rates.encrypt));
             }

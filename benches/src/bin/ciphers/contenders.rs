@@ -1,10 +1,13 @@
 //! Each library behind the same two calls. AES-GCM's key schedule is made once, outside the
 //! timing; AEGIS has none to make, and initializes in every call.
 
-use crate::cipher::{Cipher, Engine};
-use crate::race::Contender;
+use crate::cipher::{Backend, Cipher, Engine};
+use crate::race::{Contender, Work};
 
 pub const LIBAEGIS: &str = "libaegis";
+/// aegisx on the best backend.
+pub const BATCH: &str = "a batch";
+pub const LIMIT: &str = "AES limit";
 pub const GCM: &str = "AES-128-GCM";
 pub const SOFT_GCM: &str = "aes-gcm in software";
 
@@ -16,6 +19,15 @@ pub fn all(engines: &[Engine]) -> Vec<Contender> {
     for cipher in Cipher::ALL {
         all.push(libaegis(cipher));
         all.extend(engines.iter().map(|&engine| aegisx(engine, cipher)));
+        let best = |library: &str, work| Contender {
+            library: library.into(),
+            cipher: cipher.to_string(),
+            work,
+        };
+        all.push(best(BATCH, Work::Batch(engines[0], cipher)));
+        if engines[0].backend() != Backend::Soft {
+            all.push(best(LIMIT, Work::Limit(engines[0], cipher)));
+        }
     }
     #[cfg(feature = "rivals")]
     all.extend([gcm::openssl(), gcm::aws_lc(), gcm::software()]);
@@ -27,8 +39,12 @@ fn aegisx(engine: Engine, cipher: Cipher) -> Contender {
     Contender {
         library: engine.backend().to_string(),
         cipher: cipher.to_string(),
-        seal: Box::new(move |data| engine.seal(cipher, key, nonce, &[], data)),
-        open: Box::new(move |data, tag| engine.open(cipher, key, nonce, &[], data, tag).is_ok()),
+        work: Work::Single {
+            seal: Box::new(move |data| engine.seal(cipher, key, nonce, &[], data)),
+            open: Box::new(move |data, tag| {
+                engine.open(cipher, key, nonce, &[], data, tag).is_ok()
+            }),
+        },
     }
 }
 
@@ -40,8 +56,10 @@ fn libaegis(cipher: Cipher) -> Contender {
             Contender {
                 library: LIBAEGIS.into(),
                 cipher: cipher.to_string(),
-                seal: Box::new(move |data| aead.encrypt_in_place(data, &[])),
-                open: Box::new(move |data, tag| aead.decrypt_in_place(data, tag, &[]).is_ok()),
+                work: Work::Single {
+                    seal: Box::new(move |data| aead.encrypt_in_place(data, &[])),
+                    open: Box::new(move |data, tag| aead.decrypt_in_place(data, tag, &[]).is_ok()),
+                },
             }
         }};
     }
@@ -60,7 +78,7 @@ mod gcm {
     use std::cell::RefCell;
 
     use super::{GCM, SOFT_GCM};
-    use crate::race::{Contender, Tag};
+    use crate::race::{Contender, Tag, Work};
 
     const KEY: [u8; 16] = [1; 16];
     const NONCE: [u8; 12] = [2; 12];
@@ -86,22 +104,24 @@ mod gcm {
         Contender {
             library: version.join(" "),
             cipher: GCM.into(),
-            seal: Box::new(move |data| {
-                let mut context = sealer.borrow_mut();
-                context.encrypt_init(None, None, Some(&NONCE)).unwrap();
-                context.cipher_update_inplace(data, data.len()).unwrap();
-                context.cipher_final(&mut []).unwrap();
-                let mut tag = Tag::default();
-                context.tag(&mut tag[..TAG_LEN]).unwrap();
-                tag
-            }),
-            open: Box::new(move |data, tag| {
-                let mut context = opener.borrow_mut();
-                context.decrypt_init(None, None, Some(&NONCE)).unwrap();
-                context.cipher_update_inplace(data, data.len()).unwrap();
-                context.set_tag(&tag[..TAG_LEN]).unwrap();
-                context.cipher_final(&mut []).is_ok()
-            }),
+            work: Work::Single {
+                seal: Box::new(move |data| {
+                    let mut context = sealer.borrow_mut();
+                    context.encrypt_init(None, None, Some(&NONCE)).unwrap();
+                    context.cipher_update_inplace(data, data.len()).unwrap();
+                    context.cipher_final(&mut []).unwrap();
+                    let mut tag = Tag::default();
+                    context.tag(&mut tag[..TAG_LEN]).unwrap();
+                    tag
+                }),
+                open: Box::new(move |data, tag| {
+                    let mut context = opener.borrow_mut();
+                    context.decrypt_init(None, None, Some(&NONCE)).unwrap();
+                    context.cipher_update_inplace(data, data.len()).unwrap();
+                    context.set_tag(&tag[..TAG_LEN]).unwrap();
+                    context.cipher_final(&mut []).is_ok()
+                }),
+            },
         }
     }
 
@@ -114,15 +134,18 @@ mod gcm {
         Contender {
             library: "aws-lc-rs".into(),
             cipher: GCM.into(),
-            seal: Box::new(move |data| {
-                let tag = sealer.seal_in_place_separate_tag(nonce(), Aad::empty(), data);
-                widen(tag.unwrap().as_ref())
-            }),
-            open: Box::new(move |data, tag| {
-                let tag = &tag[..TAG_LEN];
-                let opened = opener.open_in_place_separate_tag(nonce(), Aad::empty(), tag, data);
-                opened.is_ok()
-            }),
+            work: Work::Single {
+                seal: Box::new(move |data| {
+                    let tag = sealer.seal_in_place_separate_tag(nonce(), Aad::empty(), data);
+                    widen(tag.unwrap().as_ref())
+                }),
+                open: Box::new(move |data, tag| {
+                    let tag = &tag[..TAG_LEN];
+                    let opened =
+                        opener.open_in_place_separate_tag(nonce(), Aad::empty(), tag, data);
+                    opened.is_ok()
+                }),
+            },
         }
     }
 
@@ -135,15 +158,18 @@ mod gcm {
         Contender {
             library: SOFT_GCM.into(),
             cipher: GCM.into(),
-            seal: Box::new(move |data| {
-                let tag = sealer.encrypt_inout_detached(&NONCE.into(), &[], data.into());
-                widen(&tag.unwrap())
-            }),
-            open: Box::new(move |data, tag| {
-                let tag = tag[..TAG_LEN].try_into().unwrap();
-                let opened = opener.decrypt_inout_detached(&NONCE.into(), &[], data.into(), tag);
-                opened.is_ok()
-            }),
+            work: Work::Single {
+                seal: Box::new(move |data| {
+                    let tag = sealer.encrypt_inout_detached(&NONCE.into(), &[], data.into());
+                    widen(&tag.unwrap())
+                }),
+                open: Box::new(move |data, tag| {
+                    let tag = tag[..TAG_LEN].try_into().unwrap();
+                    let opened =
+                        opener.decrypt_inout_detached(&NONCE.into(), &[], data.into(), tag);
+                    opened.is_ok()
+                }),
+            },
         }
     }
 }

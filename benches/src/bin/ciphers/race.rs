@@ -5,10 +5,15 @@ use std::hint::black_box;
 use std::ops::Div;
 use std::time::Instant;
 
+use crate::cipher::{Cipher, Engine, Message};
+
 pub const ROUNDS: usize = 301;
 const MESSAGE: usize = 64 * 1024;
 /// Calls between two readings of the clock.
 const BURST: usize = 16;
+
+/// The messages in a batch: as many as a cached file has.
+const BATCH: usize = 4;
 
 /// Room for the longest tag.
 pub type Tag = [u8; 32];
@@ -19,8 +24,17 @@ pub type Open = Box<dyn Fn(&mut [u8], &Tag) -> bool>;
 pub struct Contender {
     pub library: String,
     pub cipher: String,
-    pub seal: Seal,
-    pub open: Open,
+    pub work: Work,
+}
+
+pub enum Work {
+    Single {
+        seal: Seal,
+        open: Open,
+    },
+    Batch(Engine, Cipher),
+    /// Only the AES rounds that the cipher takes.
+    Limit(Engine, Cipher),
 }
 
 /// MiB/s, or a ratio of them.
@@ -86,32 +100,59 @@ impl Results {
 }
 
 #[repr(align(64))]
-struct Message([u8; MESSAGE]);
+struct Memory([[u8; MESSAGE]; BATCH]);
 
 pub fn run(contenders: Vec<Contender>) -> Results {
-    let mut message = Box::new(Message([0; MESSAGE]));
+    let mut memory = Box::new(Memory([[0; MESSAGE]; BATCH]));
     let mut samples = vec![Vec::new(); contenders.len()];
     for _ in 0..ROUNDS {
         for (contender, samples) in contenders.iter().zip(&mut samples) {
             // The first burst wakes the vector units and fills the caches.
-            time_burst(contender, &mut message.0);
-            samples.push(time_burst(contender, &mut message.0));
+            time_burst(&contender.work, &mut memory);
+            samples.push(time_burst(&contender.work, &mut memory));
         }
     }
     let medians = samples.iter().map(|samples| Rates::median(samples));
     Results(contenders.into_iter().zip(medians).collect())
 }
 
-/// Seals the message in layers and then opens them, so that every tag is a real one.
-fn time_burst(contender: &Contender, message: &mut [u8]) -> Rates {
+/// Seals the memory in layers and then opens them, so that every tag is a real one.
+fn time_burst(work: &Work, Memory(memory): &mut Memory) -> Rates {
     let mut tags = [Tag::default(); BURST];
-    let start = Instant::now();
-    for tag in &mut tags {
-        *tag = (contender.seal)(black_box(message));
-    }
-    let sealed = Instant::now();
-    for tag in tags.iter().rev() {
-        assert!((contender.open)(black_box(message), tag));
+    let (start, sealed);
+    match *work {
+        Work::Single { ref seal, ref open } => {
+            start = Instant::now();
+            for tag in &mut tags {
+                *tag = seal(black_box(&mut memory[0]));
+            }
+            sealed = Instant::now();
+            for tag in tags.iter().rev() {
+                assert!(open(black_box(&mut memory[0]), tag));
+            }
+        }
+        Work::Batch(engine, cipher) => {
+            let (key, layers) = (&[1; 32][..cipher.key_len()], tags.as_chunks_mut::<BATCH>().0);
+            let message = |data| Message { nonce: key, data, tag: Tag::default() };
+            let mut batch = memory.each_mut().map(|bytes| message(bytes.as_mut_slice().into()));
+            start = Instant::now();
+            for tags in &mut *layers {
+                engine.seal_batch(cipher, key, &mut batch);
+                *tags = batch.each_ref().map(|message| message.tag);
+            }
+            sealed = Instant::now();
+            for tags in layers.iter().rev() {
+                batch.iter_mut().zip(tags).for_each(|(message, tag)| message.tag = *tag);
+                assert_eq!(engine.open_batch(cipher, key, &mut batch), BATCH);
+            }
+        }
+        Work::Limit(engine, cipher) => {
+            let spin = || engine.spin_aes(cipher.family(), (BURST * MESSAGE) as u64);
+            start = Instant::now();
+            spin();
+            sealed = Instant::now();
+            spin();
+        }
     }
     let opened = Instant::now();
 

@@ -9,7 +9,7 @@ use crate::shell::{CP, make_tree, peak_memory, run, warm_pages};
 const ENCRYPT: &str = "./aegisx encrypt --no-sync -k key 1g -o out";
 const DECRYPT: &str = "./aegisx decrypt --no-sync -k key 1g.aegisx -o out";
 const AGE: &str = "age -R public -o out 1g";
-const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
+pub const GPG: &str = "gpg --homedir gnupg --no-autostart --no-symkey-cache --quiet --batch \
                    --passphrase x --s2k-count 65536 -z 0";
 const OPENSSL: &str = "openssl enc -aes-256-ctr -pbkdf2 -iter 1 -k x -bufsize 1048576";
 
@@ -95,7 +95,7 @@ pub fn files() {
 }
 
 pub fn rivals() {
-    run("mkdir -m 700 gnupg");
+    run("mkdir -p -m 700 gnupg");
     let ways = [
         (
             "encrypt",

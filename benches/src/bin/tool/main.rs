@@ -5,6 +5,7 @@
 mod backup;
 mod cached;
 mod folders;
+mod headline;
 mod nightly;
 mod parity;
 mod race;
@@ -17,9 +18,11 @@ use std::{env, fs};
 use shell::run;
 
 const SECTIONS: &[(&str, fn())] = &[
+    ("headline", headline::headline),
     ("backup", backup::backup),
     ("syncing", backup::syncing),
-    ("before", cached::before),
+    ("before-backup", headline::before),
+    ("before-cached", cached::before),
     ("files", cached::files),
     ("rivals", cached::rivals),
     ("cold", cached::cold),
@@ -38,6 +41,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("folders-seek", folders::seek),
     ("folders-million", folders::million),
     ("parity-rivals", parity::rivals),
+    ("parity-cost", parity::cost),
     ("parity-damage", parity::damage),
     ("parity-huge", parity::huge),
 ];

@@ -46,15 +46,18 @@ pub fn rivals() {
 
     let [scrub, cat] = race(21, ["./aegisx verify --no-key 1g.aegisx", "cat 1g.aegisx"]);
     row("`verify --no-key` 1 GiB", scrub, "`cat`", cat, "1.0");
-    let [with, without] = race(
-        7,
-        [
-            "./aegisx encrypt --no-sync -k key --parity 5 1g -o out && rm out.parity",
-            "./aegisx encrypt --no-sync -k key 1g -o out && :",
-        ],
-    );
-    row("`encrypt --parity 5` 1 GiB", with, "without", without, "");
     run("rm 1g.aegisx.parity");
+}
+
+/// What `--parity 5` adds to a default `encrypt` of a cached file.
+pub fn cost() {
+    let [with, without] = race_after(
+        || run("rm -f out.parity && cat 1g"),
+        9,
+        ["./aegisx encrypt -k key --parity 5 1g -o out", "./aegisx encrypt -k key 1g -o out"],
+    );
+    row("`encrypt --parity 5` 1 GiB, synced", with, "without", without, "2.5");
+    run("rm -f out.parity");
 }
 
 /// Each kind of damage must be repaired to the exact bytes, also with a bad sector in the parity.
