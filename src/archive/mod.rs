@@ -34,10 +34,11 @@ pub(crate) use self::index::NightId;
 pub(crate) use self::list::list;
 pub(crate) use self::night::NightInChain;
 pub(crate) use self::pack::{
-    Baseline, Counts, NightPaths, NightPlan, PackOptions, PackPlan, PackedNight, pack, pack_night,
-    print_changes, print_names,
+    Baseline, Counts, MountPointPrint, NightPaths, NightPlan, PackOptions, PackPlan, PackedNight,
+    pack, pack_night, print_changes, print_names,
 };
 pub(crate) use self::read::ArchiveOptions;
 pub(crate) use self::restore::{UnpackMode, UnpackOptions, unpack};
+pub(crate) use self::tar::starts_tar;
 pub(crate) use self::unpack::NameOptions;
 pub(crate) use self::versions::{facts_of, versions};

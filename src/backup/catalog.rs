@@ -10,13 +10,15 @@ use super::names::{ArchiveName, ChainName, INCOMPLETE_MARK};
 use crate::archive::NightInChain;
 use crate::companion::NamedCompanions;
 use crate::file::Completeness;
-use crate::format::Header;
+use crate::format::{END_SIGNATURE, Header};
 use crate::fs::leftovers::is_temporary;
+use crate::io::StorageExt;
 use crate::remote::{self, is_remote};
 use crate::report::Reporter;
 use crate::report::failure;
 use crate::select::Job;
-use crate::stored::{Opened, StoredFile};
+use crate::setup::Setup;
+use crate::stored::{Findings, Opened, StoredFile};
 
 #[derive(Clone)]
 pub(crate) struct Night {
@@ -55,6 +57,23 @@ impl Night {
             Err(error) => Err(error).context(self.job.name.clone()),
         }
     }
+
+    /// Whether all of it has been written. It may be damaged even so.
+    fn has_end(&self) -> Result<bool> {
+        let (opened, len) = (Opened::of(&self.job)?, END_SIGNATURE.len());
+        let storage = opened.store().storage().context("is no regular file")?;
+        Ok(storage.bytes_at(self.size.saturating_sub(len as u64), len)? == END_SIGNATURE)
+    }
+
+    /// Reads all of it, if it has parity.
+    pub(super) fn check_against_parity(&self, setup: &Setup) -> Result<()> {
+        if !self.has_parity {
+            return Ok(());
+        }
+        let (opened, named) = (Opened::of(&self.job)?, NamedCompanions::default());
+        StoredFile::new(&self.job, opened.store(), &named, setup.threads, &setup.reporter)
+            .verify_by_parity(false, &mut Findings::default())
+    }
 }
 
 pub(crate) struct Catalog {
@@ -72,7 +91,7 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// `folder` is a backup, or the folder of one chain. It need not exist.
-    pub fn read(folder: &Path, reporter: &Reporter) -> Result<Self> {
+    pub fn read(folder: &Path) -> Result<Self> {
         let listing = folder::list(folder)?;
         let (nights, unfinished, gone, chains) = Default::default();
         let mut catalog = Self { folder: folder.to_owned(), nights, unfinished, gone, chains };
@@ -80,7 +99,7 @@ impl Catalog {
         if !matches!(&listing[..], [(name, _)] if is_remote(folder) && *name == remote::file_name(folder))
         {
             catalog.take_in(&listing);
-            catalog.set_aside_unfinished(reporter)?;
+            catalog.set_aside_unfinished()?;
         }
         Ok(catalog)
     }
@@ -134,8 +153,8 @@ impl Catalog {
             }
             name.is_complete &= !files.contains_key(INCOMPLETE_MARK);
             let (path, size) = (remote::join(&self.folder, archive), files.get("").copied());
-            let (has_parity, has_signature) =
-                (files.contains_key(".parity"), files.contains_key(".sig"));
+            let [has_parity, has_signature] =
+                [".parity", ".sig"].map(|rest| files.get(rest).is_some_and(|&size| size > 0));
             let job = Job::of_listed(path.clone(), size.unwrap_or(0));
             let night = Night {
                 name,
@@ -156,7 +175,7 @@ impl Catalog {
 
     /// An upload that is killed may leave a file without its end, and the next run takes that number
     /// again. So only the newest number on a remote, and numbers that come twice, need a look.
-    fn set_aside_unfinished(&mut self, reporter: &Reporter) -> Result<()> {
+    fn set_aside_unfinished(&mut self) -> Result<()> {
         let newest = self.nights.last().map(|night| night.name.number);
         for twins in
             std::mem::take(&mut self.nights).chunk_by(|a, b| a.name.number == b.name.number)
@@ -168,7 +187,7 @@ impl Catalog {
                 let is_whole = twins.len() == 1 && !is_newest_upload
                     || night.has_parity
                     || night.has_signature
-                    || night.header_if_whole(reporter)?.is_some();
+                    || night.has_end().with_context(|| night.job.name.clone())?;
                 if is_whole { &mut whole } else { &mut cut }.push(night);
             }
             let are_nights = whole.is_empty() && !is_newest_upload;

@@ -1,6 +1,7 @@
 //! All that a backup needs of the place where it lies, besides reading and writing files. That is a
 //! local folder or one on a remote, and the code above this file does not care which.
 
+use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use super::names::ChainName;
 use crate::remote::{self, is_remote};
 use crate::report::names::show;
+use crate::select::is_metadata_name;
 use crate::state::another_run;
 use crate::sys;
 
@@ -51,6 +53,12 @@ fn list_local(folder: &Path, prefix: &str, files: &mut Vec<(String, u64)>) -> io
         }
     }
     Ok(())
+}
+
+/// The name of something in a local `folder` that is no part of a backup.
+pub(super) fn stranger_in(folder: &Path) -> Option<OsString> {
+    let mut names = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name());
+    names.find(|name| !is_metadata_name(name) && name.to_str().and_then(ChainName::parse).is_none())
 }
 
 /// Keeps the runs of other users and hosts out of a local folder, where its file system can do that.

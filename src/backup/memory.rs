@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::catalog::{Catalog, Night};
+use crate::archive::MountPointPrint;
 use crate::convert::Sealer;
 use crate::format::Header;
 use crate::state::Fingerprints;
@@ -16,7 +17,7 @@ pub(super) struct Memory {
     /// The hashes of the absolute paths that were backed up, and of the folders above those. Both are sorted.
     pub paths: Vec<u64>,
     pub above_paths: Vec<u64>,
-    pub mount_points: Vec<u64>,
+    pub mount_points: Vec<MountPointPrint>,
 }
 
 /// One archive of the chain.
@@ -58,6 +59,7 @@ impl Memory {
             header,
         };
         let chain = links.as_chunks().0.iter().map(link).collect();
+        let mount_points = mount_points.as_chunks().0.to_vec();
         Some(Self { shape, chain, paths, above_paths, mount_points })
     }
 
@@ -65,7 +67,9 @@ impl Memory {
         let links =
             self.chain.iter().flat_map(|it| [it.number, it.marker, it.slot_count, it.header]);
         let mut words = vec![self.shape];
-        for list in [&Vec::from_iter(links), &self.paths, &self.above_paths, &self.mount_points] {
+        for list in
+            [&Vec::from_iter(links), &self.paths, &self.above_paths, &self.mount_points.concat()]
+        {
             words.push(list.len() as u64);
             words.extend(list);
         }

@@ -22,23 +22,21 @@ pub(crate) fn find_night(
     at: Option<When>,
     reporter: &Reporter,
 ) -> Result<Option<NightInChain>> {
-    let named = named_night(path, reporter)?;
-    let catalog = if named.is_none() { catalog_at(path, reporter)? } else { None };
+    let named = named_night(path)?;
+    let catalog = if named.is_none() { catalog_at(path)? } else { None };
     let Some(catalog) = catalog else {
         let needs_backup = Failure::usage("--at needs the folder of a backup");
         return if at.is_some() { Err(needs_backup).context(show(path)) } else { Ok(named) };
     };
     let night = choose(&catalog, at).with_context(|| show(path))?;
     let ArchiveName { number, time, .. } = night.name;
-    if at.is_none() {
-        warn_of_unfinished(&catalog, reporter);
-    }
+    warn_of_unfinished(&catalog, reporter);
     reporter.detail(format_args!("{}: night {number}, of {}", show(path), format_time(time)));
     Ok(Some(catalog.in_chain(night)))
 }
 
 /// The night of an archive that is named directly, perhaps through a symlink such as `latest`.
-fn named_night(path: &Path, reporter: &Reporter) -> Result<Option<NightInChain>> {
+fn named_night(path: &Path) -> Result<Option<NightInChain>> {
     let (folder, name) = match is_remote(path) {
         true => (remote::parent(path), remote::file_name(path)),
         false => {
@@ -50,48 +48,54 @@ fn named_night(path: &Path, reporter: &Reporter) -> Result<Option<NightInChain>>
     if !matches!(ArchiveName::parse(&name), Some((_, ""))) {
         return Ok(None);
     }
-    let (catalog, path) = (Catalog::read(&folder, reporter)?, remote::join(&folder, &name));
+    let (catalog, path) = (Catalog::read(&folder)?, remote::join(&folder, &name));
     Ok(catalog.nights.iter().find(|night| night.path == path).map(|night| catalog.in_chain(night)))
 }
 
 /// Nothing, unless `path` is a folder that has, or has had, a night.
-pub(super) fn catalog_at(path: &Path, reporter: &Reporter) -> Result<Option<Catalog>> {
+pub(super) fn catalog_at(path: &Path) -> Result<Option<Catalog>> {
     if !is_remote(path) && (!path.is_dir() || is_stdin(path)) {
         return Ok(None);
     }
-    let catalog = Catalog::read(path, reporter)?;
+    let catalog = Catalog::read(path)?;
     let is_backup =
         !(catalog.nights.is_empty() && catalog.gone.is_empty() && catalog.unfinished.is_empty());
     Ok(is_backup.then_some(catalog))
 }
 
+/// Another night must never pass for one that is lost.
 fn choose(catalog: &Catalog, at: Option<When>) -> Result<&Night, Failure> {
-    let fits = |night: &&Night| at.is_none_or(|at| at.is_not_before(night.name));
-    let night = catalog.nights.iter().rfind(fits);
-    // An older night must not pass for one that is known to be lost.
-    let is_newer = |lost: &&Night| night.is_none_or(|night| night.name.number < lost.name.number);
-    let next =
-        night.and_then(|night| catalog.nights.iter().find(|it| it.name.number > night.name.number));
-    let hole = match at {
-        Some(When::Number(number)) => next
-            .and_then(|it| catalog.missing_before(it).find(|&it| it >= number))
-            .filter(|&it| it == number),
-        _ => None,
-    };
-    let lost = catalog.gone.iter().filter(is_newer).rfind(fits).map(|it| it.name.number).or(hole);
-    let hint = "`aegisx list --history` shows the nights that there are, and --at chooses one";
-    match (lost, night) {
-        (Some(number), _) => Err(Failure::of_kind(
-            FailureKind::Damaged,
-            format!("the archive of night {number} is missing"),
-        )
-        .hint(hint)),
-        (None, Some(night)) => Ok(night),
-        (None, None) if at.is_some() => {
-            Err(Failure::new("it has no night as early as that").hint(hint))
+    const HINT: &str =
+        "`aegisx list --history` shows the nights that there are, and --at chooses one";
+    let known = || catalog.gone.iter().chain(&catalog.nights).map(|night| night.name);
+    let number = match at {
+        None => known().map(|name| name.number).max().ok_or(Failure::new("it has no night"))?,
+        Some(When::Number(number)) => number,
+        Some(When::Time(time)) => {
+            // After a wrong clock, the order of the times is not that of the numbers.
+            let last = known().filter(|it| it.time <= time).max_by_key(|it| (it.time, it.number));
+            let last = last.ok_or(Failure::new("it has no night as early as that").hint(HINT))?;
+            // If the next night has left no trace, it may have been early enough too.
+            let next = known().map(|it| it.number).filter(|&it| it > last.number).min();
+            last.number + u64::from(last.time < time && next > Some(last.number + 1))
         }
-        (None, None) => Err(Failure::new("it has no night")),
-    }
+    };
+    let night = catalog.nights.iter().rfind(|night| night.name.number == number);
+    night.ok_or_else(|| {
+        let is_lost = known().any(|it| it.number <= number)
+            && known().any(|it| it.number >= number)
+            || catalog.nights.iter().any(|it| {
+                it.chain.is_some_and(|chain| (chain.first..it.name.number).contains(&number))
+            });
+        match is_lost {
+            true => Failure::of_kind(
+                FailureKind::Damaged,
+                format!("the archive of night {number} is missing"),
+            ),
+            false => Failure::new(format!("it has no night {number}")),
+        }
+        .hint(HINT)
+    })
 }
 
 pub(super) fn warn_of_unfinished(catalog: &Catalog, reporter: &Reporter) {
@@ -107,8 +111,7 @@ pub(super) fn warn_of_unfinished(catalog: &Catalog, reporter: &Reporter) {
 /// The nights of the backup at `path`, up to the one that `at` means.
 pub(crate) fn history(path: &Path, at: Option<When>, reporter: &Reporter) -> Result<Catalog> {
     let no_backup = || Failure::new("--history needs the folder of a backup, and this is none");
-    let mut catalog =
-        catalog_at(path, reporter)?.ok_or_else(no_backup).with_context(|| show(path))?;
+    let mut catalog = catalog_at(path)?.ok_or_else(no_backup).with_context(|| show(path))?;
     warn_of_unfinished(&catalog, reporter);
     if at.is_some() {
         let last = choose(&catalog, at).with_context(|| show(path))?.name.number;

@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Night};
 use super::folder;
 use super::names::{ArchiveName, ChainName, Tag};
 use crate::convert::Step;
-use crate::report::Reporter;
+use crate::report::failure::{self, Failure};
 use crate::report::names::show;
+use crate::setup::Setup;
+use crate::stored::CompanionOptions;
 
 pub(super) const DAY: i64 = 24 * 60 * 60;
 /// A clock that is years ahead makes every night look old, and must not erase them all at once.
 const MAX_REMOVED: usize = 2;
+const NOTHING_REMOVED: &str = "--keep removes nothing until you mend it with `aegisx repair`, or start a new chain with --full";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Keep {
@@ -51,18 +54,19 @@ struct Judged {
 }
 
 /// The chains that no kept night needs, oldest first. `nights` are in the order of their numbers.
-fn expired(chains: &[ChainName], nights: &[Judged], keep: Keep) -> Vec<ChainName> {
+fn expired(chains: &[ChainName], nights: &[Judged], keep: Keep, now: i64) -> Vec<ChainName> {
     let good = || nights.iter().filter(|night| night.is_good);
     let Some(last) = good().next_back() else { return Vec::new() };
     let kept: BTreeSet<_> = match keep {
         Keep::Nights(count) => {
-            let oldest = good().rev().take(count).last().map_or(0, |night| night.name.number);
+            let oldest = good().nth_back(count - 1).map_or(0, |night| night.name.number);
             nights.iter().filter(|night| night.name.number >= oldest).map(|it| it.chain).collect()
         }
         Keep::Seconds(period) => {
             // The tree as it was at the start of the period is in the newest night before that. If
             // the clock has been set, the newest by number and the newest by time may differ.
-            let start = last.name.time - period;
+            // A night that was made while the clock was ahead must not go on making the others look old.
+            let start = last.name.time.min(now) - period;
             let older = || good().filter(|night| night.name.time < start);
             let before = [older().next_back(), older().max_by_key(|night| night.name.time)];
             let within = nights.iter().filter(|night| night.name.time >= start);
@@ -79,8 +83,11 @@ fn expired(chains: &[ChainName], nights: &[Judged], keep: Keep) -> Vec<ChainName
 pub(super) struct Retention<'a> {
     pub keep: Option<Keep>,
     pub tag: Tag,
+    /// The number of the night that this run stores.
+    pub number: u64,
+    pub companions: &'a CompanionOptions,
     pub is_dry: bool,
-    pub reporter: &'a Reporter,
+    pub setup: &'a Setup,
     /// The folders of the chains that this run has removed.
     pub removed: Vec<PathBuf>,
 }
@@ -108,21 +115,43 @@ impl Retention<'_> {
         let all = own().map(|(night, chain)| (chain, night.name)).chain(tonight);
         let mut nights: Vec<_> =
             all.map(|(chain, name)| Judged { chain, name, is_good: name.is_complete }).collect();
-        if expired(&chains, &nights, keep).is_empty() {
+        let now = jiff::Timestamp::now().as_second();
+        if expired(&chains, &nights, keep, now).is_empty() {
             return Ok(());
         }
         // Only now is it worth a look at every archive. A night counts only if it can be restored.
         let mut next_whole = BTreeMap::new();
         for ((night, chain), judged) in own().zip(&mut nights) {
             let next = next_whole.entry(chain).or_insert(chain.first);
-            judged.is_good =
-                *next == night.name.number && night.header_if_whole(self.reporter)?.is_some();
+            judged.is_good = *next == night.name.number
+                && night.header_if_whole(&self.setup.reporter)?.is_some();
             *next += u64::from(judged.is_good);
             judged.is_good &= night.name.is_complete;
         }
-        let mut expired = expired(&chains, &nights, keep);
+        // A run that was cut off may have stored its night, and not its signature or its parity.
+        let last = nights.iter().rfind(|it| it.is_good).copied();
+        let lacks_companion = |night: &Night| {
+            self.companions.signer.is_some() && !night.has_signature
+                || self.companions.parity_percent.is_some() && !night.has_parity
+        };
+        let last_chain =
+            || own().filter(|&(_, chain)| last.is_some_and(|it| it.chain == chain)).map(|it| it.0);
+        if last_chain().any(lacks_companion) {
+            return Ok(());
+        }
+        let mut expired = expired(&chains, &nights, keep, now);
         expired.truncate(MAX_REMOVED - self.removed.len());
         if !self.is_dry && !expired.is_empty() {
+            // Damage in the middle of an archive shows only now. It must not be all that is left.
+            for night in last_chain().filter(|it| it.name.number < self.number) {
+                night
+                    .check_against_parity(self.setup)
+                    .map_err(|error| match failure::is_damage(&error) {
+                        true => Failure::of(error).hint(NOTHING_REMOVED).into(),
+                        false => error,
+                    })
+                    .with_context(|| night.job.name.clone())?;
+            }
             let mut kept = own().filter(|(_, chain)| !expired.contains(chain));
             kept.try_for_each(|(night, _)| folder::sync(&night.path))?;
         }
@@ -132,10 +161,10 @@ impl Retention<'_> {
     fn remove(&mut self, catalog: &Catalog, chain: ChainName) -> Result<()> {
         for file in &catalog.chains[&chain] {
             if self.is_dry {
-                self.reporter.print(Step::Remove(file))?;
+                self.setup.reporter.print(Step::Remove(file))?;
             } else {
                 folder::remove(file)?;
-                self.reporter.detail(format_args!("{}: removed", show(file)));
+                self.setup.reporter.detail(format_args!("{}: removed", show(file)));
             }
         }
         if !self.is_dry {
@@ -166,7 +195,10 @@ mod tests {
                 is_good: !text.ends_with('!'),
             });
         }
-        expired(&chains, &judged, keep.parse().unwrap()).iter().map(|chain| chain.first).collect()
+        expired(&chains, &judged, keep.parse().unwrap(), 100 * DAY)
+            .iter()
+            .map(|chain| chain.first)
+            .collect()
     }
 
     #[test]
@@ -175,6 +207,7 @@ mod tests {
         assert_eq!(removed("F1 2 F3 4! F5", "3"), [0; 0]);
         assert_eq!(removed("F1 F2 F3! F4!", "1"), [1]);
         assert_eq!(removed("F1! F2!", "1"), [0; 0]);
+        assert_eq!(removed("F1! F2", "2"), [0; 0]);
     }
 
     #[test]
@@ -188,5 +221,6 @@ mod tests {
         assert_eq!(removed("F9000 F10 F11 F30", "7d"), [2]);
         assert_eq!(removed("F20 F21 F0", "7d"), [0; 0]);
         assert_eq!(removed("F10 F11 F0 F30", "7d"), [1]);
+        assert_eq!(removed("F80 F81 F82 F9000", "1y"), [0; 0]);
     }
 }

@@ -13,6 +13,8 @@ use super::retention::{DAY, Keep, Retention};
 use super::{folder, guards};
 use crate::archive::{self, Baseline, Counts, NightId, NightPaths, NightPlan, PackedNight};
 use crate::convert::{Sealer, Shape};
+use crate::fs::leftovers::is_temporary;
+use crate::fs::paths::is_stdin;
 use crate::fs::staged::Durability;
 use crate::keys;
 use crate::remote::{self, is_remote};
@@ -54,18 +56,25 @@ pub(crate) fn backup(
         sealer.rules.durability = sealer.rules.durability.max(Durability::SyncedIfPossible);
     }
     let reporter = &sealer.setup.reporter;
-    let plan = NightPlan::new(selection, destination, reporter)?;
+    let plan = NightPlan::new(selection, destination, folder::stranger_in(destination), reporter)?;
     let hold = Hold::take(destination, is_dry, reporter)?;
     let _lock = if is_dry { None } else { folder::lock(destination)? };
-    let catalog = Catalog::read(destination, reporter)?;
+    let catalog = Catalog::read(destination)?;
     let mut run = Run::start(&catalog, &plan, &hold, &sealer, options)?;
     if catalog.nights.is_empty() && plan.paths().all(|path| path.symlink_metadata().is_err()) {
         // A typo in the very first command should not start a backup.
         selection.check_exists(plan.paths().next().context("there is nothing to back up")?)?;
     }
 
-    let mut retention =
-        Retention { keep: options.keep, tag: run.chain.tag, is_dry, reporter, removed: Vec::new() };
+    let mut retention = Retention {
+        keep: options.keep,
+        tag: run.chain.tag,
+        number: run.name.number,
+        companions: &sealer.companions,
+        is_dry,
+        setup: &sealer.setup,
+        removed: Vec::new(),
+    };
     // A failure to remove must not cost the night.
     let mut remove_expired = |catalog: &Catalog, tonight| {
         if let Err(error) = retention.apply(catalog, tonight) {
@@ -74,6 +83,9 @@ pub(crate) fn backup(
         }
     };
     remove_expired(&catalog, None);
+    if !is_dry {
+        remove_abandoned(&catalog, run.chain.tag);
+    }
 
     let baseline = Arc::new(run.baseline(options));
     let paths = run.paths(&catalog);
@@ -94,7 +106,7 @@ pub(crate) fn backup(
         Night::planned(run.name, run.chain, paths.archive)
     } else {
         hold.remember_destination();
-        let catalog = Catalog::read(destination, reporter)?;
+        let catalog = Catalog::read(destination)?;
         let night = run.remember(&catalog, baseline, packed, &hold, &sealer)?;
         remove_expired(&catalog, None);
         night
@@ -108,6 +120,17 @@ pub(crate) fn backup(
         reporter.error(&anyhow!(failure).context(show(destination)));
     }
     Ok(Some(Summary { night, counts, removed: retention.removed }))
+}
+
+/// A run that is killed while it starts a chain may leave a temporary file as large as the whole tree.
+fn remove_abandoned(catalog: &Catalog, tag: Tag) {
+    for (&chain, files) in catalog.chains.iter().filter(|(chain, _)| chain.tag == tag) {
+        if !files.is_empty() && files.iter().all(|file| file.file_name().is_some_and(is_temporary))
+        {
+            files.iter().for_each(|file| _ = folder::remove(file));
+            folder::remove_if_empty(&catalog.folder_of(chain));
+        }
+    }
 }
 
 /// What has been settled about the night before it is packed.
@@ -147,7 +170,8 @@ impl Run {
 
         let (last_credentials, last_shape) = (state.credentials, memory.shape);
         // A dry run asks for no passphrase, and so takes it to be last night's.
-        if !(rules.is_dry && credentials.need_passphrase()) {
+        let has_credentials = !(rules.is_dry && credentials.need_passphrase());
+        if has_credentials {
             state.credentials = credentials.fingerprint(&state.salt, *kdf_cost, setup)?;
         }
         memory.shape = hash_shape(sealer, &prints)?;
@@ -167,7 +191,7 @@ impl Run {
             },
         };
         // An unbroken chain was made with these very credentials.
-        if reason.is_some() && !options.force && !rules.is_dry {
+        if reason.is_some() && !options.force && has_credentials {
             guards::refuse_other_secret(catalog, sealer)?;
         }
 
@@ -251,18 +275,10 @@ impl Run {
         state.entries = packed.members;
         state.entries.sort_unstable_by_key(|entry| entry.name);
         let [paths, above_paths] = paths;
-        let lists = [
-            (&mut memory.paths, paths),
-            (&mut memory.above_paths, above_paths),
-            (&mut memory.mount_points, packed.mount_points),
-        ];
+        update(&mut memory.paths, paths, name.is_complete);
+        update(&mut memory.above_paths, above_paths, name.is_complete);
+        update(&mut memory.mount_points, packed.mount_points, name.is_complete);
         // What a bad night lacks is likely to be back, and need not be stored again then.
-        for (old, new) in lists {
-            old.retain(|_| !name.is_complete);
-            old.extend(new);
-            old.sort_unstable();
-            old.dedup();
-        }
         if !name.is_complete {
             let absent: Vec<_> = baseline
                 .members
@@ -278,7 +294,19 @@ impl Run {
     }
 }
 
+/// After a bad night, what the state knew before still counts.
+fn update<T: Ord>(known: &mut Vec<T>, tonight: Vec<T>, is_complete: bool) {
+    known.retain(|_| !is_complete);
+    known.extend(tonight);
+    known.sort_unstable();
+    known.dedup();
+}
+
 fn refuse_as_destination(catalog: &Catalog) -> Result<(), Failure> {
+    if is_stdin(&catalog.folder) {
+        return Err(Failure::usage("a backup needs a folder")
+            .hint("`aegisx pack -o -` writes an archive to stdout"));
+    }
     let is_chain =
         |night: &Night| night.chain.is_some_and(|chain| !catalog.chains.contains_key(&chain));
     if catalog.nights.iter().any(is_chain) {

@@ -19,14 +19,14 @@ use crate::setup::Setup;
 use crate::stored::{Depth, Findings, Opened, ReadOptions, StoredFile, Trust, VerifyOptions};
 
 /// The backups that `selection` names, if it names nothing else.
-pub(crate) fn catalogs(selection: &Selection, reporter: &Reporter) -> Result<Option<Vec<Catalog>>> {
+pub(crate) fn catalogs(selection: &Selection) -> Result<Option<Vec<Catalog>>> {
     if selection.is_recursive || selection.has_list() {
         return Ok(None);
     }
     selection
         .names()
         .iter()
-        .map(|path| catalog_at(path, reporter).transpose())
+        .map(|path| catalog_at(path).transpose())
         .collect::<Option<Result<_>>>()
         .transpose()
 }
@@ -109,7 +109,9 @@ impl Checker<'_> {
             reporter.print(describe(&night.job, &result, findings))?;
             if let Err(error) = result {
                 reporter.error(&error);
-                hurt.insert(night.name.number);
+                if FailureKind::of(&error) != FailureKind::WrongKey {
+                    hurt.insert(night.name.number);
+                }
             }
             Ok(())
         };
@@ -132,20 +134,10 @@ impl Checker<'_> {
             report(night, Err(failure.into()), &Findings::default())?;
         }
         warn_of_unfinished(catalog, reporter);
-        for pair in catalog.nights.windows(2) {
-            let (first, last) = (pair[0].name.number + 1, pair[1].name.number - 1);
-            if first <= last {
-                let nights = if first == last {
-                    format!("night {first}")
-                } else {
-                    format!("nights {first} to {last}")
-                };
-                reporter.warn(format_args!(
-                    "{}: it has no archive for {nights}",
-                    show(&catalog.folder)
-                ));
-            }
+        if catalog.nights.is_empty() && catalog.gone.is_empty() {
+            reporter.error(&anyhow!("it has no night").context(show(&catalog.folder)));
         }
+        hurt.extend(report_gaps(catalog, reporter));
         if !hurt.is_empty() {
             let numbers = Vec::from_iter(hurt.iter().map(u64::to_string)).join(", ");
             let nights = if hurt.len() == 1 { "night" } else { "nights" };
@@ -204,6 +196,30 @@ impl Checker<'_> {
     }
 }
 
+/// Reports the numbers that no archive has, and returns the first of each gap within a chain. Only a
+/// gap between chains may be the work of `--keep`.
+fn report_gaps(catalog: &Catalog, reporter: &Reporter) -> Vec<u64> {
+    let (mut lost, mut previous) = (Vec::new(), None);
+    for night in &catalog.nights {
+        let own_start = night.chain.map_or(night.name.number, |chain| chain.first);
+        let (first, last) = (previous.map_or(own_start, |it| it + 1), night.name.number - 1);
+        previous = Some(night.name.number);
+        let message = match last.checked_sub(first) {
+            None => continue,
+            Some(0) => format!("it has no archive for night {first}"),
+            Some(_) => format!("it has no archive for nights {first} to {last}"),
+        };
+        if own_start <= last {
+            let failure = Failure::of_kind(FailureKind::Damaged, message);
+            reporter.error(&anyhow!(failure).context(show(&catalog.folder)));
+            lost.push(first.max(own_start));
+        } else {
+            reporter.warn(format_args!("{}: {message}", show(&catalog.folder)));
+        }
+    }
+    lost
+}
+
 fn check_needs(
     night: &Night,
     needs: &[(u64, Option<u64>)],
@@ -238,7 +254,7 @@ pub(crate) fn report_broken_chains(jobs: &[Job], reporter: &Reporter) -> Result<
         .filter_map(|path| Path::parent(path))
         .collect();
     for folder in folders {
-        let catalog = Catalog::read(folder, reporter)?;
+        let catalog = Catalog::read(folder)?;
         for night in &catalog.nights {
             let needs: Vec<_> =
                 catalog.missing_before(night).take(1).map(|number| (number, None)).collect();

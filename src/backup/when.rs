@@ -6,22 +6,11 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
-use super::names::ArchiveName;
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum When {
     Number(u64),
     /// In seconds since 1970.
     Time(i64),
-}
-
-impl When {
-    pub(super) fn is_not_before(self, night: ArchiveName) -> bool {
-        match self {
-            Self::Number(number) => night.number <= number,
-            Self::Time(time) => night.time <= time,
-        }
-    }
 }
 
 impl FromStr for When {
@@ -30,9 +19,7 @@ impl FromStr for When {
     /// A date means its end. Like a time with no offset, it is in the local time zone.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.bytes().all(|byte| byte.is_ascii_digit()) {
-            // As a number, such a date would silently mean the newest night.
-            let is_like_date = text.len() == 8 && text.parse::<Date>().is_ok();
-            return text.parse().ok().filter(|_| !is_like_date).map(Self::Number).ok_or(EXPECTED);
+            return text.parse().map(Self::Number).map_err(|_| EXPECTED);
         }
         let local = || {
             let time = match text.len() <= "2026-12-28".len() {

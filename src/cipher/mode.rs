@@ -220,6 +220,7 @@ impl<S: State, const GROUPS: usize> Lanes<S, GROUPS> {
             }
             for step in 0..steps {
                 for i in 0..COMB {
+                    #[allow(clippy::needless_range_loop, reason = "the bound must be a constant")]
                     for group in 0..Self::ABREAST {
                         let start = step * Self::STEP + offset + group * Self::WIDTH;
                         let blocks = passes[i].reborrow().split_at(start).1;

@@ -51,7 +51,8 @@ const TAGS: [[u128; 3]; 6] = [
 ///
 /// A tag covers the plaintext, so on encryption it says nothing about the keystream. The check
 /// therefore starts by decrypting a fixed ciphertext, where it does, and then encrypts it back.
-/// It runs a full comb of copies and one more, and so checks the code for a single message too.
+/// It runs a full comb of copies and one more. The others have another nonce than the first, and must
+/// agree with the last, which runs alone. That shows if the messages of a comb get mixed up.
 pub(super) fn passes(run: &dyn Fn(Job<'_>, &mut [Message<'_>])) -> bool {
     let pattern: [u8; DATA_LEN] = array::from_fn(|i| (i ^ (i >> 8)) as u8);
     let mut copies = [pattern; MAX_COMB + 1];
@@ -62,13 +63,17 @@ pub(super) fn passes(run: &dyn Fn(Job<'_>, &mut [Message<'_>])) -> bool {
         let gives = |(direction, tag): (Direction, &[u8])| {
             let job =
                 Job { cipher, direction, key, ad: &pattern[64..][..AD_LEN], tag_len: tag.len() };
+            let mut nonces = [nonce].into_iter();
             let mut messages = copies.each_mut().map(|copy| Message {
-                nonce,
+                nonce: nonces.next().unwrap_or(key),
                 data: copy.as_mut_slice().into(),
                 tag: [0; _],
             });
             run(job, &mut messages);
-            messages.iter().all(|message| message.tag.starts_with(tag))
+            let [first, others @ .., last] = &messages;
+            first.tag.starts_with(tag)
+                && first.tag != last.tag
+                && others.iter().all(|it| it.tag == last.tag)
         };
         [(Direction::Decrypt, long), (Direction::Encrypt, short)].into_iter().all(gives)
             && copies.iter().all(|copy| *copy == pattern)

@@ -50,7 +50,7 @@ fn offer_generated(
     confirms: impl Fn(&Passphrase, &str) -> Result<bool>,
     reporter: &Reporter,
 ) -> Result<Passphrase> {
-    const QUESTION: &str = "Write it down, and then type it: ";
+    const QUESTION: &str = "Write it down, and then type it with its hyphens: ";
     let words = generate()?;
     let passphrase = Passphrase::new(words.as_bytes())?;
     let parts = ["Your passphrase is:\n\n    ", &words, "\n\n", QUESTION];

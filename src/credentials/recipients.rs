@@ -68,7 +68,7 @@ impl RecipientList {
             [(key, _)] => return Ok(key.to_string().into()),
             [] if may_be_key || Path::new(text).is_file() => return Ok(text.clone()),
             [] => Failure::new(format!("{} is neither a public key nor a known name", show(text)))
-                .hint("--names FILE gives each key in FILE the name in its comment"),
+                .hint("--names FILE gives each key in FILE the name in its comment; check the spelling there"),
             _ => Failure::new(format!("{} keys have the name {}", named.len(), show(text)))
                 .hint("give the keys themselves, or a file of them with --remove-recipients-file"),
         };

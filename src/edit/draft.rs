@@ -15,11 +15,17 @@ use crate::sys::{self, Access};
 
 /// Room for the file to grow, beyond that for the copies that an editor makes.
 const SPARE_ROOM: u64 = 1 << 20;
+const PREFIX: &str = "aegisx-edit-";
+/// A folder that holds this file was left on purpose.
+const KEPT_MARK: &str = ".aegisx-kept";
 
 /// The whole folder is removed, so an editor's swap files and backups go with the plaintext.
 pub(super) struct Draft {
     folder: TempDir,
     path: PathBuf,
+    /// Whether the encrypted file holds the data in compressed form.
+    pub is_compressed: bool,
+    _lock: Option<File>,
     _on_signal: Registration,
 }
 
@@ -34,8 +40,9 @@ impl Draft {
             ));
             place
         });
+        remove_abandoned(&place);
         let mut builder = tempfile::Builder::new();
-        builder.prefix("aegisx-edit-");
+        builder.prefix(PREFIX);
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
 
@@ -45,7 +52,8 @@ impl Draft {
             let folder = builder.tempdir_in(&place)?;
             let (path, to_remove) = (folder.path().join(name), folder.path().to_owned());
             let _on_signal = pending.on_signal(move || drop(remove(&to_remove)));
-            io::Result::Ok(Self { folder, path, _on_signal })
+            let _lock = lock(folder.path());
+            io::Result::Ok(Self { folder, path, is_compressed: false, _lock, _on_signal })
         });
         let draft = draft.with_context(|| show(&place))?;
         let file = (sys::new_file_options(Access::Owner).create_new(true).open(&draft.path))
@@ -88,8 +96,28 @@ impl Draft {
 
     /// Leaves the plaintext where it is.
     pub fn keep(self) -> PathBuf {
-        let _ = self.folder.keep();
+        let _ = File::create(self.folder.keep().join(KEPT_MARK));
         self.path
+    }
+}
+
+/// The lock tells other runs that the folder is in use. The system releases it if this run is killed.
+fn lock(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|folder| folder.try_lock().is_ok())
+}
+
+/// Removes the plaintext that killed runs have left. An empty folder may be one that is not locked yet.
+fn remove_abandoned(place: &Path) {
+    let is_draft = |entry: &fs::DirEntry| {
+        entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && entry.file_type().is_ok_and(|kind| kind.is_dir())
+            && fs::read_dir(entry.path()).is_ok_and(|mut files| files.next().is_some())
+    };
+    for entry in fs::read_dir(place).into_iter().flatten().flatten().filter(is_draft) {
+        let folder = entry.path();
+        if lock(&folder).is_some() && !folder.join(KEPT_MARK).exists() {
+            let _ = remove(&folder);
+        }
     }
 }
 

@@ -1,14 +1,17 @@
 //! The steps of one edit, from the lock on the file to the removal of the plaintext.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use zeroize::Zeroizing;
 
 use super::draft::Draft;
 use super::editor::Editor;
 use super::slots::encryptor_for_same_people;
+use crate::archive;
 use crate::companion::NamedCompanions;
 use crate::credentials::{CredentialOptions, Credentials, RecipientList, RecipientOptions};
 use crate::encryptor::Encryptor;
@@ -46,7 +49,7 @@ pub(crate) fn edit(job: &Job, options: &EditOptions, setup: &Setup) -> Result<()
         .transpose()?;
     let run = || {
         let path = job.path.as_deref().context("only regular files can be changed")?;
-        let name = PlainName::of(path)?;
+
         let file_options = FileOptions {
             companions: &options.companions,
             replaces_payload: true,
@@ -55,42 +58,32 @@ pub(crate) fn edit(job: &Job, options: &EditOptions, setup: &Setup) -> Result<()
             setup,
         };
         let stored = FileToRekey::lock(job, file_options)?;
-        Edit { job, path, name, editor, own, team, resigner, setup }.run(stored)
+        Edit { job, path, editor, own, team, resigner, setup }.run(stored)
     };
     run().with_context(|| job.name.clone())
 }
 
-/// What the name of an encrypted file says of its plaintext.
-struct PlainName {
-    /// The name that the editor sees, whose extension chooses its syntax.
-    name: OsString,
-    is_compressed: bool,
+/// The name that the editor sees, whose extension chooses its syntax.
+fn plain_name(path: &Path) -> &OsStr {
+    let mut name = Path::new(path.file_name().unwrap_or_default());
+    for extension in ["aegisx", "zst"] {
+        let stem = name.file_stem().filter(|_| name.extension() == Some(extension.as_ref()));
+        name = stem.filter(|&stem| stem != "." && stem != "..").map_or(name, Path::new);
+    }
+    name.as_os_str()
 }
 
-impl PlainName {
-    fn of(path: &Path) -> Result<Self> {
-        let mut name = Path::new(path.file_name().unwrap_or_default());
-        let mut strip = |extension: &str| {
-            let stem = name.file_stem().filter(|_| name.extension() == Some(extension.as_ref()));
-            let stem = stem.filter(|&stem| stem != "." && stem != "..");
-            stem.map(|stem| name = Path::new(stem)).is_some()
-        };
-        let is_compressed = strip("aegisx") && strip("zst");
-        if name.extension() == Some("tar".as_ref()) {
-            let hint = "`aegisx unpack` restores its files, and `aegisx pack` packs them again";
-            return Err(Failure::new("an archive cannot be edited").hint(hint).into());
-        }
-        if is_compressed {
-            zstd::check_built_in()?;
-        }
-        Ok(Self { name: name.into(), is_compressed })
-    }
+/// Enough of the start of some data to tell what it is.
+fn start_of(data: impl Read) -> Result<Zeroizing<Vec<u8>>> {
+    const LEN: usize = 512;
+    let mut start = Zeroizing::new(Vec::with_capacity(LEN));
+    data.take(LEN as u64).read_to_end(&mut start)?;
+    Ok(start)
 }
 
 struct Edit<'a> {
     job: &'a Job,
     path: &'a Path,
-    name: PlainName,
     editor: Editor,
     own: Credentials,
     team: RecipientList,
@@ -129,7 +122,11 @@ impl Edit<'_> {
             let before = draft.hash()?;
             self.editor.run(draft.path(), self.own.secret_variables())?;
             if draft.hash().context("not changed")? == before {
-                reporter.note(format_args!("{}: no change, so nothing was written", self.job.name));
+                reporter.note(format_args!(
+                    "{}: no change, so nothing was written\n\
+ hint: a graphical editor must wait until you close the file, as `code --wait` does",
+                    self.job.name
+                ));
                 return draft.remove();
             }
             let written = self.with_data(&draft, |data| stored.write_edited(change, data));
@@ -150,19 +147,29 @@ impl Edit<'_> {
 
     fn draft_of(&self, original: &VerifiedFile) -> Result<Draft> {
         let (len, reporter) = (self.job.size.unwrap_or(0), &self.setup.reporter);
-        let (draft, mut file) = Draft::create(&self.name.name, len, reporter)?;
-        match self.name.is_compressed {
+        // The name of the encrypted file need not tell, and an editor would ruin either kind.
+        let is_compressed = zstd::starts_zstd(&start_of(original.reader())?);
+        if is_compressed {
+            zstd::check_built_in()?;
+        }
+        let (mut draft, mut file) = Draft::create(plain_name(self.path), len, reporter)?;
+        draft.is_compressed = is_compressed;
+        match is_compressed {
             true => original.decrypt(&mut Decompressor::new(&mut file, 1), drop),
             false => original.decrypt(&mut file, drop),
         }
         .with_context(|| show(draft.path()))?;
+        if archive::starts_tar(&start_of(draft.open()?)?) {
+            let hint = "`aegisx unpack` restores its files, and `aegisx pack` packs them again";
+            return Err(Failure::new("an archive cannot be edited").hint(hint).into());
+        }
         Ok(draft)
     }
 
     /// Gives `take` the edited data, in the form in which it is encrypted.
     fn with_data<T>(&self, draft: &Draft, take: impl FnOnce(Source) -> Result<T>) -> Result<T> {
         let file = draft.open()?;
-        match self.name.is_compressed {
+        match draft.is_compressed {
             true => take(Source::reader(Compressor::new(&mut ProgressReader::new(file, drop), 1))),
             false => take(Source::reader(file)),
         }
@@ -182,7 +189,7 @@ impl Edit<'_> {
     }
 
     fn write_copy(&self, draft: &Draft, encryptor: &Encryptor, folder: &Path) -> Result<PathBuf> {
-        let suffix = if self.name.is_compressed { ".zst.aegisx" } else { ".aegisx" };
+        let suffix = if draft.is_compressed { ".zst.aegisx" } else { ".aegisx" };
         let mut copy =
             tempfile::Builder::new().prefix("edited-").suffix(suffix).tempfile_in(folder)?;
         let file: &mut File = copy.as_file_mut();

@@ -83,7 +83,10 @@ fn refusal(missing: &[&SlotInfo], own: &Credentials, team: &RecipientList) -> Fa
     let has = |kind| missing.iter().any(|slot| slot.slot_type == Some(kind));
     let has_public = missing.iter().any(|slot| slot.is_public());
     let hints = [
-        (has_public && team.keys.is_empty(), "give the team's public keys with -R FILE"),
+        (
+            has_public && team.keys.is_empty(),
+            "give the team's public keys with -R FILE, or your own key with -k",
+        ),
         (
             has_public && !team.keys.is_empty(),
             "the list lacks someone who has a slot: add their key, or first leave just the list with `aegisx rekey --only --new-recipients-file FILE`",

@@ -203,7 +203,8 @@ impl Storage for OwnedStorage {
 }
 
 pub(crate) fn is_a_folder() -> Failure {
-    Failure::new("is a folder").hint("--recursive takes each file in it")
+    Failure::new("is a folder")
+        .hint("--recursive takes each file in it, and `aegisx restore` reads a backup")
 }
 
 /// A descriptor that is read in order, even if its owner made it non-blocking.

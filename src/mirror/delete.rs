@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::guards::{self, Due, TreeFacts, Verdict};
 use super::leftovers::{Findings, Leftover, LeftoverKind, Tonight};
@@ -70,7 +70,7 @@ pub(super) fn delete(
         }
         excluded += findings.excluded;
     }
-    warn_of_earlier_layout(mirror, inputs);
+    report_earlier_layout(mirror, inputs);
     if removal.files > 0 && !removal.is_dry {
         mirror
             .reporter
@@ -99,7 +99,7 @@ fn facts_of_trees(inputs: &Inputs, looks: &[Look]) -> Vec<TreeFacts> {
 
 /// One folder is mirrored into the output folder itself, and each of several into a folder of its own.
 /// So a second source leaves the first one's old outputs where no search comes.
-fn warn_of_earlier_layout(mirror: &Mirror, inputs: &Inputs) {
+fn report_earlier_layout(mirror: &Mirror, inputs: &Inputs) {
     let trees = || inputs.inventory.trees.iter().zip(0..);
     let had_top = |top: &Path| {
         trees().any(|(tree, index)| {
@@ -119,11 +119,11 @@ fn warn_of_earlier_layout(mirror: &Mirror, inputs: &Inputs) {
     if mirror.top.is_some_and(had_top)
         && let Some(old) = mirror.own_files().find(|path| !is_searched(path) && !is_named(path))
     {
-        mirror.reporter.warn(format_args!(
-            "{}: it is left from a run with one folder, and a restore would bring it back\n\
-             hint: each folder now has a mirror under its own name, so remove what lies beside those",
-            show(old)
-        ));
+        let failure = Failure::new(
+            "it is left from a run with one folder, and a restore would bring it back",
+        )
+        .hint("each folder now has a mirror under its own name, so remove what lies beside those");
+        mirror.reporter.error(&anyhow!(failure).context(show(old)));
     }
 }
 

@@ -16,6 +16,8 @@ pub(super) struct Request {
     pub removals: Vec<Arc<Owner>>,
     /// Whether `--names` gave a list of the people who may have slots.
     pub has_names: bool,
+    /// Whether no flag names a key, old or new, so that the default key opens the file unasked.
+    pub names_no_key: bool,
     pub force: bool,
 }
 

@@ -22,6 +22,8 @@ pub(crate) enum Concern {
     DropsRecovery(Vec<SlotInfo>),
     /// `--reencrypt` was given no list of the team, and would drop these members.
     DropsTeam(Vec<SlotInfo>),
+    /// A new passphrase would take the place of the default key, which the user has not named.
+    DropsDefaultKey,
     /// Someone who is added may have a slot already, which shows no owner.
     MayDouble,
     /// Someone who is removed may also have one of these slots, which show no owner.
@@ -94,6 +96,7 @@ pub(super) fn of_slots(
         leaves_in(request, changes),
         drops_recovery(request, changes),
         drops_team(request, changes),
+        drops_default_key(request, changes),
         may_double(request, before, changes),
         may_stay(request, before, changes),
     ];
@@ -188,6 +191,12 @@ fn drops_team(request: &Request, changes: &SlotChanges) -> Option<Finding> {
     let team = select(&changes.removed, |slot| !slot.is_yours && is_member(slot));
     (request.mode == Mode::Reencrypt && !has_team_list && !team.is_empty())
         .then(|| Concern::DropsTeam(team).refusal())
+}
+
+fn drops_default_key(request: &Request, changes: &SlotChanges) -> Option<Finding> {
+    let loses_key = changes.removed.iter().any(|slot| slot.is_yours && !slot.is_passphrase());
+    (matches!(request.mode, Mode::Replace | Mode::Reencrypt) && request.names_no_key && loses_key)
+        .then(|| Concern::DropsDefaultKey.refusal())
 }
 
 fn may_double(request: &Request, before: &[SlotInfo], changes: &SlotChanges) -> Option<Finding> {

@@ -54,6 +54,7 @@ pub(crate) fn run(
             new_recipients: keys.new_recipients(),
             removals: removals.keys.iter().map(|key| keys.known.owner(key)).collect(),
             has_names: !names.keys.is_empty(),
+            names_no_key: keys.old.has_default_key() && keys.new.keys.is_empty() && listed == 0,
             force: options.force,
         },
         keys,

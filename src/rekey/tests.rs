@@ -35,6 +35,7 @@ fn request(mode: Mode, listed: &[&SlotInfo]) -> Request {
         new_recipients: owners.map(|owner| owner.recipient.clone()).collect(),
         removals: Vec::new(),
         has_names: false,
+        names_no_key: false,
         force: false,
     }
 }

@@ -139,11 +139,13 @@ impl RemoteFile {
     fn start(&self, blocks: &Range<u64>) -> Result<Running, Failure> {
         let (start, end) = (blocks.start * BLOCK_LEN, self.0.size.min(blocks.end * BLOCK_LEN));
         let range = [format!("--offset={start}"), format!("--count={}", end - start)];
-        let mut rclone = Rclone::new(&["cat", &range[0], &range[1]], &[&self.0.path]).impatient();
+        let mut rclone =
+            Rclone::new(&["cat", "--buffer-size=0", &range[0], &range[1]], &[&self.0.path])
+                .impatient();
         if blocks.end - blocks.start <= SHORT_RANGE {
             rclone = rclone.default("RCLONE_SFTP_CONCURRENCY", "2");
         }
-        rclone.default("RCLONE_BUFFER_SIZE", "0").start(Stdio::null(), Stdio::piped())
+        rclone.start(Stdio::null(), Stdio::piped())
     }
 
     /// Puts `block` in the cache.

@@ -19,6 +19,18 @@ const LOG_TAIL_LEN: i64 = 16 << 10;
 /// With rclone's own settings, a server that hangs would be waited for for most of an hour.
 const IMPATIENT: [(&str, &str); 2] = [("RCLONE_TIMEOUT", "30s"), ("RCLONE_LOW_LEVEL_RETRIES", "3")];
 
+/// The starts of the user's `RCLONE_` variables that rclone does not get. They outrank its flags.
+#[rustfmt::skip]
+const UNWANTED: &[&str] = &[
+    // These would hide files from a listing.
+    "EXCLUDE", "INCLUDE", "FILTER", "FILES_FROM", "HASH_FILTER", "MIN_AGE", "MAX_AGE", "MIN_SIZE",
+    "MAX_SIZE", "METADATA_EXCLUDE", "METADATA_INCLUDE", "METADATA_FILTER",
+    // These would hide its reasons, mix output with the data, or have a prompt read the data.
+    "LOG_FILE", "SYSLOG", "USE_JSON_LOG", "PROGRESS", "STATS", "INTERACTIVE", "ASK_PASSWORD",
+    // With these it could repeat a part of the data, or take an input that failed for a short one.
+    "RETRIES", "BUFFER_SIZE", "STREAMING_UPLOAD_CUTOFF",
+];
+
 static HIDDEN_VARIABLES: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// Names the variables of this process that hold keys or passphrases. No rclone inherits them.
@@ -35,18 +47,15 @@ pub(super) struct Rclone {
 impl Rclone {
     pub fn new(words: &[&str], paths: &[&Path]) -> Self {
         let mut command = Command::new("rclone");
-        // The user's variables may turn on output that would mix with the data. A prompt would read
-        // the data, and a second attempt would repeat a part of it.
-        command.args(words).args([
-            "--progress=false",
-            "--interactive=false",
-            "--ask-password=false",
-        ]);
-        command.args(["--retries=1", "--stats=0", "--use-json-log", "--no-traverse"]);
+        command.args(words);
+        command.args(["--ask-password=false", "--retries=1", "--use-json-log", "--no-traverse"]);
         command.stdin(Stdio::null()).stdout(Stdio::null());
         for (name, value) in std::env::vars_os() {
             let is_named = HIDDEN_VARIABLES.get().is_some_and(|names| names.contains(&name));
-            if is_named || SecretKey::appears_in(&value.to_string_lossy()) {
+            let setting = name.to_str().and_then(|name| name.strip_prefix("RCLONE_"));
+            let is_unwanted =
+                setting.is_some_and(|it| UNWANTED.iter().any(|start| it.starts_with(start)));
+            if is_named || is_unwanted || SecretKey::appears_in(&value.to_string_lossy()) {
                 command.env_remove(name);
             }
         }

@@ -15,6 +15,7 @@ use super::rclone::{Rclone, Running, failure};
 use crate::error::Error;
 use crate::io::Sink;
 use crate::report::failure::Failure;
+use crate::report::names::show;
 use crate::sys;
 
 /// S3 takes this many parts, so rclone's parts of 5 MiB would end a stream at 48 GiB.
@@ -42,6 +43,8 @@ pub(crate) struct Upload {
     /// Where the data goes first, unless that is `path`.
     temporary: Option<PathBuf>,
     collision: Collision,
+    /// Whether a move can replace a file in one step. Otherwise rclone first deletes that file.
+    renames_over: bool,
     /// rclone starts with the first write. Its input is closed once it has all the data.
     running: Option<(Running, Option<sys::Feed>)>,
     /// A copy of all that is written, for a caller that must read it back.
@@ -59,13 +62,16 @@ impl Upload {
         temporary_name: &str,
     ) -> anyhow::Result<Self> {
         let replaces = collision != Collision::Impossible && check_name(path, collision)?;
-        let is_direct = collision == Collision::Impossible
-            || !replaces && sys::FEED_FAILS_ON_DEATH && is_in_bucket(path)?;
+        let backend =
+            (collision != Collision::Impossible).then(|| Backend::of(path)).transpose()?;
+        let is_direct =
+            backend.is_none_or(|it| it == Backend::Bucket && !replaces && sys::FEED_FAILS_ON_DEATH);
         Ok(Self {
             path: path.to_owned(),
             replaces,
             temporary: (!is_direct).then(|| join(&parent(path), temporary_name)),
             collision,
+            renames_over: backend == Some(Backend::Posix),
             running: None,
             spool: None,
             part_mib: UNSIZED_PART_MIB,
@@ -99,7 +105,8 @@ impl Upload {
             let size = format!("{}M", self.part_mib);
             let at_once = (MEMORY_MIB / self.part_mib).clamp(1, 4).to_string();
             let mut rclone =
-                Rclone::new(&["rcat"], &[self.temporary.as_ref().unwrap_or(&self.path)]);
+                Rclone::new(&["rcat"], &[self.temporary.as_ref().unwrap_or(&self.path)])
+                    .default("RCLONE_LOW_LEVEL_RETRIES", "3");
             for backend in ["S3", "AZUREBLOB", "OOS"] {
                 rclone = rclone.default(&format!("RCLONE_{backend}_CHUNK_SIZE"), &size);
                 rclone = rclone.default(&format!("RCLONE_{backend}_UPLOAD_CONCURRENCY"), &at_once);
@@ -132,8 +139,14 @@ impl Upload {
         // From here on, a file under the temporary name may be the only one that is left.
         self.is_published = true;
         if let Some(temporary) = &self.temporary {
-            // Without this flag rclone would keep an old file of the same size and time.
-            Rclone::new(&["moveto", "--ignore-times"], &[temporary, &self.path]).run()?;
+            // Without either flag, rclone would keep an old file of the same size and time.
+            let flag = if self.renames_over { "--no-check-dest" } else { "--ignore-times" };
+            Rclone::new(&["moveto", flag], &[temporary, &self.path]).run().map_err(|failure| {
+                failure.hint(format!(
+                    "the upload is complete, and may still be named {}",
+                    show(temporary)
+                ))
+            })?;
             self.confirm(&self.path)?;
             if look_up(temporary)? != Found::Nothing {
                 return Err(failure(&self.path, "rclone has not moved the upload there").into());
@@ -208,10 +221,28 @@ fn check_name(path: &Path, collision: Collision) -> Result<bool, Failure> {
     }
 }
 
-/// Whether the remote is an object store, in which an upload shows only once it has succeeded.
-fn is_in_bucket(path: &Path) -> Result<bool, Failure> {
-    let json = Rclone::new(&["backend", "features"], &[&parent(path)]).impatient().output()?;
-    let about: serde_json::Value =
-        serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default();
-    Ok(about["Features"]["BucketBased"] == true && about["Features"]["PartialUploads"] == false)
+/// The kinds of remote that differ in how a file can safely get its name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Backend {
+    /// An object store, in which an upload shows only once it has succeeded.
+    Bucket,
+    /// SFTP or a local folder.
+    Posix,
+    Other,
+}
+
+impl Backend {
+    fn of(path: &Path) -> Result<Self, Failure> {
+        let json = Rclone::new(&["backend", "features"], &[&parent(path)]).impatient().output()?;
+        let about: serde_json::Value =
+            serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default();
+        let (features, title) = (&about["Features"], about["String"].as_str().unwrap_or_default());
+        Ok(if features["BucketBased"] == true && features["PartialUploads"] == false {
+            Self::Bucket
+        } else if title.starts_with("sftp://") || features["IsLocal"] == true {
+            Self::Posix
+        } else {
+            Self::Other
+        })
+    }
 }

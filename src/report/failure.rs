@@ -124,6 +124,10 @@ pub(crate) fn message(error: &anyhow::Error) -> String {
     let mut parts: Vec<_> = error.chain().map(ToString::to_string).collect();
     // An input and its output may have one name.
     parts.dedup();
+    // The failure of a remote names its own file, since that may be another one.
+    if matches!(&parts[..], [name, rest, ..] if rest.starts_with(&format!("{name}: "))) {
+        parts.remove(0);
+    }
     without_code(parts.join(": "), error)
 }
 

@@ -101,6 +101,10 @@ impl StoredFile<'_> {
                     return None;
                 }
                 Ok(Err(missing)) => missing.reason(),
+                Err(error) if failure::ends_run(&error) => {
+                    self.reporter.error(&error);
+                    return None;
+                }
                 Err(error) => failure::message(&error),
             };
             self.warn(problem);

@@ -28,8 +28,10 @@ impl MirrorTops {
         }) {
             return Ok(());
         }
-        let message =
-            format!("wrong path: it was signed as {} in its mirror", show(signed.as_str()));
+        let message = format!(
+            "wrong path: it was signed as {} in its mirror or backup",
+            show(signed.as_str())
+        );
         let hint = "if you have moved it yourself, put it under that path again, or pipe it in and name its signature with --signature";
         Err(Failure::of_kind(FailureKind::Signature, message).hint(hint).into())
     }

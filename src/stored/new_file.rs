@@ -36,7 +36,7 @@ pub(crate) struct CompanionOptions {
 /// `output`, and [`Self::finish`] fills the companions.
 pub(crate) struct NewStoredFile<'a> {
     pub output: Output,
-    /// What its signature says of its place, if it is part of a mirror.
+    /// What its signature says of its place, if it is part of a mirror or a backup.
     pub mirror_path: Option<MirrorPath>,
     signature: Option<Output>,
     parity: Option<NewParity>,
@@ -153,7 +153,13 @@ impl<'a> NewStoredFile<'a> {
     }
 
     /// Fills the companions of the finished output. `digest` is what to sign, if there is a signer.
-    pub fn finish(self, digest: Option<Digest>, threads: usize) -> Result<FileSet> {
+    pub fn finish(mut self, digest: Option<Digest>, threads: usize) -> Result<FileSet> {
+        // Such companions are uploaded straight to their names, and so tell that their file is whole.
+        if let Output::Remote(upload) = &mut self.output
+            && upload.is_unique()
+        {
+            upload.publish()?;
+        }
         let mut companions = Vec::new();
         if let Some(parity) = self.parity {
             companions.extend(parity.fill(&self.output, threads, self.reporter)?);
@@ -234,7 +240,11 @@ impl NewParity {
             local => (local.file(), local.staged().and_then(|it| it.writer.direct_input())),
         };
         let (file, threads): (&SharedStorage, _) = match &direct {
-            Some(direct) => (direct, DirectInput::threads(threads)),
+            // More threads keep the disk busy. But each holds the parity of a group several times over.
+            Some(direct) if self.percent <= DEFAULT_PERCENT => {
+                (direct, DirectInput::threads(threads))
+            }
+            Some(direct) => (direct, threads),
             None => (written.context("is no regular file")?, threads),
         };
         match Parity::write(file, self.percent, threads, self.output.sink(), reporter.progress()) {

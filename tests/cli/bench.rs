@@ -43,7 +43,7 @@ fn its_findings_can_be_pasted_and_compared_and_the_folder_is_left_alone() {
             report["date"].as_str().unwrap()
         ),
         "64 KiB, one core, MiB/s A B aegis-256x2 encrypt 3943 ",
-        "In files, one core, MiB/s A B aegis-256x2 encrypt - ",
+        "in files, one core, MiB/s A B aegis-256x2 encrypt - ",
         "disk read, MiB/s - ",
     ] {
         assert!(table.contains(part), "no {part:?} in {table}");

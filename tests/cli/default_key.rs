@@ -79,6 +79,10 @@ fn changing_a_passphrase_leaves_its_slot() {
     ));
     sandbox.refuses("aegisx verify --passphrase-file pass key.aegisx", 3, "wrong passphrase");
 
+    for mode in ["", "--reencrypt"] {
+        let rekey = format!("aegisx rekey {mode} $CHEAP --new-passphrase-file pass mine");
+        sandbox.refuses(&rekey, 1, "your default key would no longer open it");
+    }
     sandbox.ok("aegisx rekey -q --new-key key mine; aegisx verify -k key mine");
     sandbox.refuses("aegisx verify mine", 3, "needs a symmetric key");
 }

@@ -100,7 +100,43 @@ fn armor_padding_and_compression_stay() {
         sandbox.ok(&sandbox.editing(APPEND, "-k key y.txt.zst.aegisx"));
         assert_eq!(sandbox.decrypt("-z -k key", "y.txt.zst.aegisx"), b"one\ntwo\n");
         assert!(sandbox.read("../seen").ends_with(b"/y.txt\n"));
+
+        // The name need not say what the file holds.
+        sandbox.ok("mv y.txt.zst.aegisx y; aegisx pack -z -k key y.txt -o packed");
+        sandbox.ok(&sandbox.editing(APPEND, "-k key y"));
+        assert_eq!(sandbox.decrypt("-z -k key", "y"), b"one\ntwo\ntwo\n");
+        sandbox.refuses_to_edit("-k key packed", 1, "an archive cannot be edited");
     }
+}
+
+#[test]
+fn the_next_edit_removes_the_plaintext_of_a_killed_one_but_not_of_a_running_one() {
+    let sandbox = with_secret("-k key");
+    sandbox.ok(r#"exec 2>/dev/null; cp x.aegisx y.aegisx; export XDG_RUNTIME_DIR=/dev/shm
+        echo 'echo "$1" >../killed; kill -KILL $(<../pid)' >../killer
+        EDITOR='bash ../killer' bash -c 'echo $$ >../pid; exec aegisx edit -k key x.aegisx' || :
+        test -s ../killed"#);
+    let nested = format!(
+        r#"EDITOR=true $AEGISX_BINARY edit -q -k key y.aegisx && test -s "$1" && {APPEND}"#
+    );
+    sandbox.ok(&format!(
+        "export XDG_RUNTIME_DIR=/dev/shm; {}",
+        sandbox.editing(&nested, "-k key x.aegisx")
+    ));
+    sandbox.ok(r#"draft=$(<../killed); test ! -e "${draft%/*}""#);
+    assert_eq!(sandbox.decrypt("-k key", "x.aegisx"), b"one\ntwo\n");
+}
+
+#[test]
+#[ignore = "needs vim"]
+fn vim_keeps_nothing_in_the_home_folder() {
+    let sandbox = with_secret("-k key");
+    sandbox.ok(r#"mkdir ../vim; export HOME=$PWD/../vim; ln -s $(command -v vim) $HOME/ed
+        echo 'set nocompatible undofile undodir=~ backup backupdir=~ backupskip=' >~/.vimrc
+        printf 'ddatwo\033:wq\n' >../keys
+        EDITOR="$HOME/ed --not-a-term -s ../keys" aegisx edit -k key x.aegisx >/dev/null
+        test "$(ls -A ~ | xargs)" = '.vimrc ed'"#);
+    assert_eq!(sandbox.decrypt("-k key", "x.aegisx"), b"two\n");
 }
 
 #[test]
@@ -169,9 +205,10 @@ fn any_signal_removes_the_draft_and_ends_the_editor() {
     for (signal, number) in
         [("HUP", 1), ("INT", 2), ("QUIT", 3), ("TERM", 15)].into_iter().chain(rarer)
     {
-        // An editor that lived on would hold stderr open, and this would never return.
-        let script = format!("{APPEND}; kill -{signal} $PPID; exec sleep 1000");
-        sandbox.refuses(&sandbox.editing(&script, "-k key x.aegisx"), 128 + number, "");
+        let script =
+            format!("{APPEND}; kill -{signal} $PPID; sleep 30 >&- 2>&-; echo survived >&2");
+        let line = sandbox.editing(&script, "-k key x.aegisx");
+        sandbox.refuses(&line, 128 + number, "").never_says("survived");
         sandbox.has_no_draft();
     }
 }

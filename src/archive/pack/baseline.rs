@@ -12,6 +12,10 @@ use crate::archive::member::{Kind, Member};
 use crate::state::{self, Fingerprints, InputPrint};
 use crate::sys::{FileId, Metadata, Status};
 
+/// The hashes of a mount point's name and of its folder's name. One that lies above the packed paths
+/// has the hash of its absolute path, and 0.
+pub(crate) type MountPointPrint = [u64; 2];
+
 /// What the local state knows at the start of a night.
 pub(crate) struct Baseline {
     pub night: NightId,
@@ -21,8 +25,8 @@ pub(crate) struct Baseline {
     pub earlier: BTreeMap<u64, u64>,
     /// The members that those nights hold, sorted by the hashes of their names.
     pub members: Vec<state::Entry>,
-    /// The hashes of the names of the mount points that have held stored files.
-    pub mount_points: Vec<u64>,
+    /// The mount points that have held stored files.
+    pub mount_points: Vec<MountPointPrint>,
     /// `-f`, which accepts that a mount point has lost its disk.
     pub accepts_lost_disks: bool,
 }

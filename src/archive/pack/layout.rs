@@ -64,6 +64,8 @@ pub(super) struct Layout {
     /// Whether members take blocks of the index until none is left.
     is_draining: bool,
     has_ended: bool,
+    /// Whether it is a night that lacks files.
+    is_incomplete: bool,
     pub frames: Frames,
 }
 
@@ -86,6 +88,7 @@ impl Layout {
             held_bytes: Buffer::default(),
             is_draining: false,
             has_ended: false,
+            is_incomplete: false,
             frames: Frames::default(),
         })
     }
@@ -96,6 +99,7 @@ impl Layout {
 
     pub fn set_night(&mut self, night: &NightFacts) {
         self.index.set_night(night);
+        self.is_incomplete = !night.is_complete;
     }
 
     /// Takes the entry of a member that an earlier archive holds.
@@ -247,6 +251,7 @@ impl Layout {
         }
         let has_carrier = self.folder.is_some() || self.form != Form::Alone;
         let (mut bytes, is_repeat) = match self.held.take() {
+            _ if self.is_incomplete => (tar::as_end_of_incomplete(&self.carrier()?)?, true),
             _ if has_carrier => (self.carrier()?, true),
             Some(member) => {
                 self.index.add(member, self.offset);

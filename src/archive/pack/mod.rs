@@ -28,7 +28,7 @@ mod source;
 mod tonight;
 mod walk;
 
-pub(crate) use self::baseline::Baseline;
+pub(crate) use self::baseline::{Baseline, MountPointPrint};
 pub(crate) use self::night::{NightPaths, pack_night, print_changes};
 pub(crate) use self::plan::{NightPlan, PackOptions, PackPlan};
 pub(crate) use self::run::{pack, print_names};

@@ -9,7 +9,7 @@ use super::baseline::Baseline;
 use super::links::HardLinks;
 use super::log::{Log, Remark};
 use super::plan::NightPlan;
-use super::roots::Trees;
+use super::roots::{Destination, Trees};
 use super::run::{Filled, fill};
 use super::source::{Known, OpenEntry};
 use super::tonight::{PackedNight, Tonight};
@@ -20,6 +20,7 @@ use crate::fs::output::{Content, Target};
 use crate::remote::is_remote;
 use crate::report::Reporter;
 use crate::select::{Job, Plan};
+use crate::signature::MirrorPath;
 use crate::sys::{self, FileId};
 
 /// Where the archive of a night goes.
@@ -64,6 +65,10 @@ pub(crate) fn pack_night(
         if !night.counts.is_complete {
             new.rename(&paths.if_incomplete);
         }
+        // With their names in their signatures, nights cannot change places unnoticed.
+        let is_renamed = !night.counts.is_complete && !is_remote(&paths.archive);
+        let name = if is_renamed { &paths.if_incomplete } else { &paths.archive }.file_name();
+        new.mirror_path = name.map(|name| MirrorPath::new(baseline.night.backup, name.as_ref()));
         swap(&packed, Some(night));
         Ok(Some(Written::new(None, new.finish(digest, threads)?)))
     };
@@ -81,7 +86,7 @@ pub(crate) fn print_changes(
 ) -> Result<PackedNight> {
     let known = Known { baseline: Some(Arc::clone(baseline)), ..Known::default() };
     let (mut links, mut log) = (HardLinks::default(), Log::new(reporter));
-    let mut tonight = Tonight::new(Arc::clone(baseline));
+    let mut tonight = Tonight::new(Arc::clone(baseline), &plan.trees);
     for entry in Walk::new(&trees_of(plan, destination)) {
         let mut source = match OpenEntry::open(&entry, &known) {
             Ok(source) => source,
@@ -108,7 +113,9 @@ pub(crate) fn print_changes(
 }
 
 /// The destination may have been made only just now.
-fn trees_of(NightPlan(trees): &NightPlan, destination: &Path) -> Trees {
-    let id = sys::metadata(destination).ok().as_ref().and_then(FileId::of);
-    Trees { destination: id.map(|id| (destination.to_owned(), id)), ..trees.clone() }
+fn trees_of(plan: &NightPlan, path: &Path) -> Trees {
+    let id = sys::metadata(path).ok().as_ref().and_then(FileId::of);
+    let destination =
+        id.map(|id| Destination { path: path.to_owned(), id, stranger: plan.stranger.clone() });
+    Trees { destination, ..plan.trees.clone() }
 }

@@ -1,6 +1,7 @@
 //! Decides what `pack` takes, and where the archive goes.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -60,7 +61,7 @@ impl PackPlan {
             target => target?,
         };
 
-        let mut roots = named_roots(selection, reporter);
+        let mut roots = named_roots(selection, |_| false, reporter);
         let (named_count, listed) = (roots.len(), selection.listed()?);
         let has_empty_pipe = listed.is_empty() && options.list.as_deref().is_some_and(is_pipe);
         roots.extend(listed_roots(selection, listed));
@@ -92,10 +93,19 @@ impl PackPlan {
 }
 
 /// What a night of a backup is to hold. Unlike a [`PackPlan`], it may have no path that exists.
-pub(crate) struct NightPlan(pub(super) Trees);
+pub(crate) struct NightPlan {
+    pub(super) trees: Trees,
+    /// Something in the backup's folder that is no part of the backup.
+    pub(super) stranger: Option<OsString>,
+}
 
 impl NightPlan {
-    pub fn new(selection: &Selection, destination: &Path, reporter: &Reporter) -> Result<Self> {
+    pub fn new(
+        selection: &Selection,
+        destination: &Path,
+        stranger: Option<OsString>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
         refuse_stdin(selection)?;
         // This keeps a passphrase that was typed after -p out of the messages.
         let maybe_passphrases =
@@ -111,7 +121,7 @@ impl NightPlan {
             let is_within = || folder.canonicalize().is_ok_and(|it| it.starts_with(destination));
             last_folder.get_or_insert_with(|| (folder.to_owned(), is_within())).1
         };
-        let mut roots = named_roots(selection, reporter);
+        let mut roots = named_roots(selection, |path| leads_elsewhere(path, selection), reporter);
         if let Some(root) = roots.iter().find(|root| is_in_destination(root)) {
             let failure =
                 Failure::usage("it lies in the folder of the backup, which is never packed")
@@ -122,11 +132,13 @@ impl NightPlan {
             listed_roots(selection, selection.listed()?).filter(|it| !is_in_destination(it)),
         );
         refuse_clashes(&roots)?;
-        Ok(Self(Trees { roots: roots.into(), filter: selection.filter.clone(), destination: None }))
+        let trees =
+            Trees { roots: roots.into(), filter: selection.filter.clone(), destination: None };
+        Ok(Self { trees, stranger })
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.roots.iter().map(|root| root.path.as_path())
+        self.trees.roots.iter().map(|root| root.path.as_path())
     }
 }
 
@@ -152,8 +164,13 @@ fn target(options: &PackOptions) -> Result<Target> {
     Ok(Target::Derived(stem.with_added_extension(extension)))
 }
 
-/// The paths that were given as arguments, less those that are excluded.
-fn named_roots(selection: &Selection, reporter: &Reporter) -> Vec<Root> {
+/// The paths that were given as arguments, less those that are excluded. A symlink is followed if it
+/// is the only path, or if `is_followed` says so.
+fn named_roots(
+    selection: &Selection,
+    is_followed: impl Fn(&Path) -> bool,
+    reporter: &Reporter,
+) -> Vec<Root> {
     let (paths, excludes) = (selection.names(), selection.excludes());
     let named: HashSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
     // The shell's wildcards also lead into excluded folders. But a path that is named besides a
@@ -165,7 +182,10 @@ fn named_roots(selection: &Selection, reporter: &Reporter) -> Vec<Root> {
     };
     let mut roots = Vec::new();
     for path in paths {
-        let root = Root { path: path.clone(), follows: sole_path(selection).is_some() };
+        let root = Root {
+            path: path.clone(),
+            follows: sole_path(selection).is_some() || is_followed(path),
+        };
         let (name, is_folder) = (show(path), root.is_folder());
         if !is_folder && path.is_dir() {
             reporter.warn(format_args!(
@@ -182,6 +202,17 @@ fn named_roots(selection: &Selection, reporter: &Reporter) -> Vec<Root> {
         }
     }
     roots
+}
+
+/// Whether `path` is a symlink to a folder that none of the other paths holds. A backup follows such
+/// a link, or else adding a second path to `backup data` would leave all of `data` out.
+fn leads_elsewhere(path: &Path, selection: &Selection) -> bool {
+    let folder = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
+    folder.is_some_and(|folder| {
+        let mut others = selection.names().iter().filter(|other| !other.is_symlink());
+        folder.is_dir()
+            && !others.any(|other| other.canonicalize().is_ok_and(|it| folder.starts_with(it)))
+    })
 }
 
 fn listed_roots(selection: &Selection, listed: Vec<PathBuf>) -> impl Iterator<Item = Root> {

@@ -1,6 +1,7 @@
 //! The paths that were named, and the names that they get in the archive.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -18,8 +19,16 @@ use crate::sys::{self, FileId, FileKind, Folder, Metadata, Status};
 pub(super) struct Trees {
     pub roots: Arc<[Root]>,
     pub filter: Filter,
-    /// The folder of the backup that they go to, which is never packed.
-    pub destination: Option<(PathBuf, FileId)>,
+    pub destination: Option<Destination>,
+}
+
+/// The folder of the backup that the trees go to, which is never packed.
+#[derive(Clone)]
+pub(super) struct Destination {
+    pub path: PathBuf,
+    pub id: FileId,
+    /// Something in it that is no part of the backup, and so would be missed.
+    pub stranger: Option<OsString>,
 }
 
 impl Trees {

@@ -1,14 +1,17 @@
 //! Keeps count of one night of a backup while it is packed: what the next night can build on, and
 //! which mount points have lost their disks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::baseline::{Baseline, Stored};
+use super::baseline::{Baseline, MountPointPrint, Stored};
 use super::log::{IsContent, Totals};
+use super::roots::Trees;
 use crate::archive::index::NightFacts;
-use crate::archive::member::{Kind, Member};
+use crate::archive::member::{Kind, Member, split};
+use crate::select::is_metadata_name;
 use crate::{state, sys};
 
 /// What a night has come to.
@@ -18,7 +21,7 @@ pub(crate) struct PackedNight {
     pub marker: u64,
     /// The members that the next night need not store, if they are unchanged. They are not sorted.
     pub members: Vec<state::Entry>,
-    pub mount_points: Vec<u64>,
+    pub mount_points: Vec<MountPointPrint>,
     pub counts: Counts,
 }
 
@@ -38,10 +41,15 @@ pub(crate) struct Counts {
 struct MountPoint {
     name: Vec<u8>,
     path: PathBuf,
-    hash: u64,
-    is_mounted: bool,
+    print: MountPointPrint,
     held_files: bool,
 }
+
+const IS_EMPTY: &str = "this mount point held stored files, and is now empty";
+const IS_NOT_MOUNTED: &str = "this mount point held stored files, and its disk is not mounted";
+const IS_GONE: &str = "a mount point in this folder held stored files, and is gone";
+/// A long list of files has few mount points above it, and they show among its first names.
+const MAX_WATCHED_ROOTS: usize = 1000;
 
 pub(super) struct Tonight {
     pub baseline: Arc<Baseline>,
@@ -49,15 +57,31 @@ pub(super) struct Tonight {
     earlier: BTreeMap<u64, u64>,
     /// The mount points in which no file has been found so far.
     empty: Vec<MountPoint>,
-    lost: Vec<MountPoint>,
+    lost: Vec<(PathBuf, MountPointPrint, &'static str)>,
 }
 
 impl Tonight {
-    pub fn new(baseline: Arc<Baseline>) -> Self {
+    pub fn new(baseline: Arc<Baseline>, trees: &Trees) -> Self {
         let members = Vec::with_capacity(baseline.members.len() * 65 / 64);
         let packed = PackedNight { members, ..PackedNight::default() };
         let (earlier, empty, lost) = Default::default();
-        Self { baseline, packed, earlier, empty, lost }
+        let mut tonight = Self { baseline, packed, earlier, empty, lost };
+        tonight.watch_above(trees);
+        tonight
+    }
+
+    /// If the disk above a root is not mounted, an empty folder beneath may stand in for that root.
+    fn watch_above(&mut self, trees: &Trees) {
+        let roots = trees.roots.iter().take(MAX_WATCHED_ROOTS);
+        let roots = Vec::from_iter(roots.filter_map(|root| root.path.canonicalize().ok()));
+        for folder in BTreeSet::from_iter(roots.iter().flat_map(|root| root.ancestors().skip(1))) {
+            let print = [self.baseline.prints.of(folder), 0];
+            if is_mount_point(folder) {
+                self.packed.mount_points.push(print);
+            } else if self.baseline.mount_points.contains(&print) {
+                self.lost.push((folder.into(), print, IS_NOT_MOUNTED));
+            }
+        }
     }
 
     /// Call it for each member of the night. With no `stored`, the next night stores it again.
@@ -88,35 +112,44 @@ impl Tonight {
                 it.name.is_empty()
                     || matches!(member.name.strip_prefix(&it.name[..]), Some([b'/', ..]))
             };
-            self.packed.mount_points.extend(self.empty.extract_if(.., holds_it).map(|it| it.hash));
+            self.packed.mount_points.extend(self.empty.extract_if(.., holds_it).map(|it| it.print));
         }
     }
 
     fn watch(&mut self, name: &[u8], path: &Path) {
-        let hash = self.baseline.prints.of(name);
-        let (is_mounted, held_files) =
-            (is_mount_point(path), self.baseline.mount_points.contains(&hash));
-        if is_mounted || held_files {
-            let point =
-                MountPoint { name: name.into(), path: path.into(), hash, is_mounted, held_files };
+        let Baseline { prints, mount_points, .. } = &*self.baseline;
+        let print = [prints.of(name), prints.of(split(name).0)];
+        let held_files = mount_points.contains(&print);
+        if is_mount_point(path) {
+            self.empty.push(MountPoint { name: name.into(), path: path.into(), print, held_files });
+        } else if held_files {
             // A mount point often hides stray files, which must not pass for those of its disk.
-            if is_mounted { &mut self.empty } else { &mut self.lost }.push(point);
+            self.lost.push((path.into(), print, IS_NOT_MOUNTED));
+        }
+        // A desktop removes the mount point along with the disk.
+        let slash: &[u8] = if name.is_empty() { b"" } else { b"/" };
+        let hash_of =
+            |child: OsString| prints.of(&[name, slash, child.as_encoded_bytes()].concat()[..]);
+        for &inner @ [hash, _] in
+            mount_points.iter().filter(|it| it[1] == print[0] && **it != print)
+        {
+            if names_in(path).is_some_and(|mut names| names.all(|child| hash_of(child) != hash)) {
+                self.lost.push((path.into(), inner, IS_GONE));
+            }
         }
     }
 
     /// The mount points whose files are gone. Call it after the last member.
     pub fn lost_disks(&mut self) -> Vec<(PathBuf, &'static str)> {
-        // If something is there, the user has chosen to leave it out.
-        let is_empty =
-            |it: &MountPoint| std::fs::read_dir(&it.path).is_ok_and(|mut it| it.next().is_none());
-        self.lost.extend(self.empty.drain(..).filter(|it| it.held_files && is_empty(it)));
-        self.lost.retain(|_| !self.baseline.accepts_lost_disks);
-        self.packed.mount_points.extend(self.lost.iter().map(|it| it.hash));
-        let why = |is_mounted| match is_mounted {
-            true => "this mount point held stored files, and is now empty",
-            false => "this mount point held stored files, and its disk is not mounted",
+        // If more than `lost+found` and the like is there, the user has chosen to leave it out.
+        let is_empty = |path: &Path| {
+            names_in(path).is_some_and(|mut it| it.all(|name| is_metadata_name(&name)))
         };
-        self.lost.drain(..).map(|it| (it.path, why(it.is_mounted))).collect()
+        let emptied = self.empty.drain(..).filter(|it| it.held_files && is_empty(&it.path));
+        self.lost.extend(emptied.map(|it| (it.path, it.print, IS_EMPTY)));
+        self.lost.retain(|_| !self.baseline.accepts_lost_disks);
+        self.packed.mount_points.extend(self.lost.iter().map(|&(_, print, _)| print));
+        self.lost.drain(..).map(|(path, _, why)| (path, why)).collect()
     }
 
     pub fn conclude(&mut self, Totals { has_content, missing, changed }: Totals) {
@@ -129,6 +162,10 @@ impl Tonight {
         let is_complete = self.packed.counts.is_complete;
         NightFacts { id: self.baseline.night, is_complete, earlier: self.earlier.clone() }
     }
+}
+
+fn names_in(folder: &Path) -> Option<impl Iterator<Item = OsString>> {
+    Some(std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name()))
 }
 
 /// A bind mount may be of the same file system, and only Linux tells of those.

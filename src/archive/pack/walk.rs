@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::listing::{Entered, Listed, Listing};
-use super::roots::Trees;
+use super::roots::{Destination, Trees};
 use crate::archive::member::{MAX_DEPTH, MAX_NAME_LEN, parts};
 use crate::archive::open_files;
 use crate::fs::identity::ids_collide;
@@ -236,10 +236,17 @@ impl Walk {
             return None;
         }
         if listed.kind == Some(FileKind::Folder)
-            && let Some((destination, id)) = &self.trees.destination
+            && let Some(Destination { path: destination, id, stranger }) = &self.trees.destination
             && parent.folder.status(&listed.name).is_ok_and(|status| status.id.as_ref() == Some(id))
             && !ids_collide(destination, &path)
         {
+            if let Some(stranger) = stranger {
+                let why = format!(
+                    "it holds {} beside the backup; give --to a folder of its own, or --exclude this one",
+                    show(stranger)
+                );
+                self.add_error(io::Error::other(why), &path);
+            }
             return None;
         }
         Some(self.visit_in(parent, listed, path, name))

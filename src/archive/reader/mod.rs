@@ -201,6 +201,9 @@ impl<'a> Members<'a> {
                     damaged("it has no sound index, so it may not be the night that its name says")
                         .into(),
                 );
+            } else if self.tar.is_incomplete {
+                let failure = Failure::new("this night of a backup is incomplete");
+                on_gap(failure.hint("name the folder of the backup, to see what it lacks").into());
             }
         }
         next

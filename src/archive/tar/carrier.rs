@@ -3,7 +3,7 @@
 use tar::Header;
 
 use super::block::{BLOCK, padded};
-use super::notes::{CARRIER, INCREMENTAL};
+use super::notes::{CARRIER, INCOMPLETE, INCREMENTAL};
 use super::pax;
 use super::write::{END, append_header};
 use crate::error::Result;
@@ -39,6 +39,11 @@ pub(crate) fn as_index_carrier(folder: &[u8]) -> Result<Buffer> {
 /// The first entry of an incremental archive, marked as such.
 pub(crate) fn as_start_of_incremental(entry: &[u8]) -> Result<Buffer> {
     with_comment(entry, INCREMENTAL)
+}
+
+/// An entry at the end of a night that lacks files, marked so for readers that have no index.
+pub(crate) fn as_end_of_incomplete(entry: &[u8]) -> Result<Buffer> {
+    with_comment(entry, INCOMPLETE)
 }
 
 fn with_comment(entry: &[u8], comment: &[u8]) -> Result<Buffer> {

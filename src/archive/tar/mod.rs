@@ -15,9 +15,11 @@ mod sparse;
 mod tests;
 mod write;
 
-pub(super) use self::block::{BLOCK, MAX_XATTRS_WEIGHT, padded, starts_tar};
+pub(crate) use self::block::starts_tar;
+pub(super) use self::block::{BLOCK, MAX_XATTRS_WEIGHT, padded};
 pub(super) use self::carrier::{
-    append_with_records, as_index_carrier, as_start_of_incremental, push_comment, records_len,
+    append_with_records, as_end_of_incomplete, as_index_carrier, as_start_of_incremental,
+    push_comment, records_len,
 };
 pub(super) use self::errors::not_a_tar;
 pub(super) use self::mark::Marker;

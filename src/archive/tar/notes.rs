@@ -11,6 +11,9 @@ pub(super) const CARRIER: &[u8] = b"aegisx carrier";
 /// The comment in the first header of an archive that holds only the changes to a tree.
 pub(super) const INCREMENTAL: &[u8] = b"aegisx incremental";
 
+/// The comment in the last entry of a backup's night that lacks files.
+pub(super) const INCOMPLETE: &[u8] = b"aegisx incomplete";
+
 pub(super) fn push(records: &mut Vec<u8>, member: &Member) {
     let mut push = |note: &[u8]| pax::push(records, "comment", [b"aegisx ", note].concat());
     if let Some(name) = &member.attributes.group_name {
@@ -40,6 +43,7 @@ pub(super) struct Notes {
     pub previous: Option<ReadFault>,
     pub is_carrier: bool,
     pub is_incremental: bool,
+    pub is_incomplete: bool,
 }
 
 impl Notes {
@@ -47,6 +51,7 @@ impl Notes {
     pub fn take(&mut self, comment: &[u8]) {
         self.is_carrier |= comment == CARRIER;
         self.is_incremental |= comment == INCREMENTAL;
+        self.is_incomplete |= comment == INCOMPLETE;
         match comment.strip_prefix(b"aegisx ").unwrap_or_default() {
             b"link=folder" => self.is_folder_link = true,
             b"changed" => self.kept_changing = true,

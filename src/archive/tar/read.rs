@@ -41,6 +41,8 @@ pub(crate) struct Members<'a> {
     last_name: Option<Vec<u8>>,
     /// Whether a header has said that the archive holds only the changes to a tree.
     pub is_incremental: bool,
+    /// Whether an entry so far has said that its night lacks files.
+    pub is_incomplete: bool,
     /// What [`Self::conclude`] has found after the current member.
     ahead: Option<Result<Option<Member>>>,
     scratch: Buffer,
@@ -121,6 +123,7 @@ impl<'a> Members<'a> {
             marker: None,
             last_name: None,
             is_incremental: false,
+            is_incomplete: false,
             ahead: None,
             scratch: Buffer::default(),
         }
@@ -266,6 +269,7 @@ impl<'a> Members<'a> {
                 }
                 let is_carrier = extended.notes.is_carrier;
                 self.is_incremental |= extended.notes.is_incremental;
+                self.is_incomplete |= extended.notes.is_incomplete;
                 let member = self.describe(&header, extended)?;
                 self.is_marked = *self.marker.get_or_insert(marker) == marker && marker.is_some();
                 return Ok(Some((member, is_carrier)));

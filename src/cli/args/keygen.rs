@@ -20,7 +20,7 @@ pub(crate) struct Keygen {
     #[arg(long = "type", value_name = "TYPE", default_value = "pq", ignore_case = true)]
     pub kind: KeyKind,
 
-    /// Print the public keys of the key file FILE, or of stdin
+    /// Print the public keys of the key file FILE, of a pipe, or else of the default key
     #[arg(short = 'y', value_name = "FILE", num_args = 0..=1, default_missing_value = "-", conflicts_with = "kind")]
     pub public_of: Option<PathBuf>,
 

@@ -10,9 +10,9 @@ use clap_mangen::Man;
 use super::Cli;
 
 /// The date of the manual's last change in substance.
-const DATE: &str = "2026-12-25";
+const DATE: &str = "2026-12-31";
 
-const ENVIRONMENT: [(&str, &str); 10] = [
+const ENVIRONMENT: [(&str, &str); 11] = [
     (
         "AEGISX_KEY_FILE",
         "The key file that opens files if no credential flag is given. The default is ~/.config/aegisx/me.key.",
@@ -23,6 +23,10 @@ const ENVIRONMENT: [(&str, &str); 10] = [
     ("AEGISX_PLUGIN_TIMEOUT", "The default for --plugin-timeout."),
     ("AEGISX_CIPHER", "The default for --cipher, when encrypting."),
     ("AEGISX_BACKEND", "The default for --backend."),
+    (
+        "AEGISX_STATE_DIR",
+        "Where mirrors and backups keep their local state. The default is ~/.local/state/aegisx.",
+    ),
     ("AEGISX_IO", "The default for --io."),
     ("NO_COLOR", "If set, nothing is coloured."),
     (
@@ -158,10 +162,7 @@ fn the_manual_is_current() {
         (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
     };
     let committed: BTreeMap<_, _> = fs::read_dir(folder).unwrap().map(read).collect();
-    assert!(
-        committed == pages,
-        "man/ is stale: run AEGISX_UPDATE_MAN=1 cargo test --bin aegisx manual"
-    );
+    assert!(committed == pages, "man/ is stale: run AEGISX_UPDATE_MAN=1 cargo test --lib manual");
 }
 
 #[test]

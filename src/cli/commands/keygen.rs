@@ -9,6 +9,7 @@ use crate::cli::args::{KeyKind, Keygen, Speed};
 use crate::credentials::default_key::DefaultKey;
 use crate::credentials::keygen::{self, Protection};
 use crate::fs::output::Target;
+use crate::fs::paths::is_stdin;
 use crate::keys::{KeyType, Recipient};
 use crate::report::Reporter;
 use crate::report::names::show;
@@ -19,6 +20,9 @@ const SHOWN_KEY_LEN: usize = 100;
 pub(super) fn run(args: &Keygen, reporter: &Reporter) -> Result<()> {
     let target = args.output.as_deref().map_or(Target::Stdout { asked: false }, Target::from_flag);
     if let Some(path) = &args.public_of {
+        // Nobody types a secret key.
+        let default = DefaultKey::find().filter(|_| is_stdin(path) && io::stdin().is_terminal());
+        let path = default.as_ref().map_or(path, |key| &key.path);
         return keygen::write_public_keys(path, args.key_file_options(), &target, reporter);
     }
     let key_type = match args.kind {

@@ -46,7 +46,7 @@ pub(super) fn run(args: Verify, reporter: &Reporter) -> Result<()> {
             false => text_report(job, findings),
         }
     };
-    if let Some(backups) = backup::catalogs(&options.files.selection, reporter)? {
+    if let Some(backups) = backup::catalogs(&options.files.selection)? {
         return backup::verify(&backups, options, &setup, describe);
     }
     let is_recursive = options.files.selection.is_recursive;

@@ -330,11 +330,11 @@ fn bytes_that_gave_nothing_are_listed_unless_they_are_zeros() {
 
 #[test]
 fn ciphertext_that_passes_for_a_cut_end_mark_loses_nothing() {
-    for len in [100, 8 * S] {
+    for (len, header_len) in [(100, 167), (8 * S, 4096)] {
         let data = data(len);
         // The highest byte of what would be the payload's length.
         let mut files = std::iter::repeat_with(|| encrypted(&data, None, true));
-        let whole = files.find(|file| file[4096 + 7] == 0).unwrap();
+        let whole = files.find(|file| file[header_len + 7] == 0).unwrap();
         let (output, report) = checked(&[&b"ahead"[..], &whole].concat(), &data);
         assert!(output == data, "{report:?}");
         if len > 4 * S {

@@ -26,7 +26,7 @@ use crate::sys::{self, Metadata};
 
 const KEEP_BOTH: &str = "keep both the old and the new credentials, and run the same command again";
 const REWRITING: RewriteMessages =
-    RewriteMessages { links_keep: "the old slots", if_unsynced: KEEP_BOTH };
+    RewriteMessages { links_keep: "the old slots and contents", if_unsynced: KEEP_BOTH };
 
 /// How a file is held: [`LockedFile`] for a change, or as a plain [`File`] for a dry run.
 pub(crate) trait Handle {

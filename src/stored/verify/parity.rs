@@ -16,11 +16,7 @@ use crate::stored::find_parity::NoParity;
 impl StoredFile<'_> {
     /// Checks the file with no key. Without parity it fails, unless `has_other_check` says that a
     /// signature has been looked at too.
-    pub(super) fn verify_by_parity(
-        &self,
-        has_other_check: bool,
-        findings: &mut Findings,
-    ) -> Result<()> {
+    pub fn verify_by_parity(&self, has_other_check: bool, findings: &mut Findings) -> Result<()> {
         let protected = match self.find_parity()? {
             Ok(own) => own.protected,
             Err(missing) if has_other_check => return self.judge_missing_parity(&missing),

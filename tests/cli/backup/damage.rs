@@ -7,10 +7,10 @@ const FORMS: &[&str] = if cfg!(feature = "zstd") { &["", "-z"] } else { &[""] };
 /// Four nights. Night 2 adds `d/two`, which night 4 no longer has, and night 3 adds `d/three`.
 fn four_nights(flags: &str) -> Sandbox {
     let sandbox = Sandbox::with_source();
-    for before in
-        ["", "head -c 99K /dev/urandom >d/two", "echo 3 >d/three", "rm d/two; echo 4 >d/a"]
-    {
-        sandbox.back_up(before, flags);
+    let changes =
+        ["", "head -c 99K /dev/urandom >d/two", "echo 3 >d/three", "rm d/two; echo 4 >d/a"];
+    for (change, day) in changes.into_iter().zip(0..) {
+        sandbox.back_up(&format!("{} {change}", sandbox.on_day(day)), flags);
     }
     sandbox
 }
@@ -23,9 +23,9 @@ fn a_restore_gives_all_that_is_left_and_the_next_night_is_whole_again() {
         let start = four_nights(flags);
         start.ok("cp -a v sound; cp -a $AEGISX_STATE_DIR state");
         for (mishap, hurt, hurt_without_key, lost) in [
-            ("rm v/*/000001*", "nights 2, 3, 4", true, &["d/big", "d/sub/b"][..]),
-            ("rm v/*/000002*", "night 3", true, &[]),
-            ("rm v/*/000003*", "night 4", true, &["d/three"]),
+            ("rm v/*/000001*", "nights 1, 2, 3, 4", true, &["d/big", "d/sub/b"][..]),
+            ("rm v/*/000002*", "nights 2, 3", true, &[]),
+            ("rm v/*/000003*", "nights 3, 4", true, &["d/three"]),
             ("truncate -s 200K v/*/000001*", "nights 1, 2, 3, 4", true, &["d/big", "d/sub/b"]),
             ("truncate -s 0 v/*/000003*", "nights 3, 4", true, &["d/three"]),
             (&format!("{SWAP} v/*/000002* v/*/000003*"), "nights 2, 3, 4", false, &["d/three"]),
@@ -63,9 +63,11 @@ fn a_restore_gives_all_that_is_left_and_the_next_night_is_whole_again() {
 fn an_older_night_never_passes_for_a_lost_one() {
     let sandbox = four_nights("--parity 1");
     sandbox.ok("cp -a v sound");
+    let at_second = format!("--at {}", sandbox.history("v")[1]["time"]);
     for (mishap, at, message) in [
         ("rm v/*/000004*x", "", "night 4 is missing"),
         ("rm v/*/000002*", "--at 2", "night 2 is missing"),
+        ("rm v/*/000002*", &at_second, "night 2 is missing"),
         ("rm v/*/*.parity; truncate -s -300 v/*/000004*", "", "truncated"),
         ("rm v/*/*.parity; cp v/*/000003* v/*/000004*", "", "holds night 3"),
         ("rm v/*/*.parity; aegisx pack -k key d -fo v/*/000004*", "", "no night of a backup"),
@@ -114,6 +116,10 @@ fn a_signer_is_required_of_every_archive_but_freshness_only_of_the_night() {
         "aegisx verify --no-key {trust} v; aegisx restore -k key {trust} v -C out; diff -r d out/d"
     ));
     sandbox.refuses(&format!("aegisx restore -k key {trust} v --at 1 -C old"), 7, "old");
+    sandbox.ok(&format!(
+        "cp -a v swapped; cd swapped/*; for end in x x.sig; do {SWAP} 000001*$end 000002*$end; done"
+    ));
+    sandbox.refuses("aegisx verify --no-key --signer id.pub --label web1 swapped", 7, "wrong path");
     sandbox.run(&format!("aegisx backup -k key d gone --to v {flags}")).exits(1);
     sandbox.ok("ls v/*/*.incomplete.tar.aegisx.sig; rm v/*/000001*.sig");
     sandbox

@@ -23,6 +23,9 @@ fn each_guard_refuses_a_night_until_it_is_forced() {
         sandbox.ok(&format!("aegisx backup -q --to v {usual}\n{before}"));
         let backup = format!("aegisx backup -q --to v {flags}");
         sandbox.refuses(&backup, code, message);
+        if !flags.contains("passphrase") {
+            sandbox.refuses(&format!("{backup} --dry-run"), code, message);
+        }
         sandbox.ok(&format!("{backup} -f; {backup}; [[ $(find v) != *web* ]]"));
     }
     let sandbox = Sandbox::with_source();
@@ -79,4 +82,34 @@ fn a_mount_point_that_has_lost_its_disk_makes_each_night_incomplete() {
         .write("script", script)
         .ok("unshare -m bash -eu script; grep -q 'd/sub: this mount point held stored files' log");
     assert_eq!(sandbox.nights(), "1F 2! 3F! 4 5 6! 7! 8 9");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_disk_counts_as_lost_however_it_has_gone() {
+    for (root, loss) in [
+        ("", "rm -r d/sub/photos; mkdir d/sub/lost+found"),
+        ("", "umount d/sub; rm -r d/sub"),
+        ("d/sub/photos", "umount d/sub; mkdir d/sub/photos"),
+    ] {
+        let roots = if root.is_empty() { "d".into() } else { format!("d/a {root}") };
+        let script = format!(
+            r#"night() {{ aegisx backup -q -k key {roots} --to v "$@" 2>>log || :; }}
+            mount -t tmpfs none d/sub; mkdir d/sub/photos; echo data >d/sub/photos/data; night
+            {loss}; night; night; night -f; night"#
+        );
+        let sandbox = Sandbox::with_source();
+        sandbox
+            .write("script", script)
+            .ok("unshare -m bash -eu script; grep -q 'held stored files' log");
+        assert_eq!(sandbox.nights().replace('F', ""), "1 2! 3! 4 5", "{loss}");
+    }
+}
+
+#[test]
+fn an_incomplete_night_says_so_in_a_pipe_too() {
+    let sandbox = Sandbox::with_source();
+    sandbox.run("aegisx backup -k key d gone --to v").exits(1);
+    sandbox.run("cat v/*/* | aegisx restore -k key - -C out").exits(1).says("is incomplete");
+    sandbox.ok("diff -r d out/d");
 }

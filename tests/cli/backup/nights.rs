@@ -56,6 +56,26 @@ fn a_backup_never_holds_itself_or_the_state() {
     sandbox.run("aegisx diff -k key d/sub/v").exits(0).says("lies in the tree");
     sandbox.refuses("aegisx backup -k key d/sub --to d", 2, "never packed");
     sandbox.refuses("aegisx backup -k key d --to d/sub/v/0*", 2, "one chain");
+    sandbox.refuses("aegisx backup -k key d --to -", 2, "needs a folder");
+}
+
+#[test]
+fn files_that_share_the_folder_of_the_backup_are_not_left_out_in_silence() {
+    let sandbox = Sandbox::with_source();
+    sandbox.ok("rm d/sub/b; mkdir d/sub/lost+found; aegisx backup -q -k key d --to d/sub; echo mine >d/sub/mine");
+    sandbox
+        .run("aegisx backup -k key d --to d/sub")
+        .exits(1)
+        .says("it holds mine beside the backup");
+    sandbox.ok("aegisx backup -q -k key d --to d/sub --exclude sub/");
+}
+
+#[test]
+fn a_named_symlink_is_followed_unless_another_path_holds_its_folder() {
+    let sandbox = Sandbox::with_source();
+    sandbox.ok("mkdir real; echo data >real/f; ln -s real data; ln -s d/sub short");
+    sandbox.run("aegisx backup -q -k key d data short --to v").exits(0);
+    sandbox.ok("aegisx restore -k key v -C out; cmp real/f out/data/f; test -L out/short");
 }
 
 #[test]
@@ -116,7 +136,7 @@ fn at_takes_a_number_a_local_date_or_a_time() {
     let at = |when: &str| sandbox.run(&format!("aegisx restore -k key v -O d/a --at {when}"));
     let second = times[1].as_str().unwrap();
     for (when, contents) in
-        [("1", "0\n"), ("9", "4\n"), (second, "2\n"), (&second.replace('Z', "+00:01"), "0\n")]
+        [("1", "0\n"), ("3", "4\n"), (second, "2\n"), (&second.replace('Z', "+00:01"), "0\n")]
     {
         assert_eq!(at(when).exits(0).text(), contents, "{when}");
     }
@@ -128,7 +148,9 @@ fn at_takes_a_number_a_local_date_or_a_time() {
         assert_eq!(sandbox.ok(&script).text(), "2\n0\n");
     }
     at("2001-01-01").exits(1).says("no night as early");
-    at("20261228").exits(2);
+    at("2026").exits(1).says("no night 2026");
+    sandbox.back_up(&format!("{} echo dead clock >d/a", sandbox.on_day(-9000)), "");
+    assert_eq!(at(second).exits(0).text(), "2\n");
     sandbox.refuses("aegisx list -k key v/*/000001* --at 1", 2, "folder of a backup");
 }
 
@@ -191,6 +213,30 @@ fn keep_removes_at_most_two_chains_and_none_for_a_bad_night() {
     sandbox.back_up("", "--name another -f --keep 1");
     assert_eq!(sandbox.nights(), "4F 5F 6F 7F! 8 9F 10F");
     sandbox.refuses("aegisx backup -k key d --to v --keep 3m", 2, "minutes or months");
+}
+
+#[test]
+fn keep_never_leaves_only_a_damaged_chain() {
+    let sandbox = Sandbox::with_source();
+    let flags = "--parity 5 --keep 2";
+    sandbox.back_up("", flags);
+    sandbox.back_up("", &format!("{flags} --full"));
+    sandbox.ok(
+        "dd if=/dev/zero of=$(echo v/*/000002*x) bs=100K seek=1 count=2 conv=notrunc status=none",
+    );
+    sandbox.run(&format!("aegisx backup -k key d --to v {flags}")).exits(4).says("removes nothing");
+    assert_eq!(sandbox.nights(), "1F 2F 3");
+    sandbox.run(&format!("aegisx backup -k key d --to v {flags} --full")).exits(4);
+    sandbox.back_up("", flags);
+    assert_eq!(sandbox.nights(), "4F 5");
+}
+
+#[test]
+fn the_temporary_file_of_a_killed_full_night_is_removed() {
+    let sandbox = Sandbox::with_source();
+    sandbox.back_up("", "");
+    sandbox.back_up("cd v; left=$(ls | sed s/000001/000002/); mkdir $left; cp 000001*/* $left/.aegisx-0123456789abcdef.tmp; cd ..", "");
+    assert_eq!(sandbox.names("v").len(), 1);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_file_and_its_companions_are_written_read_healed_and_replaced() {
         let script = |script: &str| format!("it=$FAR/'{name}'; {script}");
         far.ok(&script(
             r#"ssh-keygen -q -t ed25519 -N '' -f id
-            export AEGISX_PASSPHRASE=hunter2 MINE=$(<key) ANY=$(aegisx keygen -q)
+            export RCLONE_MIN_AGE=1h RCLONE_EXCLUDE=x AEGISX_PASSPHRASE=hunter2 MINE=$(<key) ANY=$(aegisx keygen -q)
             aegisx encrypt --key-env MINE d/big --parity 5 --signing-key id -o "$it"
             if grep -e hunter2 -e $MINE -e SECRET-KEY ../variables; then exit 1; fi
             aegisx verify --no-key --signer id.pub "$it"; aegisx inspect "$it" >/dev/null
@@ -96,6 +96,10 @@ fn a_file_and_its_companions_are_written_read_healed_and_replaced() {
             .exits(0)
             .says("removed, since");
         assert_eq!(far.sandbox.tree("served/backups"), [name]);
+        if protocol == Protocol::Sftp {
+            // Without that flag, rclone deletes the old file before it moves the new one.
+            far.ok("grep moveto ../runs | tail -n 1 | grep -q -e --no-check-dest");
+        }
         far.run("aegisx decrypt -k key $FAR/none -o -").exits(1).says("no such file");
     }
 }
@@ -122,6 +126,7 @@ fn a_failed_upload_leaves_what_was_there() {
                     .into(),
                 1,
             ),
+            ("RCLONE_BUFFER_SIZE=0 aegisx encrypt -k key -o $FAR/new --from-command -- sh -c 'head -c 70K d/big; sleep .5; false'".into(), 1),
             ("aegisx pack -k key nope -fo $FAR/old".into(), 1),
             ("true | aegisx encrypt -k key -fo $FAR/old".into(), 1),
             ("RCLONE_DRY_RUN=true aegisx encrypt -k key d/sub/b -fo $FAR/old".into(), 1),
@@ -212,6 +217,26 @@ fn a_backup_only_adds_files_and_works_as_a_local_one_does() {
         far.ok(&format!("{backup} --full --keep 1; aegisx verify --no-key --signer id.pub $FAR/v"));
         assert_eq!(far.files().len(), 3);
     }
+}
+
+#[test]
+#[ignore = "needs rclone and ssh-keygen"]
+fn a_night_that_was_cut_off_neither_passes_a_check_nor_ousts_a_whole_one() {
+    let sandbox = Sandbox::with_source();
+    let backup = "aegisx backup -q -k key --signing-key id d --to rclone::local:v";
+    let run = |script: &str| sandbox.run(&format!("export RCLONE_CONFIG=/dev/null; {script}"));
+    run(&format!(
+        "ssh-keygen -q -t ed25519 -N '' -f id; {backup}; {backup} --full; rm v/*/000002*.sig"
+    ))
+    .exits(0);
+    run(&format!("{backup} gone --keep 1")).exits(1);
+    assert_eq!(sandbox.nights(), "1F 2F 3F!");
+
+    run("rm -r v/000001* v/000003*; dd of=$(echo v/*/*) if=/dev/zero bs=32 count=1 conv=notrunc status=none").exits(0);
+    run("aegisx verify -k key rclone::local:v").exits(4);
+    run("truncate -s 9K v/*/*; aegisx verify -k key rclone::local:v")
+        .exits(1)
+        .says("it has no night");
 }
 
 #[test]

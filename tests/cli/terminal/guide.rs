@@ -43,15 +43,23 @@ fn screen_after(sandbox: &Sandbox, command: &str) -> Vec<String> {
     screen.lines().map(|line| line.trim_end().to_owned()).collect()
 }
 
-/// The words of `lines`, without the digits of those that differ from run to run.
+/// The words of `lines`, without the digits of times and of compressed sizes, which differ from run to run.
 fn stable_words(lines: &[String]) -> Vec<Vec<String>> {
-    let stable = |word: &str| match word.matches(char::is_numeric).count() >= 6
-        && word.contains(['-', ':'])
-    {
-        true => word.replace(char::is_numeric, "0"),
-        false => word.to_owned(),
+    let words_of = |line: &String| {
+        let words = Vec::from_iter(line.split_whitespace());
+        let stable = |(index, word): (usize, &&str)| {
+            let is_time = word.ends_with('Z') && word.contains(':');
+            let is_stored_size =
+                words.get(index + 1).is_some_and(|it| ["KiB", "KiB;"].contains(it));
+            if is_time || is_stored_size {
+                word.replace(char::is_numeric, "0")
+            } else {
+                word.to_string()
+            }
+        };
+        words.iter().enumerate().map(stable).collect()
     };
-    lines.iter().map(|line| line.split_whitespace().map(stable).collect()).collect()
+    lines.iter().map(words_of).collect()
 }
 
 fn check(page: &str, sandbox: &Sandbox) {

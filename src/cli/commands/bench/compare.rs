@@ -51,7 +51,7 @@ fn table(columns: &[Column]) -> Vec<String> {
     let mut lines = Vec::new();
     for (Table { bytes, is_batch, is_parallel }, rates) in rates(columns) {
         let cores = if is_parallel { "all cores" } else { "one core" };
-        let what = if is_batch { "In files".into() } else { size(bytes as u64) };
+        let what = size(bytes as u64) + if is_batch { " in files" } else { "" };
         lines.extend(heading(&format!("{what}, {cores}, MiB/s")));
         for ((cipher, _, operation), figures) in rates {
             lines.push(row(&format!("{:<12} {}", quoted(cipher), quoted(operation)), 0, &figures));

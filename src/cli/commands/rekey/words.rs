@@ -109,6 +109,10 @@ fn concern(concern: &Concern, mode: Mode) -> Message {
             format!("--reencrypt drops {}", list(slots, false)),
             "it cannot keep a slot, so name everyone who should stay, as with --new-recipients-file",
         ),
+        Concern::DropsDefaultKey => (
+            "your default key would no longer open it".into(),
+            "to keep that key, use --add, or name it with --new-key; to replace it, name it with -k",
+        ),
         Concern::MayDouble => (
             "it has slots of unknown owner, so someone who is added may get a second one".into(),
             "--names FILE names the slots of a recipients file; if release 0.1.0 made them, use --only with everyone's keys",

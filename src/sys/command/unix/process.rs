@@ -94,7 +94,7 @@ pub(crate) fn catch_every_termination() {
     let signals =
         [SIGABRT, SIGALRM, SIGPROF, SIGSYS, SIGTRAP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
     #[cfg(target_os = "linux")]
-    let signals = (signals.into_iter().chain([libc::SIGIO, libc::SIGPWR]))
+    let signals = (signals.into_iter().chain([libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]))
         .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
     for signal in signals {
         let _ = catch(signal);

@@ -208,7 +208,7 @@ fn a_second_source_has_the_first_ones_old_outputs_named() {
     sandbox
         .aegisx(format!("{NIGHT} --delete second"))
         .run()
-        .exits(0)
+        .exits(1)
         .says("left from a run with one folder");
     fs::remove_file(sandbox.path("v/a.aegisx")).unwrap();
     fs::remove_dir_all(sandbox.path("v/sub")).unwrap();

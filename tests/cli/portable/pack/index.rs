@@ -165,7 +165,7 @@ fn an_index_that_is_not_the_archives_own_is_ignored() {
     };
     let appended = Tar(tar[..tar.len() - 1024].to_vec()).file("d/new", "x").end();
     for (tar, more) in [
-        (replaced(b"index=1", b"index=2"), ""),
+        (replaced(b"index=1", b"index=3"), ""),
         (replaced(b"index=1 0", b"index=1 f"), ""),
         (appended, "d/new\n"),
     ] {
