@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Time the command beside cp, cat, fio, rsync, tar, zstd, age, gpg, openssl, argon2, par2 and ssh-keygen, and
-# print a Markdown table.
+# Time the command beside cp, cat, fio, rsync, tar, zstd, age, gpg, openssl, argon2, par2, restic and
+# ssh-keygen, and print a Markdown table.
 #
-#   benches/tool.sh [headline|backup|syncing|before|files|rivals|cold|pipes|small|many|nightly|million|signatures|signatures-huge|huge|folders|parity]...
+#   benches/tool.sh [headline|backup|syncing|before|files|rivals|cold|pipes|small|many|nightly|million|restic|signatures|signatures-huge|huge|folders|parity]...
 #
 # `parity` is parity-rivals, parity-cost, parity-damage and parity-huge.
 # `folders` is folders-rivals, folders-million and folders-seek, which needs as much as `huge`.
+# `restic` copies the folders in AEGISX_TREE, by default /usr/share and /usr/include. `million` includes million-nights.
 # `nightly`, as root, also empties the whole machine's page cache.
 # `before` is before-backup and before-cached, and races the build that AEGISX_BEFORE names, if it names one.
 # Needs Linux, those programs and GNU time, and for either `huge`
