@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use crate::race::{race, race_after, row};
-use crate::shell::{CP, make_tree, peak_memory, run, warm_pages};
+use crate::shell::{CP, for_other_build, make_tree, peak_memory, run, warm_pages};
 
 const ENCRYPT: &str = "./aegisx encrypt --no-sync -k key 1g -o out";
 const DECRYPT: &str = "./aegisx decrypt --no-sync -k key 1g.aegisx -o out";
@@ -74,11 +74,20 @@ pub fn before() {
         ),
     ];
     for (work, prepare, rounds, command) in rows {
-        let [ours, other] =
-            race_after(prepare, rounds, [command, &command.replace("./aegisx", "./before")]);
+        let [ours, other] = race_after(prepare, rounds, [command, &for_other_build(command)]);
         row(work, ours, "the other build", other, "1.0");
     }
     run("rm -r tree10000* vault 256m* raced* out.sig && sync");
+}
+
+/// The time to start, beside the build that `AEGISX_BEFORE` names.
+pub fn start() {
+    let Some(other) = env::var_os("AEGISX_BEFORE") else { return };
+    fs::copy(other, "before").expect("the other build");
+    run("printf x >byte");
+    let command = "./aegisx encrypt -k key byte -o -";
+    let [ours, other] = race(1001, [command, &for_other_build(command)]);
+    row("encrypt 1 byte to /dev/null", ours, "the other build", other, "1.2");
 }
 
 pub fn files() {

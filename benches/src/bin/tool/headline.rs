@@ -43,7 +43,7 @@ pub fn before() {
         let other = command.replace("./aegisx", "./before") + " --sync";
         let [ours, other] = race_after(evict, 11, [command, &other]);
         row(&format!("{way} 1 GiB, not cached, synced"), ours, "the other build", other, "1.0");
-        row("its CPU time", ours.of_cpu(), "the same", other.of_cpu(), "1.0");
+        row("its CPU time", ours.of_cpu(), "the same", other.of_cpu(), "");
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Usage: `tool AEGISX FOLDER [SECTION...]`. Run it with tool.sh, which builds both.
 
+mod archives;
 mod backup;
 mod cached;
 mod folders;
@@ -9,6 +10,7 @@ mod headline;
 mod nightly;
 mod parity;
 mod race;
+mod remote;
 mod restic;
 mod shell;
 mod signatures;
@@ -23,6 +25,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("syncing", backup::syncing),
     ("before-backup", headline::before),
     ("before-cached", cached::before),
+    ("before-start", cached::start),
     ("files", cached::files),
     ("rivals", cached::rivals),
     ("cold", cached::cold),
@@ -32,7 +35,9 @@ const SECTIONS: &[(&str, fn())] = &[
     ("nightly", nightly::unchanged),
     ("nightly-evicted", nightly::evicted),
     ("million", nightly::million),
+    ("archives", archives::archives),
     ("restic", restic::nights),
+    ("remote", remote::uploads),
     ("million-nights", restic::million),
     ("signatures", signatures::signatures),
     ("signatures-huge", signatures::huge),

@@ -11,10 +11,10 @@ use crate::shell::{make_tree, peak_memory, printed, run};
 const OURS: &str = "./aegisx backup -q -R public -z tree --to nights";
 const RESTIC: &str = "restic -q -p pass --cache-dir cache -r repository";
 
-fn copy_tree() -> Vec<String> {
+pub fn copy_tree() -> Vec<String> {
     let folders = env::var("AEGISX_TREE").unwrap_or("/usr/share /usr/include".into());
     run(&format!(
-        "mkdir tree && cp -a --parents {folders} tree && find tree -type f | sort >names"
+        "mkdir tree && tar cP {folders} | tar x -C tree 2>/dev/null && find tree -type f | sort >names"
     ));
     let [bytes, entries] = printed("du -sb tree | cut -f1; find tree | wc -l")[..] else {
         panic!()

@@ -50,3 +50,10 @@ pub fn make_tree(count: u32, file_len: usize) {
             .expect("a small file");
     }
 }
+
+/// The same command for `./before`. Release 0.1 has no `--no-sync`, and does not sync.
+pub fn for_other_build(command: &str) -> String {
+    let command = command.replace("./aegisx", "./before");
+    let knows_flag = printed("./before encrypt --help | grep -c -e --no-sync || :")[0] > 0.0;
+    if knows_flag { command } else { command.replace(" --no-sync", "") }
+}
