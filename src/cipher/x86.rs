@@ -127,7 +127,7 @@ impl Hardware {
     }
 
     /// Runs two messages side by side, wherever that has measured faster. It takes registers for two
-    /// states. On Zen 5 two messages reach the limit of the AES units, so a third could gain nothing.
+    /// states. The widths for `vaes512` were chosen on a Zen 5.
     fn run_two(self, job: Job<'_>, all: &mut [Message<'_>]) -> Option<usize> {
         use Cipher::*;
         Some(match (self, job.cipher) {
