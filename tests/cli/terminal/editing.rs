@@ -16,7 +16,8 @@ fn the_passphrase_is_typed_once() {
 fn ctrl_c_is_the_editors_business() {
     let sandbox = Sandbox::new();
     sandbox.ok("echo one | aegisx encrypt -k key -o x");
-    let patient = "trap 'printf cancelled:' INT; printf ready:; read -r line || read -r line; echo $line >$1";
+    let patient =
+        "trap 'printf cancelled:' INT; printf ready:; read -r line || read -r line; echo $line >$1";
     sandbox.write("patient", patient).write("plain", "echo $1 >seen; printf ready:; read -r line");
     let start = |editor: &str| {
         Terminal::start(&sandbox, &format!("EDITOR='{editor}' exec aegisx edit -k key x"))
