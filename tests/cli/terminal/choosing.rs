@@ -3,7 +3,7 @@
 use super::Terminal;
 use crate::sandbox::*;
 
-const TYPE_IT: &str = "then type it: ";
+const TYPE_IT: &str = "then type it with its hyphens: ";
 
 /// Answers the prompt with nothing, and returns the passphrase that is then shown.
 fn generate(sandbox: &Sandbox, script: &str) -> (Terminal, String) {
