@@ -110,7 +110,7 @@ fn check_batch(report: &mut Report, engine: Engine, cipher: Cipher) {
     let mut tags = [[0; 32]; COUNT];
 
     report.check(&format!("{name}, seal"), 0, || {
-        let in_place = |data| Message { nonce, data: data, tag: [0; _] };
+        let in_place = |data| Message { nonce, data, tag: [0; _] };
         let mut batch = data.each_mut().map(|data| in_place(data.as_mut_slice().into()));
         engine.seal_batch(cipher, key, &mut batch);
         tags = batch.map(|message| message.tag);
