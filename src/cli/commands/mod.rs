@@ -21,12 +21,10 @@ mod slots;
 mod unpack;
 mod verify;
 
-use std::io::{self, IsTerminal};
-
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::args::{Cli, Command, Decrypt, Destination, Encrypt, Filter, Sealing, Verify};
+use super::args::{Cli, Command, Decrypt, Destination, Encrypt, Filter, Sealing};
 use crate::report::Reporter;
 
 pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
@@ -39,7 +37,7 @@ pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Unpack(args) => unpack::run(args, reporter),
         Command::List(args) => list::run(args, reporter),
         Command::Diff(args) => diff::run(args, reporter),
-        Command::Verify(args) => verify_and_confirm(args, reporter),
+        Command::Verify(args) => verify::run(args, reporter),
         Command::Inspect(args) => inspect::run(args, reporter),
         Command::Rekey(args) => rekey::run(*args, reporter),
         Command::Sign(args) => sign::run(args, reporter),
@@ -50,17 +48,6 @@ pub(super) fn run(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Bench(args) => bench::run(&args, reporter),
         Command::Completions { shell } => completions(shell, reporter),
     }
-}
-
-/// Someone at a terminal should not have to look at the exit code. With `--json` or `--signer`,
-/// they get a line for each file anyway.
-fn verify_and_confirm(args: Verify, reporter: &Reporter) -> Result<()> {
-    let confirms = io::stderr().is_terminal() && !args.json && args.trust.signer.is_empty();
-    verify::run(args, reporter)?;
-    if confirms && reporter.failures().is_empty() {
-        reporter.note("all checks passed");
-    }
-    Ok(())
 }
 
 fn filter(args: Filter, reporter: &Reporter) -> Result<()> {

@@ -19,7 +19,18 @@ use crate::signature::Claim;
 use crate::stored::damage::{describe_ignored, describe_loss};
 use crate::stored::{self, Depth, Findings, StoredFiles, VerifyOptions, describe_claim};
 
+/// Someone at a terminal should not have to look at the exit code. With `--json` or `--signer`,
+/// they get a line for each file anyway.
 pub(super) fn run(args: Verify, reporter: &Reporter) -> Result<()> {
+    let confirms = io::stderr().is_terminal() && !args.json && args.trust.signer.is_empty();
+    check(args, reporter)?;
+    if confirms && reporter.failures().is_empty() {
+        reporter.note("all checks passed");
+    }
+    Ok(())
+}
+
+fn check(args: Verify, reporter: &Reporter) -> Result<()> {
     let Verify { inputs, quick, no_key, parity, json, secrets, trust, speed } = args;
     let setup = speed.setup(secrets.kdf_limit, reporter)?;
     let credentials =
