@@ -1,16 +1,13 @@
 //! Archives of the real tree that `AEGISX_TREE` names.
 
-use std::{env, fs};
-
 use crate::race::{race, race_after, row};
 use crate::restic::copy_tree;
-use crate::shell::{for_other_build, run, warm_pages};
+use crate::shell::{copy_other_build, for_other_build, run, warm_pages};
 
 /// `diff` beside tar, and `pack` and `unpack` beside the build that `AEGISX_BEFORE` names, if any.
 pub fn archives() {
     copy_tree();
-    let other = env::var_os("AEGISX_BEFORE");
-    let has_other = other.map(|it| fs::copy(it, "before").expect("the other build")).is_some();
+    let has_other = copy_other_build();
     for flag in ["", "-z"] {
         run(&format!("./aegisx pack -f -k key {flag} tree -o packed"));
         let by_tar = format!("./aegisx decrypt -k key {flag} packed -o - | tar d");

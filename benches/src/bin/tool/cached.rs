@@ -1,10 +1,12 @@
 //! Work on files that are in the page cache, with no sync.
 
+use std::thread;
 use std::time::Duration;
-use std::{env, fs, thread};
 
 use crate::race::{race, race_after, row};
-use crate::shell::{CP, for_other_build, make_tree, peak_memory, run, warm_pages};
+use crate::shell::{
+    CP, copy_other_build, for_other_build, make_tree, peak_memory, run, warm_pages,
+};
 
 const ENCRYPT: &str = "./aegisx encrypt --no-sync -k key 1g -o out";
 const DECRYPT: &str = "./aegisx decrypt --no-sync -k key 1g.aegisx -o out";
@@ -15,8 +17,9 @@ const OPENSSL: &str = "openssl enc -aes-256-ctr -pbkdf2 -iter 1 -k x -bufsize 10
 
 /// Cached work beside another build, which `AEGISX_BEFORE` names.
 pub fn before() {
-    let Some(other) = env::var_os("AEGISX_BEFORE") else { return };
-    fs::copy(other, "before").expect("the other build");
+    if !copy_other_build() {
+        return;
+    }
     run("printf x >byte");
     make_tree(10_000, 1000);
     run("head -c 256M 1g >256m && ./aegisx encrypt -k key --parity 5 256m");
@@ -82,8 +85,9 @@ pub fn before() {
 
 /// The time to start, beside the build that `AEGISX_BEFORE` names.
 pub fn start() {
-    let Some(other) = env::var_os("AEGISX_BEFORE") else { return };
-    fs::copy(other, "before").expect("the other build");
+    if !copy_other_build() {
+        return;
+    }
     run("printf x >byte");
     let command = "./aegisx encrypt -k key byte -o -";
     let [ours, other] = race(1001, [command, &for_other_build(command)]);

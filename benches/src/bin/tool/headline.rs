@@ -1,10 +1,8 @@
 //! Default commands on a file that is not cached, until the output is on the disk.
 
-use std::{env, fs};
-
 use crate::cached::GPG;
 use crate::race::{race_after, row};
-use crate::shell::run;
+use crate::shell::{copy_other_build, run};
 
 const OURS: [(&str, &str); 2] = [
     ("encrypt", "./aegisx encrypt -k key 1g -o out"),
@@ -36,8 +34,9 @@ pub fn headline() {
 
 /// The same work beside another build, which `AEGISX_BEFORE` names.
 pub fn before() {
-    let Some(other) = env::var_os("AEGISX_BEFORE") else { return };
-    fs::copy(other, "before").expect("the other build");
+    if !copy_other_build() {
+        return;
+    }
     for (way, command) in OURS {
         // Older releases sync only when they are asked to.
         let other = command.replace("./aegisx", "./before") + " --sync";

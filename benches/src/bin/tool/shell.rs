@@ -1,7 +1,7 @@
 //! Runs commands in the working folder, and sets it up for them.
 
-use std::fs;
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 pub const CP: &str = "cp --reflink=never 1g out";
 
@@ -49,6 +49,12 @@ pub fn make_tree(count: u32, file_len: usize) {
             .and_then(|()| fs::write(format!("{folder}/{number}"), vec![7; file_len]))
             .expect("a small file");
     }
+}
+
+/// Makes the build that `AEGISX_BEFORE` names `./before`, and says whether it names one.
+pub fn copy_other_build() -> bool {
+    let other = env::var_os("AEGISX_BEFORE");
+    other.map(|path| fs::copy(path, "before").expect("the other build")).is_some()
 }
 
 /// The same command for `./before`. Release 0.1 has no `--no-sync`, and does not sync.
