@@ -49,7 +49,6 @@ pub(crate) fn edit(job: &Job, options: &EditOptions, setup: &Setup) -> Result<()
         .transpose()?;
     let run = || {
         let path = job.path.as_deref().context("only regular files can be changed")?;
-
         let file_options = FileOptions {
             companions: &options.companions,
             replaces_payload: true,
@@ -124,7 +123,7 @@ impl Edit<'_> {
             if draft.hash().context("not changed")? == before {
                 reporter.note(format_args!(
                     "{}: no change, so nothing was written\n\
- hint: a graphical editor must wait until you close the file, as `code --wait` does",
+                     hint: a graphical editor must wait until you close the file, as `code --wait` does",
                     self.job.name
                 ));
                 return draft.remove();
